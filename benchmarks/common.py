@@ -1,0 +1,51 @@
+"""Timing, memory measurement and the reporting of targets."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+
+class Targets:
+    """Prints each figure beside its target, and exits with 1 if any was missed."""
+
+    def __init__(self):
+        self.missed = 0
+
+    def at_least(self, name, value, target):
+        self._report(name, value, f">= {target:g}", value >= target)
+
+    def at_most(self, name, value, target):
+        self._report(name, value, f"<= {target:g}", value <= target)
+
+    def finish(self):
+        sys.exit(int(self.missed > 0))
+
+    def _report(self, name, value, target, met):
+        self.missed += not met
+        print(f"{name:72} {value:9.3f}  target {target:8} {'ok' if met else 'MISSED'}", flush=True)
+
+
+def best_time(function, repeats=3):
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def run_command(*arguments):
+    """Run daskclust. Returns its seconds, and its process tree's peak anonymous memory in MiB."""
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, "-m", "daskclust", *map(str, arguments)])
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            usage = [each.memory_info() for each in (process, *process.children(recursive=True))]
+            peak = max(peak, sum(each.rss - each.shared for each in usage))
+        time.sleep(0.02)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return time.perf_counter() - started, peak / 2**20

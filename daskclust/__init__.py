@@ -1,0 +1,44 @@
+"""Gaussian mixtures, k-means and LEGClust for data larger than memory."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from daskclust.errors import InputError
+    from daskclust.kmeans.estimator import KMeans
+    from daskclust.legclust.estimator import LEGClust
+    from daskclust.mixture.estimator import GaussianMixture
+    from daskclust.results.models import load_model, save_model
+    from daskclust.runtime.settings import configure
+
+__version__ = "0.1.0"
+__all__ = [
+    "GaussianMixture",
+    "InputError",
+    "KMeans",
+    "LEGClust",
+    "configure",
+    "load_model",
+    "save_model",
+]
+
+# Imported on first use, so that `daskclust --help` does not wait for Dask and numba.
+_MODULES = {
+    "GaussianMixture": "mixture.estimator",
+    "InputError": "errors",
+    "KMeans": "kmeans.estimator",
+    "LEGClust": "legclust.estimator",
+    "configure": "runtime.settings",
+    "load_model": "results.models",
+    "save_model": "results.models",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

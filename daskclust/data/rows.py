@@ -1,0 +1,206 @@
+"""Rows: the one form in which every algorithm sees its input."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import dask.array as da
+import numpy as np
+from numpy.typing import DTypeLike
+
+from daskclust.data.dask_source import ChunkedSource
+from daskclust.data.source import Source, Span
+from daskclust.errors import InputError
+from daskclust.runtime.budget import MIB, current_budget
+from daskclust.runtime.jit import frozen, kernel
+from daskclust.runtime.tasks import Tasks
+
+T = TypeVar("T")
+RowValues = np.ndarray | da.Array
+
+# Large enough to hide a task's overhead, small enough that the allocator reuses the memory.
+BLOCK_BYTES = 30 * MIB
+SMALLEST_BLOCK_BYTES = MIB // 8
+# A task may hold a block as read, as selected, as transformed, and its own results.
+BLOCK_COPIES = 4
+# Squares of larger values, times a precision, would overflow.
+LARGEST_VALUE = 1e100
+
+
+@dataclass(frozen=True)
+class Rows:
+    source: Source
+    lazy: bool  # whether per-row results are Dask arrays
+    selection: tuple[int, ...] | None = None  # positions in the source; None for all
+    transform: Callable[[np.ndarray], np.ndarray] | None = None
+    is_resident: bool = False
+
+    @property
+    def n_rows(self) -> int:
+        return self.source.shape[0]
+
+    @property
+    def n_columns(self) -> int:
+        return len(self._selected)
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        names = self.source.names
+        return names and tuple(names[i] for i in self._selected)
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        """Where the columns stand in the user's file or array."""
+        kept = self.source.positions or range(self.source.shape[1])
+        return tuple(kept[i] for i in self._selected)
+
+    @property
+    def input_width(self) -> int:
+        return self.source.full_width or self.source.shape[1]
+
+    @property
+    def n_bytes(self) -> int:
+        return 8 * self.n_rows * self.n_columns
+
+    @property
+    def _selected(self) -> Sequence[int]:
+        return self.selection or range(self.source.shape[1])
+
+    def spans(self, extra_columns: int = 0) -> list[Span]:
+        """Row ranges that fit a task which needs `extra_columns` more float64 for each row."""
+        budget, source = current_budget(), self.source
+        row_bytes = 8 * (source.shape[1] + extra_columns)
+        budget.require(
+            f"Reading a chunk of {source.origin}",
+            task=source.decode_bytes + BLOCK_COPIES * row_bytes,
+            remedy="use fewer workers or smaller chunks",
+        )
+        most = (budget.task - source.decode_bytes) // (BLOCK_COPIES * row_bytes)
+        shared_out = math.ceil(self.n_rows / (2 * budget.workers))
+        wanted = max(min(shared_out, BLOCK_BYTES // row_bytes), SMALLEST_BLOCK_BYTES // row_bytes, 1)
+        wanted = min(wanted, most)
+        # Splitting a stored chunk means decoding it twice, so that is done only if it must be.
+        longest = most if source.decode_bytes or self.is_resident else wanted
+        return _plan_spans(source.chunk_starts, self.n_rows, wanted, longest)
+
+    def blocks(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
+        """Tasks that give read-only, C-ordered, finite float64 blocks."""
+        blocks = self.source.read(spans)
+        if self.is_resident:
+            return blocks.map(frozen)
+        labels = [repr(name) for name in self.names or ()] or list(map(str, self.positions))
+        prepare = partial(_prepare, self.selection, self.transform, self.source.origin, labels)
+        return blocks.map(prepare, (start for start, _ in spans))
+
+    def fits_in_memory(self) -> bool:
+        return self.n_bytes <= current_budget().resident
+
+    def resident(self) -> Rows:
+        """These rows, read once and kept in the workers' memory, if they fit there."""
+        if self.is_resident or not self.fits_in_memory():
+            return self
+        spans = self.spans()
+        source = ChunkedSource(
+            shape=(self.n_rows, self.n_columns),
+            names=self.names,
+            origin=self.source.origin,
+            positions=self.positions,
+            full_width=self.input_width,
+            chunk_starts=[start for start, _ in spans],
+            chunks=self.blocks(spans).persist(),
+        )
+        return Rows(source, self.lazy, is_resident=True)
+
+    def reduce(self, summarize: Callable[[np.ndarray], T], combine: Callable[[T, T], T]) -> T:
+        """One pass over the data."""
+        return self.blocks(self.spans()).map(summarize).reduce(combine)
+
+    def map_rows(
+        self,
+        function: Callable[[np.ndarray], np.ndarray],
+        dtype: DTypeLike,
+        row: tuple[int, ...] = (),
+        extra_columns: int = 1,
+    ) -> RowValues:
+        """A result of shape `row` for each row."""
+        spans = self.spans(math.prod(row) + extra_columns)
+        return join_rows(self.blocks(spans).map(function), spans, dtype, row, self.lazy)
+
+    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows drawn evenly across the data. Which ones depends only on their number and `rng`."""
+        size = min(size, self.n_rows)
+        borders = np.linspace(0, self.n_rows, size + 1).astype(np.int64)
+        chosen = rng.integers(borders[:-1], borders[1:])
+        spans = self.spans()
+        within = (chosen[slice(*np.searchsorted(chosen, span))] - span[0] for span in spans)
+        return frozen(np.concatenate(self.blocks(spans).map(_take, within).compute()))
+
+    def transformed(self, transform: Callable[[np.ndarray], np.ndarray]) -> Rows:
+        return replace(self, transform=transform, is_resident=False)
+
+
+def join_rows(
+    values: Tasks[np.ndarray],
+    spans: Iterable[Span],
+    dtype: DTypeLike,
+    row: tuple[int, ...],
+    lazy: bool,
+) -> RowValues:
+    """One result per span, as a Dask array or at once."""
+    if lazy:
+        return values.to_array([stop - start for start, stop in spans], dtype, row)
+    return np.concatenate(values.compute())
+
+
+def _plan_spans(chunk_starts: Sequence[int], n_rows: int, wanted: int, longest: int) -> list[Span]:
+    """Join small chunks into spans of up to `wanted` rows, and split those over `longest`."""
+    spans, start = [], 0
+    while start < n_rows:
+        reach = bisect_right(chunk_starts, start + wanted)
+        stop = n_rows if start + wanted >= n_rows else chunk_starts[reach - 1]
+        if stop <= start:
+            stop = chunk_starts[reach] if reach < len(chunk_starts) else n_rows
+        step = math.ceil((stop - start) / math.ceil((stop - start) / longest))
+        spans += [(row, min(row + step, stop)) for row in range(start, stop, step)]
+        start = stop
+    return spans
+
+
+def _prepare(
+    selection: tuple[int, ...] | None,
+    transform: Callable[[np.ndarray], np.ndarray] | None,
+    origin: str,
+    column_labels: list[str],
+    block: Any,
+    first_row: int,
+) -> np.ndarray:
+    if selection is not None:
+        block = block.take(selection, axis=1)
+    block = frozen(np.ascontiguousarray(block, np.float64))
+    if _count_unusable(block.reshape(-1)):
+        row, column = np.argwhere(~(np.abs(block) <= LARGEST_VALUE))[0]
+        value = block[row, column]
+        found = "a missing value (NaN)" if np.isnan(value) else f"the value {value}"
+        raise InputError(
+            f"Row {first_row + row} (counting from 0), column {column_labels[column]} of {origin} "
+            f"has {found}. Values must be finite and within ±{LARGEST_VALUE:g}: correct it, or "
+            "leave out that row or column."
+        )
+    return block if transform is None else frozen(transform(block))
+
+
+@kernel
+def _count_unusable(values: np.ndarray) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += not abs(values[i]) <= LARGEST_VALUE
+    return count
+
+
+def _take(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return block.take(rows, axis=0)

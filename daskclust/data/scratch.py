@@ -1,0 +1,138 @@
+"""Temporary arrays that tasks fill in disjoint ranges, in memory or in files.
+
+Files are read through memory maps, so the operating system decides how much of them stays in
+memory. They are removed when the last array that refers to them is gone.
+"""
+
+from __future__ import annotations
+
+import math
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from dask.utils import format_bytes
+from numpy.typing import DTypeLike
+
+from daskclust.errors import BudgetError, InputError
+from daskclust.runtime.jit import frozen
+from daskclust.runtime.settings import current_settings
+from daskclust.runtime.tasks import shares_memory
+
+
+def scratch_parent() -> Path:
+    return (current_settings().scratch or Path(tempfile.gettempdir())).resolve()
+
+
+def require_scratch_space(purpose: str, needed: int) -> None:
+    parent = scratch_parent()
+    free = shutil.disk_usage(next(p for p in (parent, *parent.parents) if p.exists())).free
+    if needed > free:
+        raise BudgetError(
+            f"{purpose} needs {format_bytes(needed)} of scratch space, but {parent} has "
+            f"{format_bytes(free)} free. Name a larger disk with --scratch or "
+            "daskclust.configure(scratch=...)."
+        )
+
+
+class Scratch:
+    """A place for arrays: this process's memory, or else a folder."""
+
+    def __init__(self, on_disk: bool = False) -> None:
+        self.folder: Path | None = None
+        if on_disk:
+            parent = scratch_parent()
+            parent.mkdir(parents=True, exist_ok=True)
+            self.folder = Path(tempfile.mkdtemp(prefix="daskclust-scratch-", dir=parent))
+            # Copies sent to workers do not pass through here, so only the original cleans up.
+            weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    @staticmethod
+    def for_tasks(fits_in_memory: bool) -> Scratch:
+        """A place that every task can reach."""
+        return Scratch(on_disk=not (fits_in_memory and shares_memory()))
+
+    def sibling(self) -> Scratch:
+        """The same kind of place, with a lifetime of its own."""
+        return Scratch(on_disk=self.folder is not None)
+
+    def array(self, shape: tuple[int, ...], dtype: DTypeLike) -> ScratchArray:
+        """Zeros. Parts that are never written take no room."""
+        if self.folder is None:
+            return _MemoryArray(np.zeros(shape, dtype))
+        return _FileArray(self, self.folder / uuid4().hex, shape, np.dtype(dtype))
+
+    def store(self, values: np.ndarray) -> ScratchArray:
+        if self.folder is None:
+            return _MemoryArray(values)
+        array = self.array(values.shape, values.dtype)
+        array.write(0, values)
+        return array
+
+    def workspace(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+        """Writable zeros for this process alone."""
+        if self.folder is None or 0 in shape:
+            return np.zeros(shape, dtype)
+        with tempfile.TemporaryFile(dir=self.folder) as file:
+            return np.memmap(file, dtype, "w+", shape=shape).view(np.ndarray)
+
+
+class ScratchArray:
+    def write(self, start: int, values: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def view(self) -> np.ndarray:
+        """All of the array, read-only. Call it only once the tasks that write have ended."""
+        raise NotImplementedError
+
+    def rows(self, start: int, stop: int) -> np.ndarray:
+        return self.view()[start:stop]
+
+
+class _MemoryArray(ScratchArray):
+    def __init__(self, values: np.ndarray) -> None:
+        self._values = values
+
+    def write(self, start: int, values: np.ndarray) -> None:
+        self._values[start : start + len(values)] = values
+
+    def view(self) -> np.ndarray:
+        return frozen(self._values)
+
+
+class _FileArray(ScratchArray):
+    def __init__(self, owner: Scratch, path: Path, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self._owner, self._path, self._shape, self._dtype = owner, path, shape, dtype
+        self._row_bytes = math.prod(shape[1:]) * dtype.itemsize
+        with self._open("wb") as file:
+            file.truncate(shape[0] * self._row_bytes)
+
+    def write(self, start: int, values: np.ndarray) -> None:
+        # Not through the map: machines that share a file would overwrite each other's pages.
+        with self._open("r+b") as file:
+            file.seek(start * self._row_bytes)
+            file.write(np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8))
+
+    def view(self) -> np.ndarray:
+        if 0 in self._shape:
+            return frozen(np.empty(self._shape, self._dtype))
+        with self._open("rb") as file:
+            return frozen(np.memmap(file, self._dtype, "r", shape=self._shape))
+
+    @contextmanager
+    def _open(self, mode: str) -> Iterator[Any]:
+        try:
+            with self._path.open(mode) as file:
+                yield file
+        except FileNotFoundError as error:
+            raise InputError(
+                f"The scratch folder {self._path.parent} cannot be found. On a cluster, name a "
+                "folder that all workers share with --scratch or daskclust.configure(scratch=...). "
+                "To keep a model beyond the process that fitted it, use save_model, not pickle."
+            ) from error

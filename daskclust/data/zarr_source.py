@@ -1,0 +1,86 @@
+"""Zarr arrays as input."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import zarr
+from zarr.core.sync import sync
+
+from daskclust.data.source import Source, StoredSource, matrix_shape
+from daskclust.errors import InputError
+from daskclust.runtime.budget import MIB
+from daskclust.runtime.settings import current_settings
+
+# Zarr decodes the chunks of one request at the same time, so requests are kept small.
+REQUEST_BYTES = 4 * MIB
+
+
+def open_zarr(path: Path) -> Source:
+    try:
+        node = zarr.open(path.resolve(), mode="r")
+    except (ValueError, OSError) as error:
+        raise InputError(f"{path} is not a readable Zarr store: {error}") from error
+    if isinstance(node, zarr.Group):
+        arrays = ", ".join(str(path / name) for name in sorted(node.array_keys()))
+        raise InputError(f"{path} is a Zarr group. Name one of its arrays: {arrays or 'none'}.")
+    return zarr_source(node, str(path))
+
+
+def zarr_source(array: zarr.Array, origin: str) -> Source:
+    shape = matrix_shape(array, origin)
+    require_all_chunks(array, origin)
+    chunk_bytes = math.prod(array.chunks) * array.dtype.itemsize
+    return StoredSource(
+        shape=shape,
+        origin=origin,
+        chunk_starts=range(0, shape[0], array.chunks[0]),
+        # A request is held as stored, as decoded, and as Zarr's output.
+        decode_bytes=3 * max(chunk_bytes, min(REQUEST_BYTES, array.nbytes)),
+        read_rows=partial(_read_rows, array, origin, max(1, REQUEST_BYTES // chunk_bytes)),
+    )
+
+
+def require_all_chunks(array: zarr.Array, origin: str) -> None:
+    """Zarr reads an absent chunk as the fill value, so a lost file would pass for zeros."""
+    if current_settings().sparse_store:
+        return
+    prefix = f"{array.path}/" if array.path else ""
+
+    async def list_keys() -> set[str]:
+        return {key async for key in array.store.list_prefix(prefix)}
+
+    present = sync(list_keys())
+    unit = array.shards or array.chunks
+    grid = [math.ceil(size / step) for size, step in zip(array.shape, unit, strict=True)]
+    for index in np.ndindex(*grid):
+        key = array.metadata.encode_chunk_key(index)
+        if prefix + key not in present:
+            raise InputError(
+                f"{origin} lacks chunk {key}, which starts at row {index[0] * unit[0]:,}. Restore "
+                f"it. If the store is sparse on purpose (Zarr omits chunks that hold only "
+                f"{array.fill_value}), pass --sparse-store, set sparse_store: true under input, "
+                "or use daskclust.configure(sparse_store=True)."
+            )
+
+
+def _read_rows(array: zarr.Array, origin: str, at_once: int, start: int, stop: int) -> np.ndarray:
+    n_columns = array.shape[1] if array.ndim == 2 else 1
+    chunk_rows, chunk_columns = (*array.chunks, 1)[:2]
+    width = min(at_once * chunk_columns, n_columns)
+    height = chunk_rows * max(1, at_once // math.ceil(width / chunk_columns))
+    block = np.empty((stop - start, n_columns))
+    for top in range(start - start % chunk_rows, stop, height):
+        rows = slice(max(top, start), min(top + height, stop))
+        for left in range(0, n_columns, width):
+            columns = slice(left, left + width)
+            try:
+                values = np.asarray(array[(rows, columns)[: array.ndim]])
+            except (ValueError, RuntimeError) as error:
+                raise InputError(
+                    f"{origin} has a damaged chunk in rows {rows.start:,} to {rows.stop - 1:,} "
+                    f"({error}). Restore it from a copy."
+                ) from error
+            block[rows.start - start : rows.stop - start, columns] = values.reshape(len(values), -1)
+    return block

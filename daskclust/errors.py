@@ -1,0 +1,28 @@
+"""Errors that a user can mend. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_LISTED = 16
+
+
+class InputError(ValueError):
+    """The data, a parameter or a file is not usable. The message names cause and remedy."""
+
+
+class BudgetError(InputError):
+    """The work needs more memory or disk than it may use."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A question that names the choice nearest to `word`, or "" if none is near."""
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower(), by_lowercase, n=1)
+    return f"Did you mean {by_lowercase[close[0]]!r}?" if close else ""
+
+
+def spelling_hint(word: str, choices: Iterable[str]) -> str:
+    """Name the choice that `word` was probably meant to be, or else list the choices."""
+    names = list(choices)
+    listed = ", ".join(names[:_MOST_LISTED]) + (", ..." if len(names) > _MOST_LISTED else ".")
+    return did_you_mean(word, names) or f"Choose from: {listed}"

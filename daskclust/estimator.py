@@ -1,0 +1,173 @@
+"""What the estimators share: checked parameters, and the way from user input to rows."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    create_model,
+)
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from daskclust.data.columns import Columns
+from daskclust.data.inputs import open_rows
+from daskclust.data.preprocessing import Standardization
+from daskclust.data.rows import Rows
+from daskclust.errors import InputError
+
+
+def expecting(description: str) -> WrapValidator:
+    """Replace pydantic's one complaint per member of a union by a single description."""
+
+    def validate(value: Any, handler: Any) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"Input should be {description}") from None
+
+    return WrapValidator(validate)
+
+
+def _finite_array(value: Any) -> np.ndarray:
+    try:
+        array = np.array(value, dtype=float)
+    except (TypeError, ValueError):
+        array = np.array(np.nan)
+    if array.ndim == 0 or not np.isfinite(array).all():
+        raise ValueError("Input should be an array of finite numbers")
+    return array
+
+
+Count = Annotated[int, Field(ge=1)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Numbers = Annotated[Any, BeforeValidator(_finite_array)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+RandomState = Annotated[
+    Seed | np.random.RandomState | None, expecting("a whole number from 0 to 2**32 - 1")
+]
+
+
+class Footprint(NamedTuple):
+    """Bytes that a fit needs besides the blocks of rows."""
+
+    driver: int
+    scratch: int = 0
+
+
+class Estimator(BaseEstimator, ABC):
+    """Subclasses state their parameters' types and limits as annotations of `__init__`."""
+
+    method: ClassVar[str]  # its name in workflows and stored models
+    stored_attributes: ClassVar[tuple[str, ...]]
+    stored_records: ClassVar[dict[str, type]] = {}  # the types of those that are named tuples
+
+    n_features_in_: int
+    input_positions_: tuple[int, ...]
+    input_width_: int
+    standardization_: Standardization | None
+
+    @classmethod
+    @cache
+    def parameter_model(cls) -> type[BaseModel]:
+        """The one validator of parameters, for Python and for workflows."""
+        hints = get_type_hints(cls.__init__, include_extras=True)
+        fields: dict[str, Any] = {
+            name: (hints[name], parameter.default)
+            for name, parameter in inspect.signature(cls).parameters.items()
+        }
+        config = ConfigDict(strict=True, extra="forbid", arbitrary_types_allowed=True)
+        return create_model(cls.__name__, __config__=config, **fields)
+
+    @abstractmethod
+    def footprint(self, rows: Rows) -> Footprint:
+        """Raise if these parameters cannot be fitted to the rows within the budget."""
+
+    @abstractmethod
+    def _fit(self, rows: Rows) -> None: ...
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to a NumPy, Dask or Zarr array, a dataframe, or the path of a file."""
+        self._check_parameters()
+        rows = open_rows(X)
+        self.footprint(rows)
+        self._fit(rows)
+        self.n_features_in_ = rows.n_columns
+        self.input_positions_ = rows.positions
+        self.input_width_ = rows.input_width
+        self.standardization_ = None
+        vars(self).pop("feature_names_in_", None)
+        if rows.names:
+            self.feature_names_in_ = np.array(rows.names, dtype=object)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def model_rows(self, X: Any) -> Rows:
+        """New data as the model needs it: the columns that it was fitted to, preprocessed."""
+        check_is_fitted(self)
+        if isinstance(X, Rows):
+            return X
+        rows = open_rows(X, self._matching_columns)
+        return rows.transformed(self.standardization_.apply) if self.standardization_ else rows
+
+    def _matching_columns(self, names: Sequence[str] | None, width: int) -> Columns:
+        fitted_names = list(getattr(self, "feature_names_in_", ()))
+        if names and fitted_names and len(set(fitted_names)) == len(fitted_names):
+            return fitted_names
+        if width == self.input_width_:
+            return self.input_positions_
+        if width == self.n_features_in_:
+            return range(width)
+        raise InputError(
+            f"X has {width} features, but {type(self).__name__} is expecting "
+            f"{self.n_features_in_} features as input. Give the columns that it was fitted to."
+        )
+
+    def _check_parameters(self) -> None:
+        given = self.get_params()
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+        try:
+            self.parameter_model()(**plain)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            raise InputError(
+                f"{type(self).__name__}({name}={given[name]!r}): {complaint(problem)}."
+            ) from None
+
+
+def complaint(problem: Any) -> str:
+    """One of pydantic's errors as a sentence."""
+    return str(problem["msg"]).removeprefix("Value error, ")
+
+
+def generator(random_state: RandomState) -> np.random.Generator:
+    return np.random.default_rng(check_random_state(random_state).randint(2**32, dtype=np.int64))
+
+
+def require_rows(rows: Rows, n_clusters: int) -> None:
+    if rows.n_rows < n_clusters:
+        raise InputError(
+            f"{n_clusters} clusters need at least as many rows, but n_samples={rows.n_rows}."
+        )
+
+
+def require_shape(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+    array = np.array(value, dtype=float)
+    if array.shape != shape:
+        raise InputError(f"{name} should have shape {shape}, but has {array.shape}.")
+    return array

@@ -1,0 +1,1 @@
+"""k-means, which also starts the mixtures."""

@@ -1,0 +1,123 @@
+"""The scikit-learn interface to k-means."""
+
+import warnings
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from daskclust.data.rows import Rows, RowValues
+from daskclust.estimator import (
+    Count,
+    Estimator,
+    Footprint,
+    NonNegative,
+    Numbers,
+    RandomState,
+    expecting,
+    generator,
+    require_rows,
+    require_shape,
+)
+from daskclust.kmeans.lloyd import assign_rows, lloyd_on_rows, nearest_centers, squared_distances
+from daskclust.kmeans.seeding import Seeding, cluster_sample, draw_sample, sample_size
+from daskclust.runtime import progress
+
+Init = Annotated[Seeding | Numbers, expecting("'k-means++', 'random' or an array of centres")]
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    """k-means for data of any size.
+
+    Parameters
+    ----------
+    n_clusters : int
+    init : "k-means++", "random" or array of shape (n_clusters, n_features)
+    n_init : int
+        Starts to try on a sample drawn across the data. The best is refined on all the rows.
+        Given centres are one start.
+    max_iter : int
+    tol : float
+        Stop when the centres' squared moves sum to `tol` times the variance within clusters.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_iter_, converged_
+    """
+
+    method = "kmeans"
+    stored_attributes = ("cluster_centers_", "inertia_", "n_iter_", "converged_")
+
+    def __init__(
+        self,
+        n_clusters: Count = 8,
+        *,
+        init: Init = "k-means++",
+        n_init: Count = 10,
+        max_iter: Count = 300,
+        tol: NonNegative = 1e-4,
+        random_state: RandomState = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def footprint(self, rows: Rows) -> Footprint:
+        require_rows(rows, self.n_clusters)
+        if not isinstance(self.init, str):
+            require_shape("init", self.init, (self.n_clusters, rows.n_columns))
+        return Footprint(driver=8 * sample_size(rows, self.n_clusters) * rows.n_columns)
+
+    def _fit(self, rows: Rows) -> None:
+        with progress.stage("start"):
+            rows = rows.resident()
+            centers = self._starting_centers(rows)
+        with progress.stage("k-means"):
+            solution = lloyd_on_rows(rows, centers, self.max_iter, self.tol)
+        self.cluster_centers_, self.inertia_, self.n_iter_, self.converged_ = solution
+        self.labels_ = self._labels(rows)
+        if not self.converged_ and self.tol > 0:
+            message = f"k-means had not converged after {self.max_iter} passes. Raise max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _starting_centers(self, rows: Rows) -> np.ndarray:
+        rng = generator(self.random_state)
+        sample = draw_sample(rows, self.n_clusters, rng)
+        if not isinstance(self.init, str):
+            return np.array(self.init, dtype=float)
+        options = {"n_init": self.n_init, "max_iter": self.max_iter, "tol": self.tol}
+        return cluster_sample(sample, self.n_clusters, rng, seeding=self.init, **options).centers
+
+    def fit_predict(self, X: Any, y: Any = None) -> RowValues:
+        return self.fit(X).labels_
+
+    def predict(self, X: Any) -> RowValues:
+        """The nearest centre of each row."""
+        return self._labels(self.model_rows(X))
+
+    def transform(self, X: Any) -> RowValues:
+        """The distance from each row to each centre."""
+        rows = self.model_rows(X)
+        measure = partial(_distances, centers=self.cluster_centers_)
+        return rows.map_rows(measure, np.float64, (self._n_features_out,))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the sum of squared distances to the nearest centre."""
+        return -assign_rows(self.model_rows(X), self.cluster_centers_).inertia
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _labels(self, rows: Rows) -> RowValues:
+        return rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)
+
+
+def _distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    return np.sqrt(squared_distances(block, centers).T, order="C")

@@ -1,0 +1,1 @@
+"""LEGClust, after Santos, Marques de Sá and Alexandre (IEEE TPAMI, 2008)."""

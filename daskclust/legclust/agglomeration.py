@@ -1,0 +1,124 @@
+"""Merges the connection graph: each cell's task as far as is certain, then the driver."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
+from daskclust.data.source import Span
+from daskclust.legclust.connections import Weighting, cell_edges
+from daskclust.legclust.elementary import Elementary
+from daskclust.legclust.layers import Layers
+from daskclust.legclust.linkage import (
+    CLUSTER,
+    EDGE,
+    SLOT_BYTES,
+    agglomerate,
+    build_graph,
+    graph_bytes,
+    remaining_edges,
+)
+from daskclust.neighbors.index import Index
+from daskclust.runtime.budget import current_budget
+from daskclust.runtime.tasks import Tasks
+
+
+class _Shrunk(NamedTuple):
+    """What a task leaves of its cell's graph. Clusters go by their elementary numbers."""
+
+    merges: ScratchArray
+    edges: ScratchArray
+    survivors: ScratchArray
+    clusters: ScratchArray
+    n_survivors: int
+    n_edges: int
+
+
+def task_bytes_per_point(n_layers: int) -> int:
+    return n_layers * (2 * EDGE.itemsize + 2 * SLOT_BYTES) + graph_bytes(1, 0)
+
+
+def scratch_bytes_per_point(n_layers: int, n_columns: int) -> int:
+    """An estimate for the layers and the graph. Few edges reach the driver in few dimensions."""
+    share_left = min(1.0, (n_columns / 8) ** 2)
+    return round(4 * n_layers + 64 + share_left * n_layers * (EDGE.itemsize + 2 * SLOT_BYTES))
+
+
+def merge_graph(
+    index: Index, layers: Layers, elementary: Elementary, rule: Weighting, scratch: Scratch
+) -> list[ScratchArray]:
+    """All merges, in parts, each after those that it builds on."""
+    shrink = partial(_shrink, layers, index.counts, elementary, rule, scratch, scratch.sibling())
+    parts = Tasks.over(shrink, index.cells, elementary.cells).compute()
+    return [*(part.merges for part in parts), _merge_rest(parts, elementary, scratch)]
+
+
+def _shrink(
+    layers: Layers,
+    counts: ScratchArray,
+    elementary: Elementary,
+    rule: Weighting,
+    scratch: Scratch,
+    temporary: Scratch,
+    cell: Span,
+    owned: Span,
+) -> _Shrunk:
+    edges = cell_edges(cell, layers, counts.view(), elementary.of_point.view(), rule)
+    numbers = _renumber(edges, *owned)
+    clusters, memory = elementary.clusters.view().take(numbers), Scratch()
+    graph = build_graph(clusters, lambda: [edges], memory)
+    merges = agglomerate(graph, memory).copy()
+    edges = remaining_edges(graph)
+    for records, field in ((merges, "kept"), (merges, "gone"), (edges, "a"), (edges, "b")):
+        records[field] = numbers.take(records[field])
+
+    n_owned = owned[1] - owned[0]
+    survivors = np.flatnonzero(graph.parents[:n_owned] == np.arange(n_owned))
+    clusters = np.zeros(len(survivors), CLUSTER)
+    for field in ("size", "key"):
+        clusters[field] = graph.nodes[field][survivors]
+    stored = map(temporary.store, (edges, numbers.take(survivors), clusters))
+    return _Shrunk(scratch.store(merges), *stored, len(survivors), len(edges))
+
+
+def _renumber(edges: np.ndarray, first: int, stop: int) -> np.ndarray:
+    """Number the cell's own clusters from 0, then the others. Returns their former numbers."""
+    ends = edges.view(np.int32).reshape(-1, 4)[:, :2]
+    foreign = [np.flatnonzero((end < first) | (end >= stop)) for end in ends.T]
+    former = np.concatenate([end[rows] for end, rows in zip(ends.T, foreign, strict=True)])
+    others, places = np.unique(former, return_inverse=True)
+    for end, rows, place in zip(ends.T, foreign, np.split(places, [len(foreign[0])]), strict=True):
+        end -= first
+        end[rows] = stop - first + place
+    return np.concatenate([np.arange(first, stop, dtype=np.int32), others])
+
+
+def _merge_rest(parts: list[_Shrunk], elementary: Elementary, scratch: Scratch) -> ScratchArray:
+    n_nodes = sum(part.n_survivors for part in parts)
+    needed = graph_bytes(n_nodes, sum(part.n_edges for part in parts))
+    space = Scratch(on_disk=2 * needed > current_budget().driver)
+    if space.folder:
+        require_scratch_space("Merging the connection graph", needed)
+
+    numbers, clusters = space.workspace((n_nodes,), np.int32), space.workspace((n_nodes,), CLUSTER)
+    place_of = scratch.workspace((elementary.cells[-1][1],), np.int32)
+    start = 0
+    for part in parts:
+        places = np.s_[start : start + part.n_survivors]
+        numbers[places], clusters[places] = part.survivors.view(), part.clusters.view()
+        place_of[numbers[places]] = np.r_[places]
+        start = places.stop
+
+    def edge_parts() -> Iterator[np.ndarray]:
+        for part in parts:
+            edges = part.edges.view().copy()
+            edges["a"], edges["b"] = place_of.take(edges["a"]), place_of.take(edges["b"])
+            yield edges
+
+    merges = agglomerate(build_graph(clusters, edge_parts, space), space)
+    for start in range(0, len(merges), 2**20):
+        piece = merges[start : start + 2**20]
+        piece["kept"], piece["gone"] = numbers.take(piece["kept"]), numbers.take(piece["gone"])
+    return scratch.store(merges)

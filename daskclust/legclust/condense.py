@@ -1,0 +1,113 @@
+"""Reduces the full merge tree to the splits whose two sides are both large enough.
+
+Its leaves are *groups*: the smallest clusters that any cut can give. A small branch that joined
+above a split belongs to no group, and its points are *strays*.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.legclust.union_find import find
+from daskclust.runtime.jit import inline, kernel
+
+STRAY = -1
+# A branch is a group if it has no children. Children come before their parent.
+BRANCH = np.dtype(
+    [
+        ("children", np.int32, 2),
+        ("similarity", np.float64),
+        ("size", np.float64),
+        ("key", np.float64),
+        ("rows", np.int32),
+    ],
+    align=True,
+)
+
+
+class Condensed(NamedTuple):
+    branches: np.ndarray
+    branch_of_cluster: np.ndarray  # the group of each elementary cluster, or STRAY
+
+    @property
+    def n_groups(self) -> int:
+        return int((self.branches["children"][:, 0] < 0).sum())
+
+
+class _Replay(NamedTuple):
+    """The state of each cluster while the merges are replayed."""
+
+    clusters: np.ndarray
+    branch_of: np.ndarray  # STRAY while the cluster is small
+    parents: np.ndarray  # joins elementary clusters that end in the same group
+    group_of: np.ndarray  # of each set in `parents`
+    branches: np.ndarray
+
+
+def condense(
+    clusters: ScratchArray, merges: list[ScratchArray], n_rows: int, min_size: int, scratch: Scratch
+) -> Condensed:
+    shape = clusters.view().shape
+    state = _Replay(
+        scratch.workspace(shape, clusters.view().dtype),
+        *(scratch.workspace(shape, np.int32) for _ in range(3)),
+        scratch.workspace((2 * min(n_rows // min_size, shape[0]),), BRANCH),
+    )
+    state.clusters[:] = clusters.view()
+    n_branches = _begin(state, min_size)
+    for part in merges:
+        n_branches = _replay(state, part.view(), min_size, n_branches)
+    _resolve(state)
+    return Condensed(np.array(state.branches[:n_branches]), state.branch_of)
+
+
+@kernel
+def _begin(state: _Replay, min_size: int) -> int:
+    n_branches = 0
+    for cluster in range(len(state.clusters)):
+        state.parents[cluster] = cluster
+        state.branch_of[cluster] = state.group_of[cluster] = STRAY
+        if state.clusters[cluster].rows >= min_size:
+            state.group_of[cluster] = n_branches
+            _record(state, cluster, n_branches, -1, -1, np.inf)
+            n_branches += 1
+    return n_branches
+
+
+@kernel
+def _replay(state: _Replay, merges: np.ndarray, min_size: int, n_branches: int) -> int:
+    for i in range(len(merges)):
+        kept, gone, similarity = merges[i].kept, merges[i].gone, merges[i].similarity
+        whole, part = state.clusters[kept], state.clusters[gone]
+        whole.size, whole.rows = whole.size + part.size, whole.rows + part.rows
+        whole.key = max(whole.key, part.key)
+        a, b = state.branch_of[kept], state.branch_of[gone]
+        large = max(a, b)
+        if a != STRAY and b != STRAY:
+            _record(state, kept, n_branches, a, b, similarity)
+            n_branches += 1
+        elif large != STRAY and state.branches[large].children[0] >= 0:
+            state.branch_of[kept] = large
+        else:
+            if large == STRAY and whole.rows >= min_size:
+                large = n_branches
+                n_branches += 1
+            state.parents[gone], state.group_of[kept] = kept, large
+            if large != STRAY:
+                _record(state, kept, large, -1, -1, np.inf)
+    return n_branches
+
+
+@inline
+def _record(state: _Replay, cluster: int, number: int, a: int, b: int, similarity: float) -> None:
+    branch, source = state.branches[number], state.clusters[cluster]
+    branch.children[0], branch.children[1], branch.similarity = a, b, similarity
+    branch.size, branch.key, branch.rows = source.size, source.key, source.rows
+    state.branch_of[cluster] = number
+
+
+@kernel
+def _resolve(state: _Replay) -> None:
+    for cluster in range(len(state.parents)):
+        state.branch_of[cluster] = state.group_of[find(state.parents, cluster)]

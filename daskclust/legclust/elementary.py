@@ -1,0 +1,84 @@
+"""Step 3: the elementary clusters, which are the connected components of layer 1."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.source import Span
+from daskclust.legclust.layers import Layers
+from daskclust.legclust.linkage import CLUSTER
+from daskclust.legclust.union_find import find
+from daskclust.neighbors.index import Index
+from daskclust.runtime.jit import kernel
+
+
+class Elementary(NamedTuple):
+    of_point: ScratchArray
+    clusters: ScratchArray  # of dtype CLUSTER, numbered by their first point
+    cells: list[Span]  # the clusters whose first point lies in each cell
+
+
+def elementary_clusters(index: Index, layers: Layers, scratch: Scratch, link: bool) -> Elementary:
+    """Without `link`, every point is a cluster of its own."""
+    neighbors, counts, cells = layers.neighbors.view(), index.counts.view(), np.array(index.cells)
+    of_point = scratch.workspace((index.capacity,), np.int32)
+    borders = np.zeros(len(cells) + 1, np.intp)
+    _number_components(neighbors, counts, cells, link, of_point, borders)
+    clusters = scratch.workspace((borders[-1],), CLUSTER)
+    _describe(neighbors, counts, index.tree.keys.view(), cells, of_point, clusters)
+    spans = list(zip(borders[:-1].tolist(), borders[1:].tolist(), strict=True))
+    return Elementary(scratch.store(of_point), scratch.store(clusters), spans)
+
+
+@kernel
+def _number_components(
+    neighbors: np.ndarray,
+    counts: np.ndarray,
+    cells: np.ndarray,
+    link: bool,
+    parents: np.ndarray,
+    borders: np.ndarray,
+) -> None:
+    """Replace `parents` by cluster numbers. A parent always comes before its child."""
+    for point in range(len(parents)):
+        parents[point] = point
+    for cell in range(len(cells) if link else 0):
+        for point in range(cells[cell, 0], cells[cell, 1]):
+            # A row with more than M copies has no neighbours but those copies.
+            if counts[point] <= neighbors.shape[1]:
+                a, b = find(parents, point), find(parents, neighbors[point, 0])
+                parents[max(a, b)] = min(a, b)
+    n_clusters = 0
+    for cell in range(len(cells)):
+        for point in range(cells[cell, 0], cells[cell, 1]):
+            is_first = parents[point] == point
+            parents[point] = n_clusters if is_first else parents[parents[point]]
+            n_clusters += is_first
+        borders[cell + 1] = n_clusters
+
+
+@kernel
+def _describe(
+    neighbors: np.ndarray,
+    counts: np.ndarray,
+    keys: np.ndarray,
+    cells: np.ndarray,
+    of_point: np.ndarray,
+    clusters: np.ndarray,
+) -> None:
+    for cell in range(len(cells)):
+        start, stop = cells[cell, 0], cells[cell, 1]
+        for point in range(start, stop):
+            cluster, heaviest_neighbor = clusters[of_point[point]], 1
+            for layer in range(neighbors.shape[1]):
+                neighbor = neighbors[point, layer]
+                if not start <= neighbor < stop:
+                    cluster.waits = clusters[of_point[neighbor]].waits = True
+                if counts[point] > 1:
+                    heaviest_neighbor = max(heaviest_neighbor, counts[neighbor])
+            # Counts carry the density of rounded data, but one spike must not outweigh
+            # the cluster around it.
+            cluster.size += min(counts[point], heaviest_neighbor)
+            cluster.rows += counts[point]
+            cluster.key = max(cluster.key, keys[point])

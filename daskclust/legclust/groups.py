@@ -1,0 +1,87 @@
+"""Gives every point its group, and measures the gaps that the connection graph leaves."""
+
+from functools import partial
+
+import numpy as np
+
+from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.source import Span
+from daskclust.legclust.condense import STRAY
+from daskclust.legclust.union_find import components_of_pairs
+from daskclust.neighbors.distinct import HASH_RANGE
+from daskclust.neighbors.index import Index, StoredTree
+from daskclust.neighbors.search import search
+from daskclust.neighbors.tree import build_tree
+from daskclust.runtime.tasks import Tasks
+
+# Gaps are measured between about this many values' worth of points.
+GAP_SAMPLE_VALUES = 2**16
+
+Gap = tuple[float, int, int]  # its width, and the groups on its two sides
+
+
+def assign_groups(
+    index: Index,
+    cluster_of_point: np.ndarray,
+    branch_of_cluster: np.ndarray,
+    group_of_branch: np.ndarray,
+    scratch: Scratch,
+) -> ScratchArray:
+    """A stray point takes the group of the nearest point that has one."""
+    known = scratch.sibling().array((index.capacity,), np.float64)
+    group_or_stray = np.append(group_of_branch, STRAY)
+    for start, stop in index.cells:
+        known.write(start, group_or_stray[branch_of_cluster[cluster_of_point[start:stop]]])
+    groups = scratch.array((index.capacity,), np.int32)
+    Tasks.over(partial(_adopt_strays, index.tree, known, groups), index.cells).compute()
+    return groups
+
+
+def _adopt_strays(stored: StoredTree, known: ScratchArray, out: ScratchArray, cell: Span) -> None:
+    tree, all_groups = stored.view(), known.view()
+    groups = known.rows(*cell).copy()
+    strays = np.flatnonzero(groups == STRAY)
+    found = search(tree, tree.points[cell[0] + strays], 1, all_groups, groups[strays])
+    groups[strays] = all_groups[found.points[:, 0]]
+    out.write(cell[0], groups)
+
+
+def measure_gaps(
+    index: Index, groups: ScratchArray, component_of_group: np.ndarray, leaves: np.ndarray
+) -> list[Gap]:
+    """The edges of a minimum spanning tree over the components, by Borůvka's method.
+
+    It uses the points with the largest keys, a sample that no order of the rows changes.
+    `leaves` holds each group's rows and largest key.
+    """
+    rows_of_component = np.bincount(component_of_group, leaves["rows"])
+    if len(rows_of_component) == 1:
+        return []
+    n_columns = index.tree.points.view().shape[1]
+    share = GAP_SAMPLE_VALUES / n_columns / len(rows_of_component) / rows_of_component
+    least_keys = np.minimum(HASH_RANGE * (1 - share[component_of_group]), leaves["key"])
+    parts = Tasks.over(partial(_sample, index.tree, groups, least_keys), index.cells).compute()
+    points, keys, sampled_groups = map(np.concatenate, zip(*parts, strict=True))
+    tree, order = build_tree(points, keys)
+    sampled_groups = sampled_groups[order]
+
+    gaps: list[Gap] = []
+    components = component_of_group[sampled_groups]
+    while components.max() > 0:
+        tags = components.astype(float)
+        found = search(tree, tree.points[: len(order)], 1, tags, tags)
+        by_width = np.lexsort((tree.keys, found.squares[:, 0]))
+        near = by_width[np.unique(components[by_width], return_index=True)[1]]
+        far = found.points[near, 0]
+        widths = np.sqrt(found.squares[near, 0])
+        gaps += zip(widths, sampled_groups[near], sampled_groups[far], strict=True)
+        components = components_of_pairs(components[near], components[far], len(near))[components]
+    return gaps
+
+
+def _sample(
+    tree: StoredTree, groups: ScratchArray, least_keys: np.ndarray, cell: Span
+) -> tuple[np.ndarray, ...]:
+    keys, own_groups = tree.keys.rows(*cell), groups.rows(*cell)
+    chosen = keys >= least_keys[own_groups]
+    return tree.points.rows(*cell)[chosen], keys[chosen], own_groups[chosen]

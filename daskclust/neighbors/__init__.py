@@ -1,0 +1,1 @@
+"""Exact nearest neighbours among rows that need not fit in memory."""

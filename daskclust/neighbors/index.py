@@ -1,0 +1,239 @@
+"""Builds one search tree over all the rows, in scratch.
+
+Tasks sort each block's rows by cell, then build each cell's subtree; the driver only joins the
+roots. A search reads another cell only where its neighbourhood crosses the border.
+
+A *point* is a distinct row, numbered by its place in the tree. Each cell has room for every row
+that was sent to it, so numbers are unused after a cell that had repeats.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.data.rows import Rows
+from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.source import Span
+from daskclust.neighbors.cells import Cells, divide_space
+from daskclust.neighbors.distinct import distinct_rows
+from daskclust.neighbors.tree import LEAF, Tree, build_tree, whole_leaves
+from daskclust.runtime.budget import current_budget
+from daskclust.runtime.tasks import Tasks
+
+# Point numbers are 32-bit, and padding takes a few.
+MOST_ROWS = 2_000_000_000
+# A cell of this size is sorted within the processor's cache.
+CELL_ROWS = 2**17
+MOST_CACHE_SIZED_CELLS = 1024
+SMALLEST_CELL_ROWS = 2**12
+SAMPLE_ROWS_PER_CELL = 128
+# What a task holds for each row besides its values, in units of float64.
+BOOKKEEPING_COLUMNS = 8
+
+
+class StoredTree(NamedTuple):
+    points: ScratchArray
+    keys: ScratchArray
+    boxes: ScratchArray
+    links: ScratchArray
+
+    def view(self) -> Tree:
+        return Tree(*(array.view() for array in self))
+
+
+class Entries(NamedTuple):
+    """Rows, each standing for `counts` equal ones of which the earliest is `first_rows`."""
+
+    values: ScratchArray
+    counts: ScratchArray
+    first_rows: ScratchArray
+
+
+@dataclass(frozen=True)
+class BlockMap:
+    """Finds the point of each row in one block of the input."""
+
+    span: Span
+    entry_of_row: ScratchArray  # counted within the block, whose entries are sorted by cell
+    point_of_entry: ScratchArray  # sorted by cell, and then by block
+    starts: np.ndarray  # of the block's entries for each cell, in `point_of_entry`
+    sizes: np.ndarray
+
+    def points(self) -> np.ndarray:
+        points = self.point_of_entry.view().take(_ranges(self.starts, self.sizes))
+        return points.take(self.entry_of_row.rows(*self.span))
+
+
+@dataclass(frozen=True)
+class Index:
+    tree: StoredTree
+    counts: ScratchArray  # how many rows each point stands for; 0 for unused numbers
+    first_rows: ScratchArray
+    cells: list[Span]  # the point numbers that are in use
+    capacity: int
+    blocks: list[BlockMap]
+
+    @property
+    def n_rows(self) -> int:
+        return self.blocks[-1].span[1]
+
+    @property
+    def n_points(self) -> int:
+        return sum(stop - start for start, stop in self.cells)
+
+
+def index_bytes(n_rows: int, n_columns: int) -> int:
+    return n_rows * (18 * n_columns + 34)
+
+
+def build_index(rows: Rows, scratch: Scratch, copies: int = 1, task_bytes: int = 0) -> Index:
+    """With one copy of each row, ties go by a hash of the values, which no order of rows changes.
+
+    With more, that many copies of a row are separate points, and ties go to the earlier row.
+    `task_bytes` is what later tasks need for each point of a cell.
+    """
+    cells = _plan_cells(rows, task_bytes)
+    spans = rows.spans(max(BOOKKEEPING_COLUMNS, task_bytes // 64))
+    sent = _new_entries(scratch.sibling(), rows.n_rows, rows.n_columns)
+    entry_of_row = scratch.array((rows.n_rows,), np.int32)
+    send = partial(_send_block, cells, copies, sent, entry_of_row)
+    sizes = np.array(rows.blocks(spans).map(send, (start for start, _ in spans)).compute())
+    sizes = sizes[:, sizes.any(axis=0)]  # (blocks, cells)
+    sent_starts = np.array(spans)[:, :1] + sizes.cumsum(axis=1) - sizes
+
+    room = np.array([whole_leaves(size) for size in sizes.sum(axis=0)])
+    cell_starts, capacity = room.cumsum() - room, int(room.sum())
+    points = _new_entries(scratch, capacity, rows.n_columns)
+    n_nodes = 2 * capacity // LEAF + len(room)
+    tree = StoredTree(
+        points=points.values,
+        keys=scratch.array((capacity,), np.float64),
+        boxes=scratch.array((n_nodes, 2, rows.n_columns), np.float64),
+        links=scratch.array((n_nodes, 2), np.int32),
+    )
+    point_of_entry = scratch.array((capacity,), np.int32)
+    plant = partial(_plant_cell, copies, sent, points, tree, point_of_entry)
+    subtrees = Tasks.over(plant, cell_starts.tolist(), sent_starts.T, sizes.T).compute()
+    _join_subtrees(tree, subtrees, root=n_nodes - 1)
+
+    entry_starts = cell_starts + sizes.cumsum(axis=0) - sizes
+    blocks = [
+        BlockMap(span, entry_of_row, point_of_entry, entry_starts[i], sizes[i])
+        for i, span in enumerate(spans)
+    ]
+    used = [subtree.points for subtree in subtrees]
+    return Index(tree, points.counts, points.first_rows, used, capacity, blocks)
+
+
+def _plan_cells(rows: Rows, task_bytes: int) -> Cells:
+    budget = current_budget()
+    # A cell is held three times over, and may be twice the size that the sample suggests.
+    fitting = budget.task // (2 * max(8 * (3 * rows.n_columns + BOOKKEEPING_COLUMNS), task_bytes))
+    for_cache = min(math.ceil(rows.n_rows / CELL_ROWS), MOST_CACHE_SIZED_CELLS)
+    for_workers = min(4 * budget.workers, rows.n_rows // SMALLEST_CELL_ROWS)
+    wanted = max(math.ceil(rows.n_rows / max(fitting, 1)), for_cache, for_workers)
+    if wanted == 1:
+        return divide_space(np.empty((0, rows.n_columns)), 1)
+    size = min(wanted * SAMPLE_ROWS_PER_CELL, budget.driver // (3 * 8 * rows.n_columns))
+    return divide_space(rows.sample(size, np.random.default_rng(0)), wanted)
+
+
+def _new_entries(scratch: Scratch, length: int, n_columns: int) -> Entries:
+    return Entries(
+        scratch.array((length, n_columns), np.float64),
+        scratch.array((length,), np.int32),
+        scratch.array((length,), np.int32),
+    )
+
+
+def _send_block(
+    cells: Cells,
+    copies: int,
+    sent: Entries,
+    entry_of_row: ScratchArray,
+    block: np.ndarray,
+    first_row: int,
+) -> np.ndarray:
+    # Merging repeats here keeps a row with millions of copies from swamping its cell.
+    distinct = distinct_rows(block, np.ones(len(block), np.int32), copies)
+    cell_of_kept = cells.of_rows(block).take(distinct.kept)
+    order = np.argsort(cell_of_kept, kind="stable")
+    kept = distinct.kept.take(order)
+    sent.values.write(first_row, block.take(kept, axis=0))
+    sent.counts.write(first_row, distinct.counts.take(order))
+    sent.first_rows.write(first_row, first_row + kept)
+    entry_of_row.write(first_row, _inverse(order).take(distinct.of_row))
+    return np.bincount(cell_of_kept, minlength=cells.count)
+
+
+class _Subtree(NamedTuple):
+    points: Span
+    box: np.ndarray
+    links: np.ndarray  # of its root
+    root: int
+
+
+def _plant_cell(
+    copies: int,
+    sent: Entries,
+    points: Entries,
+    tree: StoredTree,
+    point_of_entry: ScratchArray,
+    start: int,
+    sent_starts: np.ndarray,
+    sizes: np.ndarray,
+) -> _Subtree:
+    entries = _ranges(sent_starts, sizes)
+    values, counts, first_rows = (array.view().take(entries, axis=0) for array in sent)
+    distinct = distinct_rows(values, counts, copies)
+    values, first_rows = values.take(distinct.kept, axis=0), first_rows.take(distinct.kept)
+    keys = distinct.hashes if copies == 1 else first_rows
+    subtree, order = build_tree(values, keys.astype(np.float64))
+
+    first_node = 2 * start // LEAF
+    is_leaf = subtree.links[:, :1] < 0
+    links = subtree.links + np.where(is_leaf, (-start, start), first_node)
+    tree.points.write(start, subtree.points)
+    tree.keys.write(start, subtree.keys)
+    tree.boxes.write(first_node, subtree.boxes)
+    tree.links.write(first_node, links)
+    points.counts.write(start, distinct.counts.take(order))
+    points.first_rows.write(start, first_rows.take(order))
+    point_of_entry.write(start, start + _inverse(order).take(distinct.of_row))
+    span = (start, start + len(order))
+    return _Subtree(span, subtree.boxes[-1].copy(), links[-1].copy(), first_node + len(links) - 1)
+
+
+def _join_subtrees(tree: StoredTree, subtrees: list[_Subtree], root: int) -> None:
+    """Write the top of the tree into the nodes from `root` down."""
+    free_nodes = iter(range(root, -1, -1))
+
+    def join(first: int, last: int) -> tuple[int, np.ndarray]:
+        node = next(free_nodes) if last - first > 1 or len(subtrees) == 1 else subtrees[first].root
+        box, links = subtrees[first].box, subtrees[first].links
+        if last - first > 1:
+            (a, box_a), (b, box_b) = join(first, (first + last) // 2), join((first + last) // 2, last)
+            box = np.array([np.minimum(box_a[0], box_b[0]), np.maximum(box_a[1], box_b[1])])
+            links = np.array([a, b])
+        tree.boxes.write(node, box[None])
+        tree.links.write(node, links[None])
+        return node, box
+
+    join(0, len(subtrees))
+
+
+def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The concatenation of `range(start, start + size)`."""
+    joined: np.ndarray = np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
+    return joined
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
+    inverse = np.empty(len(order), np.int32)
+    inverse[order] = np.arange(len(order), dtype=np.int32)
+    return inverse

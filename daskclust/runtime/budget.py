@@ -1,0 +1,89 @@
+"""How the memory budget is shared between running tasks, resident rows and the driver."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import psutil
+from dask.base import get_scheduler
+from dask.system import CPU_COUNT
+from dask.utils import format_bytes
+from distributed import Client
+from distributed.system import MEMORY_LIMIT
+
+from daskclust.errors import BudgetError
+from daskclust.runtime.settings import current_settings
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+MIB = 2**20
+# The interpreter, the libraries and numba's compiler, before any data is read.
+PROCESS_BYTES = 288 * MIB
+SMALLEST_TASK_BYTES = 16 * MIB
+SMALLEST_PROCESS_BYTES = PROCESS_BYTES + 2 * SMALLEST_TASK_BYTES
+
+
+@dataclass(frozen=True)
+class Budget:
+    workers: int  # tasks that run at once
+    task: int  # bytes for one running task
+    resident: int  # bytes of rows that may stay in memory between passes, over all workers
+    driver: int  # bytes for the driver's own arrays
+
+    def require(self, purpose: str, *, task: int = 0, driver: int = 0, remedy: str = "") -> None:
+        """Refuse work whose needs exceed the share of one task or of the driver."""
+        for needed, share in ((task, self.task), (driver, self.driver)):
+            if needed > share:
+                raise BudgetError(
+                    f"{purpose} needs {format_bytes(needed)}, but the memory budget leaves "
+                    f"{format_bytes(share)} for it. Raise the budget (--memory, or "
+                    f"daskclust.configure(memory=...)){remedy and ', or '}{remedy}."
+                )
+
+
+def active_client() -> Client | None:
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, Client) else None
+
+
+def memory_budget() -> int:
+    """The budget in bytes: as configured, or half of what the machine or container has free."""
+    configured = current_settings().memory
+    if configured is not None:
+        return int(configured)
+    return min(psutil.virtual_memory().available, MEMORY_LIMIT) // 2
+
+
+def current_budget() -> Budget:
+    """Running tasks get half of a process's spare memory, rows and driver a quarter each."""
+    spare = _spare_bytes(memory_budget(), "The memory budget")
+    if client := active_client():
+        client.wait_for_workers(1)
+        return _cluster_budget(client.scheduler_info(n_workers=-1)["workers"].values(), spare)
+    wanted = current_settings().workers or CPU_COUNT
+    workers = min(wanted, spare // (2 * SMALLEST_TASK_BYTES))
+    return Budget(workers, task=spare // (2 * workers), resident=spare // 4, driver=spare // 4)
+
+
+def _cluster_budget(workers: Iterable[dict[str, int]], driver_spare: int) -> Budget:
+    threads_and_spare = [
+        (w["nthreads"], _spare_bytes(w["memory_limit"] or MEMORY_LIMIT, "A worker's memory limit"))
+        for w in workers
+    ]
+    return Budget(
+        workers=sum(threads for threads, _ in threads_and_spare),
+        task=min(spare // (2 * threads) for threads, spare in threads_and_spare),
+        resident=sum(spare // 4 for _, spare in threads_and_spare),
+        driver=driver_spare // 2,
+    )
+
+
+def _spare_bytes(memory: int, what: str) -> int:
+    if memory < SMALLEST_PROCESS_BYTES:
+        raise BudgetError(
+            f"{what} is {format_bytes(memory)}, but a process needs at least "
+            f"{format_bytes(SMALLEST_PROCESS_BYTES)}. Raise it."
+        )
+    return memory - PROCESS_BYTES

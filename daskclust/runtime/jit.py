@@ -1,0 +1,39 @@
+"""The compiler settings of every kernel.
+
+Kernels are serial and release the GIL; Dask supplies the threads. Tasks call them through
+plain Python functions, because a pickled kernel loses its disk cache.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record", bound=tuple[Any, ...])
+
+
+def kernel(function: Function) -> Function:
+    return cast(Function, njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """A helper that is only called from kernels and becomes part of them."""
+    compiler = njit(
+        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+    return cast(Function, compiler(function))
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """A read-only view. Numba compiles anew for writable input, so kernels get only these."""
+    view = np.ascontiguousarray(array).view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def all_frozen(record: Record) -> Record:
+    """A named tuple with each of its arrays frozen."""
+    fields = (frozen(each) if isinstance(each, np.ndarray) else each for each in record)
+    return type(record)(*fields)

@@ -1,0 +1,53 @@
+"""Settings that decide how a computation runs. None of them changes a valid result."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ByteSize, ConfigDict, Field
+
+
+class Resources(BaseModel):
+    """What a run may use. None stands for the default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    memory: ByteSize | None = None
+    workers: int | None = Field(None, ge=1, strict=True)
+    scratch: Path | None = None
+
+
+class Settings(Resources):
+    sparse_store: bool = False
+
+
+_DEFAULTS = Settings()
+_active: ContextVar[Settings] = ContextVar("settings", default=_DEFAULTS)
+
+
+def current_settings() -> Settings:
+    return _active.get()
+
+
+@contextmanager
+def configure(**changes: Any) -> Iterator[None]:
+    """Change settings inside a `with` block.
+
+    Parameters
+    ----------
+    memory : int or str, such as "4GiB"
+        The budget of this process. The default is half of the available memory.
+    workers : int
+        Threads to use when no `distributed.Client` is active. The default is one per core.
+    scratch : path
+        Where temporary arrays go. The default is the system's temporary folder.
+    sparse_store : bool
+        Read absent Zarr chunks as the fill value instead of raising an error.
+    """
+    token = _active.set(Settings(**dict(current_settings()) | changes))
+    try:
+        yield
+    finally:
+        _active.reset(token)

@@ -1,0 +1,337 @@
+"""Vectors of float64 for numba kernels.
+
+LLVM's automatic vectoriser cannot keep a block of accumulators in registers, which is what
+makes a matrix kernel fast. These types say so explicitly and compile for any processor.
+
+A *narrow* vector is one register of `LANES` values. A *wide* one is `REGISTERS` of them.
+Operands broadcast: a number fills any vector, and a narrow vector repeats to fill a wide one.
+Indices name the first element and are never checked or wrapped.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from daskclust.runtime.jit import inline
+
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+LANES = 8 if "+avx512f" in _FEATURES else 4
+# Kernels hold four wide accumulators, which must leave some of the 32 or 16 registers free.
+REGISTERS = 4 if LANES == 8 else 2
+WIDE = LANES * REGISTERS
+
+Vector = Any  # for annotations: vectors exist only in compiled code
+
+
+class _Vector(types.Type):
+    def __init__(self, count: int, is_mask: bool = False) -> None:
+        self.count = count
+        self.llvm = ir.VectorType(ir.IntType(1) if is_mask else ir.DoubleType(), count)
+        super().__init__(f"{'Mask' if is_mask else 'Vector'}{count}")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line: a vector that straddles two loads at half speed."""
+    size = math.prod(shape)
+    padded = np.zeros(size + 8)
+    start = -padded.ctypes.data % 64 // 8
+    return padded[start : start + size].reshape(shape)
+
+
+def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    lanes = list(lanes)
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+
+
+def _fill(context: Any, builder: Any, value: Any, kind: Any, count: int) -> Any:
+    if not isinstance(kind, _Vector):
+        number = context.cast(builder, value, kind, types.float64)
+        value = builder.insert_element(_Vector(1).llvm(ir.Undefined), number, ir.IntType(32)(0))
+    return _pick(builder, value, value, (i % value.type.count for i in range(count)))
+
+
+def _elementwise(function: Any, arity: int, emit: Callable[..., Any], mask: bool = False) -> Any:
+    """Teach numba `function` for any mix of numbers and vectors."""
+
+    def result(*kinds: Any) -> _Vector | None:
+        counts = [kind.count for kind in kinds if isinstance(kind, _Vector)]
+        return _Vector(max(counts), mask) if counts else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = zip(values, signature.args, strict=True)
+        count = signature.return_type.count
+        return emit(builder, *(_fill(context, builder, *each, count) for each in operands))
+
+    typers = {2: lambda a, b: result(a, b), 3: lambda a, b, c: result(a, b, c)}
+    type_callable(function)(lambda _: typers[arity])
+    if arity == 2:
+        for kinds in ((_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)):
+            lower_builtin(function, *kinds)(lower)
+    else:
+        lower_builtin(function, types.Any, types.Any, types.Any)(lower)
+
+
+def _emit_fma(builder: Any, *operands: Any) -> Any:
+    kind = operands[0].type
+    signature = ir.FunctionType(kind, [kind] * 3)
+    name = f"llvm.fmuladd.v{kind.count}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+def fma(a: Vector, b: Vector, c: Vector) -> Vector:
+    """a * b + c"""
+
+
+def where(mask: Vector, a: Vector, b: Vector) -> Vector:
+    """a where the mask is set, and b elsewhere."""
+
+
+_elementwise(fma, 3, _emit_fma)
+_elementwise(where, 3, ir.IRBuilder.select)
+for _function, _emit in (
+    (operator.add, ir.IRBuilder.fadd),
+    (operator.sub, ir.IRBuilder.fsub),
+    (operator.mul, ir.IRBuilder.fmul),
+    (operator.truediv, ir.IRBuilder.fdiv),
+):
+    _elementwise(_function, 2, _emit)
+for _function, _emit in (
+    (operator.lt, _comparison("<")),
+    (operator.le, _comparison("<=")),
+    (operator.eq, _comparison("==")),
+    (operator.and_, ir.IRBuilder.and_),
+    (operator.or_, ir.IRBuilder.or_),
+):
+    _elementwise(_function, 2, _emit, mask=True)
+
+
+def _address(
+    context: Any, builder: Any, signature: Any, values: Any, rows_down: int = 0, at: int = 0
+) -> Any:
+    """The element that two arguments of a call, an array and an index tuple, name."""
+    (array_kind, index_kinds), values = signature.args[at : at + 2], values[at:]
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, values[1]), index_kinds, strict=True)
+    ]
+    if rows_down:
+        index[-2] = builder.add(index[-2], index[-2].type(rows_down))
+    array = context.make_array(array_kind)(context, builder, values[0])
+    return cgutils.get_item_pointer(context, builder, array_kind, array, index)
+
+
+def _read(builder: Any, address: Any, count: int) -> Any:
+    return builder.load(builder.bitcast(address, _Vector(count).llvm.as_pointer()), align=8)
+
+
+def _write(builder: Any, address: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=8)
+
+
+def _loader(count: int) -> Any:
+    def load(_: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _read(builder, _address(context, builder, signature, values), count)
+
+        return _Vector(count)(array, index), emit
+
+    return intrinsic(load)
+
+
+def _filler(count: int) -> Any:
+    def fill(_: Any, number: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _fill(context, builder, values[0], signature.args[0], count)
+
+        return _Vector(count)(number), emit
+
+    return intrinsic(fill)
+
+
+load, load_wide = _loader(LANES), _loader(WIDE)
+narrow, wide = _filler(LANES), _filler(WIDE)
+
+
+@intrinsic
+def item(_: Any, array: Any, index: Any) -> Any:
+    """One element, without the test for a negative index that `array[index]` pays for."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values))
+
+    return array.dtype(array, index), emit
+
+
+@intrinsic
+def item_stack(_: Any, array: Any, index: Any) -> Any:
+    """A wide vector whose registers are each filled with one of successive elements."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        items = _read(builder, _address(context, builder, signature, values), REGISTERS)
+        return _pick(builder, items, items, (i // LANES for i in range(WIDE)))
+
+    return _Vector(WIDE)(array, index), emit
+
+
+@intrinsic
+def load_stack(_: Any, array: Any, index: Any) -> Any:
+    """A wide vector whose registers come from `REGISTERS` successive rows of the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        parts = [
+            _read(builder, _address(context, builder, signature, values, row), LANES)
+            for row in range(REGISTERS)
+        ]
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [_pick(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+        return parts[0]
+
+    return _Vector(WIDE)(array, index), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        _write(builder, _address(context, builder, signature, values), values[2])
+
+    return types.void(array, index, vector), emit
+
+
+@intrinsic
+def transpose_square(_: Any, source: Any, index: Any, target: Any, target_index: Any) -> Any:
+    """Copy `LANES` by `LANES` elements, exchanging rows and columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = partial(_address, context, builder, signature, values)
+        lines = [_read(builder, address(row), LANES) for row in range(LANES)]
+        for _ in range(int(math.log2(LANES))):
+            pairs = list(zip(lines[::2], lines[1::2], strict=True))
+            halves = (range(0, 2 * LANES, 2), range(1, 2 * LANES, 2))
+            lines = [_pick(builder, a, b, half) for half in halves for a, b in pairs]
+        for row, line in enumerate(lines):
+            _write(builder, address(row, at=2), line)
+
+    return types.void(source, index, target, target_index), emit
+
+
+def _register_sums(builder: Any, vector: Any) -> Any:
+    for step in range(int(math.log2(LANES)), 0, -1):
+        half, lanes = 2**step // 2, range(vector.type.count)
+        low = _pick(builder, vector, vector, (i for i in lanes if i // half % 2 == 0))
+        high = _pick(builder, vector, vector, (i for i in lanes if i // half % 2 == 1))
+        vector = builder.fadd(low, high)
+    return vector
+
+
+@intrinsic
+def add_sums(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Add the sum of each of the vector's registers to successive elements of the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)
+        sums = _register_sums(builder, values[2])
+        _write(builder, address, builder.fadd(_read(builder, address, sums.type.count), sums))
+
+    return types.void(array, index, vector), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of a narrow vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(_register_sums(builder, values[0]), ir.IntType(32)(0))
+
+    return types.float64(vector), emit
+
+
+@intrinsic
+def any_lane(_: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(mask.count))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(mask), emit
+
+
+@intrinsic
+def _low_bits_as_exponent(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), vector.count)
+        shifted = builder.shl(builder.bitcast(values[0], integers), integers([52] * vector.count))
+        return builder.bitcast(shifted, vector.llvm)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def _prefetch_line(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        read, second_level, data = map(cgutils.int32_t, (0, 2, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, read, second_level, data])
+
+    return types.void(array, index), emit
+
+
+@inline
+def prefetch(matrix: np.ndarray, start: int, count: int) -> int:
+    """Ask the cache for `count` elements from flat index `start` on. Returns where they end."""
+    stop = min(start + count, matrix.size)
+    while start < stop:
+        _prefetch_line(matrix, (0, start))
+        start += 8
+    return start
+
+
+@inline
+def larger(a: Vector, b: Vector) -> Vector:
+    return where(b < a, a, b)
+
+
+@inline
+def smaller(a: Vector, b: Vector) -> Vector:
+    return where(a < b, a, b)
+
+
+# Adding this leaves the nearest integer, plus float64's exponent bias, in the lowest bits.
+_ROUNDER = 1.5 * 2**52 + 1023
+_LN2_HIGH = 0.693359375  # few enough bits that its multiples are exact
+_LN2_LOW = -2.121944400546905827679e-4
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+_LAST_TAYLOR = 1 / math.factorial(12)
+
+
+@inline
+def exp(x: Vector) -> Vector:
+    """e**x for |x| < 708, to about two units in the last place."""
+    rounded = fma(x, 1 / math.log(2), _ROUNDER)
+    doublings = rounded - _ROUNDER
+    rest = fma(doublings, -_LN2_LOW, fma(doublings, -_LN2_HIGH, x))
+    series = fma(rest, _LAST_TAYLOR, _TAYLOR[0])
+    for i in range(1, len(_TAYLOR)):
+        series = fma(series, rest, _TAYLOR[i])
+    return series * _low_bits_as_exponent(rounded)

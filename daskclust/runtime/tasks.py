@@ -1,0 +1,150 @@
+"""An ordered list of Dask tasks that can be mapped, reduced and kept in memory.
+
+Graphs are built directly: Dask's collections spend longer on building and optimising one
+than the kernels spend on a pass over a million rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from itertools import count
+from typing import Any, Generic, TypeVar
+from uuid import uuid4
+
+import dask.array as da
+import dask.threaded
+import numpy as np
+from dask.base import get_scheduler
+from dask.task_spec import DataNode, Task, TaskRef
+from distributed import Client, Future, as_completed
+from numpy.typing import DTypeLike
+
+from daskclust.runtime import progress
+from daskclust.runtime.budget import active_client, current_budget
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+Node = Task | TaskRef | DataNode
+Graph = Mapping[Any, Any]
+
+FAN_IN = 4
+
+
+@dataclass(frozen=True)
+class Tasks(Generic[T]):
+    nodes: Sequence[Node]
+    graph: Graph = field(default_factory=dict)  # whatever the nodes refer to
+
+    @staticmethod
+    def over(function: Callable[..., U], *arguments: Iterable[Any]) -> Tasks[U]:
+        """One task per set of arguments, like the built-in `map`."""
+        return Tasks([Task(None, function, *each) for each in zip(*arguments, strict=True)])
+
+    @staticmethod
+    def of_array(array: da.Array) -> Tasks[np.ndarray]:
+        """One task per chunk, in C order."""
+        (optimized,) = dask.optimize(array)
+        keys = [(optimized.name, *index) for index in np.ndindex(array.numblocks)]
+        return Tasks([TaskRef(key) for key in keys], dict(optimized.__dask_graph__()))
+
+    def map(self, function: Callable[..., U], *arguments: Iterable[Any]) -> Tasks[U]:
+        """Apply `function` inside each task, so that its input never travels."""
+        return Tasks(Tasks.over(function, self.nodes, *arguments).nodes, self.graph)
+
+    def compute(self) -> list[T]:
+        graph, keys = self._keyed()
+        return list(_run(graph, keys, counted=keys))
+
+    def reduce(self, combine: Callable[[T, T], T]) -> T:
+        """Combine the results in a tree whose shape depends only on their number."""
+        graph, leaves = self._keyed()
+        level = leaves
+        while len(level) > 1:
+            name = f"combine-{uuid4().hex}"
+            groups = [level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN)]
+            level = [(name, i) for i in range(len(groups))]
+            for key, group in zip(level, groups, strict=True):
+                graph[key] = Task(key, partial(_fold, combine), *map(TaskRef, group))
+        result: T = _run(graph, level, counted=leaves)[0]
+        return result
+
+    def persist(self) -> Tasks[T]:
+        """Compute the results and keep them where they were computed."""
+        if client := active_client():
+            graph, keys = self._keyed()
+            futures = client.get(graph, keys, sync=False)
+            _follow(as_completed(futures), len(keys))
+            return _of_futures(futures)
+        return Tasks([DataNode(None, value) for value in self.compute()])
+
+    def to_array(self, lengths: Sequence[int], dtype: DTypeLike, row: tuple[int, ...]) -> da.Array:
+        """A lazy array from results of shape `(length, *row)`."""
+        graph, keys = self._keyed(trailing=(0,) * len(row))
+        chunks = (tuple(lengths), *((size,) for size in row))
+        return da.Array(graph, keys[0][0], chunks, meta=np.empty((0,) * len(chunks), dtype))
+
+    def _keyed(self, trailing: tuple[int, ...] = ()) -> tuple[dict[Any, Any], list[Any]]:
+        name = f"daskclust-{uuid4().hex}"
+        keys = [(name, i, *trailing) for i in range(len(self.nodes))]
+        tasks = {key: Task(key, _same, node) for key, node in zip(keys, self.nodes, strict=True)}
+        return {**self.graph, **tasks}, keys
+
+
+def upload(values: Sequence[T]) -> Tasks[T]:
+    """Hand values that the driver holds to the workers, outside any graph."""
+    if client := active_client():
+        return _of_futures(client.scatter(list(values), hash=False))
+    return Tasks([DataNode(None, value) for value in values])
+
+
+def shares_memory() -> bool:
+    """Whether tasks run in this process."""
+    return get_scheduler() in (None, dask.threaded.get, dask.get)
+
+
+def _of_futures(futures: Sequence[Future]) -> Tasks[Any]:
+    return Tasks([TaskRef(future.key) for future in futures], {f.key: f for f in futures})
+
+
+def _run(graph: Graph, keys: list[Any], counted: list[Any]) -> Sequence[Any]:
+    if client := active_client():
+        return _run_on_cluster(client, graph, keys, counted)
+    watched, finished = set(counted), count(1)
+
+    def after_task(key: Any, *_: Any) -> None:
+        if key in watched:
+            progress.report(next(finished), len(watched))
+
+    get = get_scheduler() or dask.threaded.get
+    callbacks = [(None, None, None, after_task, None)] if progress.is_watched() else None
+    results: Sequence[Any] = get(
+        graph, keys, num_workers=current_budget().workers, callbacks=callbacks
+    )
+    return results
+
+
+def _run_on_cluster(client: Client, graph: Graph, keys: list[Any], counted: list[Any]) -> list[Any]:
+    watched = counted if progress.is_watched() else []
+    futures, steps = client.get(graph, [keys, watched], sync=False)
+    # Drop each step's future once it is counted, so that the workers can free its result.
+    steps = as_completed(steps)
+    _follow(steps, len(watched))
+    return list(client.gather(futures))
+
+
+def _follow(futures: Iterable[Future], total: int) -> None:
+    for done, future in enumerate(futures, 1):
+        if future.status != "finished":
+            future.result()
+        progress.report(done, total)
+
+
+def _fold(combine: Callable[[T, T], T], *values: T) -> T:
+    return reduce(combine, values)
+
+
+def _same(value: T) -> T:
+    return value

@@ -1,0 +1,52 @@
+"""Tiles: a few hundred rows, transposed so that vector lanes run across rows."""
+
+import numpy as np
+
+from daskclust.runtime.jit import inline, kernel
+from daskclust.runtime.simd import LANES, Vector, aligned, fma, item, load_wide, transpose_square, wide
+
+TILE = 256
+# Matrix kernels take four columns at a time.
+COLUMN_STEP = 4
+
+
+def padded(n_columns: int) -> int:
+    return -(-n_columns // COLUMN_STEP) * COLUMN_STEP
+
+
+def new_tile(height: int) -> np.ndarray:
+    # The spare cache line keeps the lines of a tile from competing for the same cache sets.
+    return aligned(height, TILE + 8)
+
+
+@kernel
+def fill_tile(block: np.ndarray, start: int, tile: np.ndarray) -> int:
+    """Copy the rows from `start` on and return their number. Later lanes keep old values."""
+    count = min(TILE, len(block) - start)
+    rows = block[start : start + count]
+    n_columns = rows.shape[1]
+    square_rows = count - count % LANES if n_columns >= LANES else 0
+    for row in range(0, square_rows, LANES):
+        for column in range(0, n_columns, LANES):
+            left = min(column, n_columns - LANES)  # the last square may overlap the one before
+            transpose_square(rows, (row, left), tile, (left, row))
+    for column in range(n_columns):
+        line = tile[column, square_rows:]
+        for row in range(count - square_rows):
+            line[row] = item(rows, (square_rows + row, column))
+    return count
+
+
+@inline
+def squared_distance(
+    tile: np.ndarray, row: int, centers: np.ndarray, center: int, n_columns: int
+) -> Vector:
+    """From a wide vector of the tile's rows to one centre."""
+    even = odd = wide(0.0)  # two sums, so that no addition waits for the one before it
+    for column in range(0, n_columns, 2):
+        difference = load_wide(tile, (column, row)) - item(centers, (center, column))
+        even = fma(difference, difference, even)
+        if column + 1 < n_columns:
+            difference = load_wide(tile, (column + 1, row)) - item(centers, (center, column + 1))
+            odd = fma(difference, difference, odd)
+    return even + odd
