@@ -5,7 +5,10 @@ import sys
 import time
 from contextlib import suppress
 
+import numpy as np
 import psutil
+import zarr
+from sklearn.metrics import adjusted_rand_score
 
 
 class Targets:
@@ -49,3 +52,20 @@ def run_command(*arguments):
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return time.perf_counter() - started, peak / 2**20
+
+
+def write_populations(path, n_rows, draw):
+    """Fill a Zarr array from `draw(rng, size)`, which gives rows and their truth. Returns that."""
+    rng, truth = np.random.default_rng(1), np.empty(n_rows, np.int8)
+    n_columns = draw(rng, 100)[0].shape[1]
+    step = 2**21 // n_columns
+    array = zarr.create_array(path, shape=(n_rows, n_columns), chunks=(step, n_columns), dtype="f8")
+    for start in range(0, n_rows, step):
+        rows = slice(start, min(start + step, n_rows))
+        array[rows], truth[rows] = draw(rng, rows.stop - start)
+    return truth
+
+
+def stored_ari(truth, result):
+    """On every tenth row, which is quicker and no different."""
+    return adjusted_rand_score(truth[::10], zarr.open_array(result / "labels.zarr", mode="r")[::10])

@@ -50,7 +50,9 @@ def main():
             peer_time = best_time(partial(peer.fit, X), repeats=2) / PASSES
             np.testing.assert_allclose(ours.means_, peer.means_, atol=1e-8)
             ratios.append(peer_time / our_time)
-            case = f"{n:,} x {d}, k={k}, {covariance_type}: {our_time:.4f} s, peer {peer_time:.3f} s"
+            case = (
+                f"{n:,} x {d}, k={k}, {covariance_type}: {our_time:.4f} s, peer {peer_time:.3f} s"
+            )
             targets.at_least(case, ratios[-1], 10)
     targets.at_least("geometric mean", geometric_mean(ratios), 25)
     targets.finish()

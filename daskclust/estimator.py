@@ -98,6 +98,15 @@ class Estimator(BaseEstimator, ABC):
     @abstractmethod
     def _fit(self, rows: Rows) -> None: ...
 
+    @property
+    @abstractmethod
+    def n_labels(self) -> int:
+        """The number of clusters of the fitted model."""
+
+    @abstractmethod
+    def fit_summary(self, rows: Rows) -> dict[str, Any]:
+        """How well the model fits the rows that it was fitted to, as plain values."""
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a NumPy, Dask or Zarr array, a dataframe, or the path of a file."""
         self._check_parameters()
@@ -108,7 +117,7 @@ class Estimator(BaseEstimator, ABC):
         self.input_positions_ = rows.positions
         self.input_width_ = rows.input_width
         self.standardization_ = None
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if rows.names:
             self.feature_names_in_ = np.array(rows.names, dtype=object)
         return self
@@ -116,12 +125,17 @@ class Estimator(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
 
-    def model_rows(self, X: Any) -> Rows:
-        """New data as the model needs it: the columns that it was fitted to, preprocessed."""
+    def model_rows(self, X: Any, columns: Columns | None = None) -> Rows:
+        """New data as the model needs it: the columns that it was fitted to, preprocessed.
+
+        `columns` names those columns where the new data calls them something else.
+        """
         check_is_fitted(self)
         if isinstance(X, Rows):
             return X
-        rows = open_rows(X, self._matching_columns)
+        if columns and len(columns) != self.n_features_in_:
+            raise InputError(f"The model takes {self.n_features_in_} columns, not {len(columns)}.")
+        rows = open_rows(X, columns or self._matching_columns)
         return rows.transformed(self.standardization_.apply) if self.standardization_ else rows
 
     def _matching_columns(self, names: Sequence[str] | None, width: int) -> Columns:
@@ -136,6 +150,13 @@ class Estimator(BaseEstimator, ABC):
             f"X has {width} features, but {type(self).__name__} is expecting "
             f"{self.n_features_in_} features as input. Give the columns that it was fitted to."
         )
+
+    def plain_parameters(self) -> dict[str, Any]:
+        """The parameters as JSON holds them. A RandomState has no such form, and becomes None."""
+        return {
+            name: None if isinstance(value, np.random.RandomState) else np.asarray(value).tolist()
+            for name, value in self.get_params().items()
+        }
 
     def _check_parameters(self) -> None:
         given = self.get_params()
@@ -163,6 +184,14 @@ def require_rows(rows: Rows, n_clusters: int) -> None:
     if rows.n_rows < n_clusters:
         raise InputError(
             f"{n_clusters} clusters need at least as many rows, but n_samples={rows.n_rows}."
+        )
+
+
+def require_distinct(n_distinct: int, n_clusters: int) -> None:
+    if n_distinct < n_clusters:
+        raise InputError(
+            f"The data has only {n_distinct} distinct row{'s' * (n_distinct > 1)}, so it cannot "
+            f"form {n_clusters} clusters. Ask for at most {n_distinct}."
         )
 
 

@@ -35,7 +35,8 @@ def open_rows(data: Any, columns: ColumnChoice = None) -> Rows:
 
 def _open_source(data: Any, columns: ColumnChoice) -> Source:
     if isinstance(data, str | os.PathLike):
-        return _wine() if data == WINE_EXAMPLE else _open_file(Path(data).expanduser(), columns)
+        path = Path(data).expanduser()
+        return _wine() if str(path) == WINE_EXAMPLE else _open_file(path, columns)
     if isinstance(data, zarr.Array):
         return zarr_source(data, str(data.store_path))
     if hasattr(data, "columns") and hasattr(data, "iloc"):
@@ -45,10 +46,14 @@ def _open_source(data: Any, columns: ColumnChoice) -> Source:
     return _memory_source(data, _names_of(data))
 
 
-def _open_file(path: Path, columns: ColumnChoice) -> Source:
+def require_exists(path: Path) -> None:
     if not path.exists():
         hint = did_you_mean(path.name, (entry.name for entry in path.parent.glob("*")))
         raise InputError(f"{path} does not exist. {hint}".strip())
+
+
+def _open_file(path: Path, columns: ColumnChoice) -> Source:
+    require_exists(path)
     if path.is_dir():
         return open_zarr(path)
     if path.suffix.lower() == ".npy":
@@ -84,7 +89,7 @@ def _dataframe_source(frame: Any, columns: ColumnChoice) -> Source:
 
 def _memory_source(data: Any, names: tuple[str, ...] | None) -> Source:
     if np.ma.isMaskedArray(data):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     array = check_array(data, ensure_all_finite=False)
     return MemorySource(shape=matrix_shape(array, "the input"), names=names, array=array)
 

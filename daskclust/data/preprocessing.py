@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,7 @@ import numpy as np
 from daskclust.data.rows import Rows
 
 
-@dataclass(frozen=True)
-class Standardization:
+class Standardization(NamedTuple):
     """Subtract each column's mean and divide by its standard deviation."""
 
     mean: np.ndarray

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import dask.array as da
 import numpy as np
@@ -21,7 +21,7 @@ from daskclust.runtime.jit import frozen, kernel
 from daskclust.runtime.tasks import Tasks
 
 T = TypeVar("T")
-RowValues = np.ndarray | da.Array
+RowValues: TypeAlias = np.ndarray | da.Array
 
 # Large enough to hide a task's overhead, small enough that the allocator reuses the memory.
 BLOCK_BYTES = 30 * MIB
@@ -82,7 +82,9 @@ class Rows:
         )
         most = (budget.task - source.decode_bytes) // (BLOCK_COPIES * row_bytes)
         shared_out = math.ceil(self.n_rows / (2 * budget.workers))
-        wanted = max(min(shared_out, BLOCK_BYTES // row_bytes), SMALLEST_BLOCK_BYTES // row_bytes, 1)
+        wanted = max(
+            min(shared_out, BLOCK_BYTES // row_bytes), SMALLEST_BLOCK_BYTES // row_bytes, 1
+        )
         wanted = min(wanted, most)
         # Splitting a stored chunk means decoding it twice, so that is done only if it must be.
         longest = most if source.decode_bytes or self.is_resident else wanted

@@ -43,9 +43,16 @@ def zarr_source(array: zarr.Array, origin: str) -> Source:
 
 
 def require_all_chunks(array: zarr.Array, origin: str) -> None:
+    if not current_settings().sparse_store and (missing := missing_chunk(array)):
+        raise InputError(
+            f"{origin} lacks {missing}. Restore it. If the store is sparse on purpose (Zarr omits "
+            f"chunks that hold only {array.fill_value}), pass --sparse-store, set "
+            "sparse_store: true under input, or use daskclust.configure(sparse_store=True)."
+        )
+
+
+def missing_chunk(array: zarr.Array) -> str | None:
     """Zarr reads an absent chunk as the fill value, so a lost file would pass for zeros."""
-    if current_settings().sparse_store:
-        return
     prefix = f"{array.path}/" if array.path else ""
 
     async def list_keys() -> set[str]:
@@ -57,12 +64,18 @@ def require_all_chunks(array: zarr.Array, origin: str) -> None:
     for index in np.ndindex(*grid):
         key = array.metadata.encode_chunk_key(index)
         if prefix + key not in present:
-            raise InputError(
-                f"{origin} lacks chunk {key}, which starts at row {index[0] * unit[0]:,}. Restore "
-                f"it. If the store is sparse on purpose (Zarr omits chunks that hold only "
-                f"{array.fill_value}), pass --sparse-store, set sparse_store: true under input, "
-                "or use daskclust.configure(sparse_store=True)."
-            )
+            return f"chunk {key}, which starts at row {index[0] * unit[0]:,}"
+    return None
+
+
+def read_slice(array: zarr.Array, origin: str, rows: slice, *columns: slice) -> np.ndarray:
+    try:
+        return np.asarray(array[rows, *columns])
+    except (ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{origin} has a damaged chunk in rows {rows.start:,} to {rows.stop - 1:,} "
+            f"({error}). Restore it from a copy."
+        ) from error
 
 
 def _read_rows(array: zarr.Array, origin: str, at_once: int, start: int, stop: int) -> np.ndarray:
@@ -75,12 +88,6 @@ def _read_rows(array: zarr.Array, origin: str, at_once: int, start: int, stop: i
         rows = slice(max(top, start), min(top + height, stop))
         for left in range(0, n_columns, width):
             columns = slice(left, left + width)
-            try:
-                values = np.asarray(array[(rows, columns)[: array.ndim]])
-            except (ValueError, RuntimeError) as error:
-                raise InputError(
-                    f"{origin} has a damaged chunk in rows {rows.start:,} to {rows.stop - 1:,} "
-                    f"({error}). Restore it from a copy."
-                ) from error
+            values = read_slice(array, origin, *(rows, columns)[: array.ndim])
             block[rows.start - start : rows.stop - start, columns] = values.reshape(len(values), -1)
     return block

@@ -91,8 +91,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         sample = draw_sample(rows, self.n_clusters, rng)
         if not isinstance(self.init, str):
             return np.array(self.init, dtype=float)
-        options = {"n_init": self.n_init, "max_iter": self.max_iter, "tol": self.tol}
-        return cluster_sample(sample, self.n_clusters, rng, seeding=self.init, **options).centers
+        options: Any = {"seeding": self.init, "max_iter": self.max_iter, "tol": self.tol}
+        return cluster_sample(sample, self.n_clusters, rng, n_init=self.n_init, **options).centers
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.cluster_centers_)
+
+    def fit_summary(self, rows: Rows) -> dict[str, Any]:
+        return {"inertia": self.inertia_, "n_iter": self.n_iter_, "converged": self.converged_}
 
     def fit_predict(self, X: Any, y: Any = None) -> RowValues:
         return self.fit(X).labels_
@@ -113,7 +120,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
+        return self.n_labels
 
     def _labels(self, rows: Rows) -> RowValues:
         return rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from daskclust.runtime.jit import inline, kernel
-from daskclust.runtime.simd import WIDE, Vector, fma, item, load_wide, smaller, store, where, wide
+from daskclust.runtime.jit import kernel
+from daskclust.runtime.simd import WIDE, item, smaller, store, where, wide
 from daskclust.runtime.tiles import TILE, fill_tile, squared_distance
 
 

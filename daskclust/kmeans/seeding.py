@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from daskclust.data.rows import Rows
-from daskclust.errors import InputError
-from daskclust.kmeans.lloyd import Solution, assign_block, lloyd, squared_distances
+from daskclust.estimator import require_distinct
+from daskclust.kmeans.lloyd import Solution, assign_block, lloyd, nearest_centers, squared_distances
 from daskclust.runtime.jit import frozen
 from daskclust.runtime.tasks import Tasks, upload
 
@@ -36,14 +36,6 @@ def draw_sample(rows: Rows, n_clusters: int, rng: np.random.Generator) -> np.nda
     return frozen(np.concatenate([sample, distinct]))
 
 
-def require_distinct(n_distinct: int, n_clusters: int) -> None:
-    if n_distinct < n_clusters:
-        raise InputError(
-            f"The data has only {n_distinct} distinct row{'s' * (n_distinct > 1)}, so it cannot "
-            f"form {n_clusters} clusters. Ask for at most {n_distinct}."
-        )
-
-
 def cluster_sample(
     sample: np.ndarray,
     n_clusters: int,
@@ -58,7 +50,10 @@ def cluster_sample(
     run = partial(_run, n_clusters=n_clusters, seeding=seeding, max_iter=max_iter, tol=tol)
     shared = upload([sample])
     runs = Tasks(list(shared.nodes) * n_init, shared.graph).map(run, rng.spawn(n_init))
-    return min(runs.compute(), key=lambda solution: solution.inertia)
+    best = min(runs.compute(), key=lambda solution: solution.inertia)
+    # Runs that find the same clusters differ by rounding, which must not decide their numbers.
+    labels = np.r_[nearest_centers(sample, best.centers), :n_clusters]
+    return best._replace(centers=best.centers[np.argsort(np.unique(labels, return_index=True)[1])])
 
 
 def _run(

@@ -79,8 +79,14 @@ def _shrink(
     clusters = np.zeros(len(survivors), CLUSTER)
     for field in ("size", "key"):
         clusters[field] = graph.nodes[field][survivors]
-    stored = map(temporary.store, (edges, numbers.take(survivors), clusters))
-    return _Shrunk(scratch.store(merges), *stored, len(survivors), len(edges))
+    return _Shrunk(
+        merges=scratch.store(merges),
+        edges=temporary.store(edges),
+        survivors=temporary.store(numbers.take(survivors)),
+        clusters=temporary.store(clusters),
+        n_survivors=len(survivors),
+        n_edges=len(edges),
+    )
 
 
 def _renumber(edges: np.ndarray, first: int, stop: int) -> np.ndarray:
@@ -90,7 +96,7 @@ def _renumber(edges: np.ndarray, first: int, stop: int) -> np.ndarray:
     former = np.concatenate([end[rows] for end, rows in zip(ends.T, foreign, strict=True)])
     others, places = np.unique(former, return_inverse=True)
     for end, rows, place in zip(ends.T, foreign, np.split(places, [len(foreign[0])]), strict=True):
-        end -= first
+        end[:] -= first
         end[rows] = stop - first + place
     return np.concatenate([np.arange(first, stop, dtype=np.int32), others])
 

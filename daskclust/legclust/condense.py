@@ -51,8 +51,10 @@ def condense(
     shape = clusters.view().shape
     state = _Replay(
         scratch.workspace(shape, clusters.view().dtype),
-        *(scratch.workspace(shape, np.int32) for _ in range(3)),
-        scratch.workspace((2 * min(n_rows // min_size, shape[0]),), BRANCH),
+        branch_of=scratch.workspace(shape, np.int32),
+        parents=scratch.workspace(shape, np.int32),
+        group_of=scratch.workspace(shape, np.int32),
+        branches=scratch.workspace((2 * min(n_rows // min_size, shape[0]),), BRANCH),
     )
     state.clusters[:] = clusters.view()
     n_branches = _begin(state, min_size)

@@ -33,7 +33,9 @@ def cell_edges(
     n_layers = neighbors.shape[1]
     edges = np.empty((cell[1] - cell[0]) * n_layers, EDGE)
     own = aligned(-(-n_layers // LANES) * LANES) - 1
-    return edges[: _weigh(*cell, neighbors, layers.radii.view(), counts, of_point, rule, own, edges)]
+    return edges[
+        : _weigh(*cell, neighbors, layers.radii.view(), counts, of_point, rule, own, edges)
+    ]
 
 
 @kernel
@@ -78,7 +80,7 @@ def _weigh(
 
 
 @inline
-def _count_shared(own: np.ndarray, neighbors: np.ndarray, other: int) -> float:
+def _count_shared(own: np.ndarray, neighbors: np.ndarray, other: np.uint32) -> float:
     shared = 0.0
     for start in range(0, len(own), LANES):
         mine, matched = load(own, (start,)), narrow(0.0)

@@ -4,10 +4,11 @@ import heapq
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from daskclust.errors import InputError
 from daskclust.legclust.groups import Gap
-from daskclust.legclust.union_find import components_of_pairs, find
+from daskclust.legclust.union_find import components_of_pairs
 
 # Similarity alone would halve a large cluster before it separates small, distinct ones. Splits
 # are therefore ordered by similarity times this power of their size: midway between average
@@ -66,12 +67,16 @@ def order_branches(branches: np.ndarray) -> Forest:
 def complete(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> Dendrogram:
     """Join the components, by gap times the smaller one's rows, above all other merges."""
     n_groups, n_merges = len(group_rows), len(forest.linkage)
-    parents = np.arange(2 * n_groups - 1)
+    sets = DisjointSet(range(n_groups))
+    top = list(range(n_groups))  # the newest node over each set
+    member = list(range(n_groups))  # a group under each node
     rows, leaves = list(group_rows), [1] * n_groups
     linkage = np.zeros((n_groups - 1, 4))
 
     def merge(a: int, b: int, height: float) -> None:
-        parents[[a, b]] = len(rows)
+        sets.merge(member[a], member[b])
+        top[sets[member[a]]] = len(rows)
+        member.append(member[a])
         linkage[len(rows) - n_groups] = min(a, b), max(a, b), height, leaves[a] + leaves[b]
         rows.append(rows[a] + rows[b])
         leaves.append(leaves[a] + leaves[b])
@@ -80,11 +85,11 @@ def complete(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> Dendrog
         merge(int(a), int(b), height)
     queue = sorted((0.0, *gap) for gap in gaps)
     while queue:
-        known_cost, width, *groups = heapq.heappop(queue)
-        a, b = (find.py_func(parents, group) for group in groups)
+        known_cost, width, near, far = heapq.heappop(queue)
+        a, b = top[sets[near]], top[sets[far]]
         cost = width * min(rows[a], rows[b])
         if a != b and cost > known_cost:
-            heapq.heappush(queue, (cost, width, *groups))
+            heapq.heappush(queue, (cost, width, near, far))
         elif a != b:
             merge(a, b, cost)
     joins = linkage[n_merges:, 2]

@@ -59,7 +59,11 @@ def rank_by_entropy(points: np.ndarray, found: Neighbors, bandwidths: np.ndarray
 
 @kernel
 def _rank(
-    points: np.ndarray, found: Neighbors, sharpness: np.ndarray, space: _Workspace, layers: np.ndarray
+    points: np.ndarray,
+    found: Neighbors,
+    sharpness: np.ndarray,
+    space: _Workspace,
+    layers: np.ndarray,
 ) -> None:
     n_points, m = layers.shape
     for start in range(0, n_points, LANES):
@@ -116,7 +120,9 @@ def _factored_scores(space: _Workspace) -> None:
         for line in range(m):
             inner = narrow(0.0)
             for k in range(m):
-                inner = fma(load(space.ratios, (k, 0)), load(space.pair_kernel, (line, k, 0)), inner)
+                inner = fma(
+                    load(space.ratios, (k, 0)), load(space.pair_kernel, (line, k, 0)), inner
+                )
             score = score + inner / load(space.ratios, (line, 0))
         store(space.scores, (j, 0), score * load(space.point_kernel, (j, 0)))
 

@@ -11,8 +11,14 @@ from sklearn.base import ClusterMixin
 from daskclust.data.rows import Rows, RowValues
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.errors import InputError
-from daskclust.estimator import Count, Estimator, Footprint, expecting, require_rows
-from daskclust.kmeans.seeding import require_distinct
+from daskclust.estimator import (
+    Count,
+    Estimator,
+    Footprint,
+    expecting,
+    require_distinct,
+    require_rows,
+)
 from daskclust.legclust.agglomeration import scratch_bytes_per_point, task_bytes_per_point
 from daskclust.legclust.cluster_count import choose_count
 from daskclust.legclust.connections import weighting
@@ -20,7 +26,7 @@ from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.legclust.hierarchy import build_hierarchy
 from daskclust.legclust.layers import Layers, find_layers, global_bandwidth
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
-from daskclust.legclust.rowwise import RowLayers, nearest_labels, point_labels
+from daskclust.legclust.rowwise import RowLayers, nearest_labels, row_groups, row_labels
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
 from daskclust.runtime import progress
 from daskclust.runtime.budget import current_budget
@@ -69,6 +75,7 @@ class LEGClust(ClusterMixin, Estimator):
         "n_neighbors_",
         "tree_",
         "group_of_point_",
+        "group_of_row_",
         "label_of_group_",
         "dendrogram_",
     )
@@ -105,7 +112,9 @@ class LEGClust(ClusterMixin, Estimator):
                 )
             driver = pairwise_bytes(n, n_layers)
             budget.require("Pairwise merging", driver=driver, remedy="use the default merge")
-        arrays = index_bytes(n, rows.n_columns) + n * scratch_bytes_per_point(n_layers, rows.n_columns)
+        arrays = index_bytes(n, rows.n_columns) + n * scratch_bytes_per_point(
+            n_layers, rows.n_columns
+        )
         if driver + 2 * arrays <= budget.driver:
             return Footprint(driver + arrays)
         require_scratch_space("LEGClust", arrays)
@@ -135,7 +144,8 @@ class LEGClust(ClusterMixin, Estimator):
                 self._merge_to_dendrogram(index, layers, scratch)
         self.tree_ = index.tree
         self.n_clusters_ = int(self.label_of_group_.max()) + 1
-        self.labels_ = point_labels(index.blocks, self.group_of_point_, self.label_of_group_, rows.lazy)
+        self.group_of_row_ = row_groups(index.blocks, self.group_of_point_, rows.lazy)
+        self.labels_ = row_labels(self.group_of_row_, self.label_of_group_)
 
     def _merge_pairwise(self, index: Index, scratch: Scratch) -> None:
         layers = np.asarray(self._row_layers._replace(lazy=False).join())
@@ -149,7 +159,16 @@ class LEGClust(ClusterMixin, Estimator):
         self.dendrogram_, self.group_of_point_ = build_hierarchy(
             index, layers, rule, self.n_clusters or 1, self.min_cluster_size, scratch
         )
-        self.label_of_group_ = self.dendrogram_.cut(self.n_clusters or choose_count(self.dendrogram_))
+        self.label_of_group_ = self.dendrogram_.cut(
+            self.n_clusters or choose_count(self.dendrogram_)
+        )
+
+    @property
+    def n_labels(self) -> int:
+        return self.n_clusters_
+
+    def fit_summary(self, rows: Rows) -> dict[str, Any]:
+        return {"n_neighbors": self.n_neighbors_}
 
     def fit_predict(self, X: Any, y: Any = None) -> RowValues:
         return self.fit(X).labels_

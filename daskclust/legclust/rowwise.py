@@ -1,5 +1,6 @@
 """Results by point, brought back to the rows of the input."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -19,13 +20,18 @@ class RowLayers(NamedTuple):
     lazy: bool
 
     def join(self) -> RowValues:
-        return _look_up(self.blocks, self.neighbors, self.first_rows, self.lazy)
+        look_up = partial(_neighbor_rows, self.neighbors, self.first_rows)
+        return _join(look_up, self.blocks, self.neighbors.view().shape[1:], self.lazy)
 
 
-def point_labels(
-    blocks: list[BlockMap], groups: ScratchArray, label_of_group: np.ndarray, lazy: bool
-) -> RowValues:
-    return _look_up(blocks, groups, label_of_group, lazy)
+def row_groups(blocks: list[BlockMap], group_of_point: ScratchArray, lazy: bool) -> RowValues:
+    return _join(partial(_of_rows, group_of_point), blocks, (), lazy)
+
+
+def row_labels(groups: RowValues, label_of_group: np.ndarray) -> RowValues:
+    if isinstance(groups, np.ndarray):
+        return label_of_group.take(groups)
+    return groups.map_blocks(partial(np.take, label_of_group), dtype=label_of_group.dtype)
 
 
 def nearest_labels(
@@ -34,16 +40,21 @@ def nearest_labels(
     return label_of_group.take(groups.view().take(nearest_points(tree.view(), block)))
 
 
-def _look_up(
-    blocks: list[BlockMap], by_point: ScratchArray, table: ScratchArray | np.ndarray, lazy: bool
+def _join(
+    look_up: Callable[[BlockMap], np.ndarray],
+    blocks: list[BlockMap],
+    row: tuple[int, ...],
+    lazy: bool,
 ) -> RowValues:
-    values = Tasks.over(partial(_look_up_block, by_point, table), blocks)
-    row = by_point.view().shape[1:]
-    return join_rows(values, [block.span for block in blocks], np.int32, row, lazy)
+    spans = [block.span for block in blocks]
+    return join_rows(Tasks.over(look_up, blocks), spans, np.int32, row, lazy)
 
 
-def _look_up_block(
-    by_point: ScratchArray, table: ScratchArray | np.ndarray, block: BlockMap
+def _of_rows(by_point: ScratchArray, block: BlockMap) -> np.ndarray:
+    return by_point.view().take(block.points(), axis=0)
+
+
+def _neighbor_rows(
+    neighbors: ScratchArray, first_rows: ScratchArray, block: BlockMap
 ) -> np.ndarray:
-    values = table.view()[by_point.view().take(block.points(), axis=0)]
-    return np.asarray(values)
+    return first_rows.view().take(_of_rows(neighbors, block))

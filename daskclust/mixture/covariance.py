@@ -36,7 +36,9 @@ class CovarianceType:
 
     def from_variances(self, variances: np.ndarray) -> np.ndarray:
         """Uncorrelated covariances from variances whose last axis is the column."""
-        return variances[..., None] * np.eye(variances.shape[-1]) if self.has_matrices else variances
+        return (
+            variances[..., None] * np.eye(variances.shape[-1]) if self.has_matrices else variances
+        )
 
 
 COVARIANCE_TYPES: dict[str, CovarianceType] = {

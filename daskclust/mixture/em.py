@@ -84,7 +84,9 @@ def _maximize(
         covariances = second - shifts[:, :, None] * shifts[:, None, :]
     else:
         # Spherical components sum their squares over the columns.
-        by_column = moments.second[:, :d] if moments.second.ndim == 2 else moments.second[:, None] / d
+        by_column = (
+            moments.second[:, :d] if moments.second.ndim == 2 else moments.second[:, None] / d
+        )
         second = by_column / counts[:, None]
         covariances = second - shifts**2
     covariances += kind.from_variances(regularization.for_moments(diagonals(second)))

@@ -172,6 +172,15 @@ class GaussianMixture(DensityMixin, Estimator):
             require_distinct_means(given["means"])
         return given
 
+    @property
+    def n_labels(self) -> int:
+        return len(self.weights_)
+
+    def fit_summary(self, rows: Rows) -> dict[str, Any]:
+        score = self.lower_bound_ if self.converged_ else self.score(rows)
+        passes = {"n_iter": self.n_iter_, "converged": self.converged_}
+        return self._criteria(score, rows.n_rows) | passes
+
     def fit_predict(self, X: Any, y: Any = None) -> RowValues:
         rows = open_rows(X)
         return self.fit(rows).predict(rows)
@@ -198,15 +207,14 @@ class GaussianMixture(DensityMixin, Estimator):
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion. Lower is better."""
         rows = self.model_rows(X)
-        return self.criteria(self.score(rows), rows.n_rows)["bic"]
+        return self._criteria(self.score(rows), rows.n_rows)["bic"]
 
     def aic(self, X: Any) -> float:
         """Akaike's information criterion. Lower is better."""
         rows = self.model_rows(X)
-        return self.criteria(self.score(rows), rows.n_rows)["aic"]
+        return self._criteria(self.score(rows), rows.n_rows)["aic"]
 
-    def criteria(self, mean_log_likelihood: float, n_rows: int) -> dict[str, float]:
-        """The log-likelihood, BIC and AIC that follow from a known score."""
+    def _criteria(self, mean_log_likelihood: float, n_rows: int) -> dict[str, float]:
         k, d = self.means_.shape
         n_parameters = k - 1 + k * d + self._kind.n_parameters(k, d)
         log_likelihood = mean_log_likelihood * n_rows

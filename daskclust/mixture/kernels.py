@@ -103,7 +103,9 @@ def evaluate(
     summary, shares = space.summary, space.shares
     for start in range(0, len(block), TILE):
         count = fill_tile(block, start, space.tile)
-        _responsibilities(count, components, components.factors, space, block[start + TILE : start + 2 * TILE])
+        _responsibilities(
+            count, components, components.factors, space, block[start + TILE : start + 2 * TILE]
+        )
         for row in range(count if len(labels) else 0):
             labels[start + row] = summary[BEST, row]
         for row in range(count if len(probabilities) else 0):
@@ -239,8 +241,12 @@ def _add_sums(
     even = odd = wide(0.0)
     for i in range(0, item(space.n_near, (component,)), 2):
         a, b = item(space.near, (component, i)), item(space.near, (component, i + 1))
-        even = fma(load_stack(space.tile, (column, a)) - mean, load(space.shares, (component, a)), even)
-        odd = fma(load_stack(space.tile, (column, b)) - mean, load(space.shares, (component, b)), odd)
+        even = fma(
+            load_stack(space.tile, (column, a)) - mean, load(space.shares, (component, a)), even
+        )
+        odd = fma(
+            load_stack(space.tile, (column, b)) - mean, load(space.shares, (component, b)), odd
+        )
     add_sums(moments.first, (component, column), even + odd)
 
 

@@ -15,12 +15,12 @@ class Cells(NamedTuple):
     children: np.ndarray
 
     @property
-    def count(self) -> int:
+    def n_cells(self) -> int:
         return len(self.columns) + 1
 
     def of_rows(self, block: np.ndarray) -> np.ndarray:
-        cells = np.zeros(len(block), np.uint16 if self.count < 2**16 else np.uint32)
-        if self.count > 1:
+        cells = np.zeros(len(block), np.uint16 if self.n_cells < 2**16 else np.uint32)
+        if self.n_cells > 1:
             _descend(block, all_frozen(self), cells)
         return cells
 
@@ -47,7 +47,10 @@ def divide_space(sample: np.ndarray, wanted: int) -> Cells:
         columns.append(column)
         thresholds.append(threshold)
         children.append([])
-        children[node] = [divide(rows[below], parts_below), divide(rows[~below], parts - parts_below)]
+        children[node] = [
+            divide(rows[below], parts_below),
+            divide(rows[~below], parts - parts_below),
+        ]
         return node
 
     divide(sample, wanted)

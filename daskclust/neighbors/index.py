@@ -168,7 +168,7 @@ def _send_block(
     sent.counts.write(first_row, distinct.counts.take(order))
     sent.first_rows.write(first_row, first_row + kept)
     entry_of_row.write(first_row, _inverse(order).take(distinct.of_row))
-    return np.bincount(cell_of_kept, minlength=cells.count)
+    return np.bincount(cell_of_kept, minlength=cells.n_cells)
 
 
 class _Subtree(NamedTuple):
@@ -217,7 +217,10 @@ def _join_subtrees(tree: StoredTree, subtrees: list[_Subtree], root: int) -> Non
         node = next(free_nodes) if last - first > 1 or len(subtrees) == 1 else subtrees[first].root
         box, links = subtrees[first].box, subtrees[first].links
         if last - first > 1:
-            (a, box_a), (b, box_b) = join(first, (first + last) // 2), join((first + last) // 2, last)
+            (a, box_a), (b, box_b) = (
+                join(first, (first + last) // 2),
+                join((first + last) // 2, last),
+            )
             box = np.array([np.minimum(box_a[0], box_b[0]), np.maximum(box_a[1], box_b[1])])
             links = np.array([a, b])
         tree.boxes.write(node, box[None])

@@ -124,7 +124,10 @@ def _box_square(boxes: np.ndarray, node: int, queries: np.ndarray) -> Vector:
     square = narrow(0.0)
     for column in range(boxes.shape[2]):
         query = load(queries, (column, 0))
-        below, above = item(boxes, (node, 0, column)) - query, query - item(boxes, (node, 1, column))
+        below, above = (
+            item(boxes, (node, 0, column)) - query,
+            query - item(boxes, (node, 1, column)),
+        )
         gap = larger(larger(below, above), 0.0)
         square = fma(gap, gap, square)
     return square
@@ -170,7 +173,9 @@ def _insert(best: np.ndarray, square: Vector, key: float, point: int) -> None:
     while rank:
         prior_square, prior_key, prior_point = _entry(best, rank - 1)
         shifts = _precedes(square, key, prior_square, prior_key)
-        store(best, (rank, SQUARE, 0), where(shifts, prior_square, where(moves, square, kept_square)))
+        store(
+            best, (rank, SQUARE, 0), where(shifts, prior_square, where(moves, square, kept_square))
+        )
         store(best, (rank, KEY, 0), where(shifts, prior_key, where(moves, key, kept_key)))
         store(best, (rank, POINT, 0), where(shifts, prior_point, where(moves, point, kept_point)))
         kept_square, kept_key, kept_point, moves = prior_square, prior_key, prior_point, shifts

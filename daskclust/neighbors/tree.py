@@ -1,6 +1,6 @@
 """k-d trees over points that are stored leaf by leaf."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -113,7 +113,7 @@ def _select(values: np.ndarray, order: np.ndarray, start: int, stop: int, middle
 
 
 @inline
-def _partition(values: np.ndarray, order: np.ndarray, start: int, stop: int, pivot: float) -> int:
+def _partition(values: np.ndarray, order: np.ndarray, start: int, stop: int, pivot: float) -> Any:
     """Lomuto's scheme without a branch, which would be mispredicted half of the time."""
     border = np.uint64(start)
     for i in range(np.uint64(start), np.uint64(stop)):

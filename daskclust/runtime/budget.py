@@ -52,7 +52,7 @@ def memory_budget() -> int:
     """The budget in bytes: as configured, or half of what the machine or container has free."""
     configured = current_settings().memory
     if configured is not None:
-        return int(configured)
+        return configured
     return min(psutil.virtual_memory().available, MEMORY_LIMIT) // 2
 
 
@@ -78,6 +78,14 @@ def _cluster_budget(workers: Iterable[dict[str, int]], driver_spare: int) -> Bud
         resident=sum(spare // 4 for _, spare in threads_and_spare),
         driver=driver_spare // 2,
     )
+
+
+def require_processes(count: int, memory: int) -> None:
+    if memory < count * SMALLEST_PROCESS_BYTES:
+        raise BudgetError(
+            f"{count} processes need at least {format_bytes(count * SMALLEST_PROCESS_BYTES)}, but "
+            f"the memory budget is {format_bytes(memory)}. Raise it, or use fewer workers."
+        )
 
 
 def _spare_bytes(memory: int, what: str) -> int:

@@ -9,6 +9,7 @@ from time import perf_counter
 
 @dataclass(frozen=True)
 class Progress:
+    step: str = ""
     stage: str = ""
     detail: str = ""
     done: int = 0
@@ -48,8 +49,17 @@ def timing() -> Iterator[dict[str, float]]:
 
 
 @contextmanager
+def within(step: str) -> Iterator[None]:
+    token = _state.set(Progress(step))
+    try:
+        yield
+    finally:
+        _state.reset(token)
+
+
+@contextmanager
 def stage(name: str) -> Iterator[None]:
-    token = _state.set(Progress(name))
+    token = _state.set(Progress(_state.get().step, name))
     started = perf_counter()
     report()
     try:

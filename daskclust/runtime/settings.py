@@ -4,22 +4,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field
+from dask.utils import parse_bytes
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
-class Resources(BaseModel):
-    """What a run may use. None stands for the default."""
+def _bytes(size: Any) -> int:
+    try:
+        return int(parse_bytes(size))
+    except (ValueError, AttributeError, IndexError, OverflowError):
+        raise ValueError("Input should be a size, such as 4GiB or 500MB") from None
+
+
+ByteSize = Annotated[int, BeforeValidator(_bytes)]
+
+
+class Settings(BaseModel):
+    """None stands for the default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     memory: ByteSize | None = None
-    workers: int | None = Field(None, ge=1, strict=True)
+    workers: int | None = Field(default=None, ge=1, strict=True)
     scratch: Path | None = None
-
-
-class Settings(Resources):
     sparse_store: bool = False
 
 

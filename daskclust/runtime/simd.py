@@ -78,7 +78,8 @@ def _elementwise(function: Any, arity: int, emit: Callable[..., Any], mask: bool
         count = signature.return_type.count
         return emit(builder, *(_fill(context, builder, *each, count) for each in operands))
 
-    typers = {2: lambda a, b: result(a, b), 3: lambda a, b, c: result(a, b, c)}
+    # Numba reads the number of arguments from the signature.
+    typers = {2: lambda a, b: result(a, b), 3: lambda a, b, c: result(a, b, c)}  # noqa: PLW0108
     type_callable(function)(lambda _: typers[arity])
     if arity == 2:
         for kinds in ((_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)):

@@ -7,10 +7,11 @@ than the kernels spend on a pass over a million rows.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 from uuid import uuid4
 
 import dask.array as da
@@ -27,7 +28,7 @@ from daskclust.runtime.budget import active_client, current_budget
 T = TypeVar("T")
 U = TypeVar("U")
 
-Node = Task | TaskRef | DataNode
+Node: TypeAlias = Task | TaskRef | DataNode
 Graph = Mapping[Any, Any]
 
 FAN_IN = 4
@@ -120,9 +121,11 @@ def _run(graph: Graph, keys: list[Any], counted: list[Any]) -> Sequence[Any]:
 
     get = get_scheduler() or dask.threaded.get
     callbacks = [(None, None, None, after_task, None)] if progress.is_watched() else None
-    results: Sequence[Any] = get(
-        graph, keys, num_workers=current_budget().workers, callbacks=callbacks
-    )
+    workers = current_budget().workers
+    # With a pool of its own, a failed run waits for its tasks before their files are removed.
+    with ThreadPoolExecutor(workers) as pool:
+        options = {"pool": pool} if get is dask.threaded.get else {"num_workers": workers}
+        results: Sequence[Any] = get(graph, keys, callbacks=callbacks, **options)
     return results
 
 

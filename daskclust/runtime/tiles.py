@@ -3,7 +3,16 @@
 import numpy as np
 
 from daskclust.runtime.jit import inline, kernel
-from daskclust.runtime.simd import LANES, Vector, aligned, fma, item, load_wide, transpose_square, wide
+from daskclust.runtime.simd import (
+    LANES,
+    Vector,
+    aligned,
+    fma,
+    item,
+    load_wide,
+    transpose_square,
+    wide,
+)
 
 TILE = 256
 # Matrix kernels take four columns at a time.

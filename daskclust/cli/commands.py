@@ -1,0 +1,122 @@
+"""The commands. They import the library only once they run, so that help is quick."""
+
+import signal
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from daskclust import __version__
+from daskclust.cli import options
+from daskclust.cli.options import COUNT, PATH
+from daskclust.errors import InputError
+
+EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Say what went wrong in a line, where the cause is outside the program."""
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            message, code = str(error), EXIT_BAD_INPUT
+        except MemoryError:
+            message, code = "The machine ran out of memory. Lower --memory.", EXIT_FAILURE
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message, code = str(error), EXIT_FAILURE
+        except KeyboardInterrupt:
+            message, code = "Interrupted.", 128 + signal.SIGINT
+        click.echo(f"Error: {message}", err=True)
+        sys.exit(code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """Cluster data of any size. DATA is a Zarr array, a .npy file or a CSV file."""
+
+
+@cli.command()
+@click.argument("workflow", type=PATH)
+@options.output(required=False)
+@options.resources
+def run(workflow: Path, **given: Any) -> None:
+    """Run a YAML workflow."""
+    _actions().run_file(workflow, **given)
+
+
+@cli.command()
+@click.argument("workflow", type=PATH)
+@options.resources
+def check(workflow: Path, **given: Any) -> None:
+    """Validate a YAML workflow and print its plan."""
+    _actions().check_file(workflow, **given)
+
+
+@cli.command()
+@click.option("-k", "n_components", type=COUNT, metavar="K", required=True, help="Components.")
+@click.option("--covariance-type", type=click.Choice(["full", "tied", "diag", "spherical"]))
+@click.option("--reg-covar", type=float, help="Added to variances. [default: follows the data]")
+@options.iterations
+@options.mixture_outputs
+@options.fitting
+def gmm(**given: Any) -> None:
+    """Fit a Gaussian mixture."""
+    _actions().run_step("gmm", **given)
+
+
+@cli.command()
+@click.option("-k", "n_clusters", type=COUNT, metavar="K", required=True, help="Clusters.")
+@click.option("--init", type=click.Choice(["k-means++", "random"]))
+@options.iterations
+@options.fitting
+def kmeans(**given: Any) -> None:
+    """Fit k-means."""
+    _actions().run_step("kmeans", **given)
+
+
+def _number_or_word(text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
+
+
+@cli.command()
+@click.option("-k", "n_clusters", type=COUNT, metavar="K", help="Clusters. [default: automatic]")
+@click.option("--n-neighbors", type=COUNT, metavar="M", help="The number of layers.")
+@click.option("--min-connections", type=COUNT, metavar="N", help="Ignore thinner connections.")
+@click.option("--min-cluster-size", type=COUNT, metavar="ROWS")
+@click.option("--bandwidth", type=_number_or_word, metavar="[local|global|NUMBER]")
+@click.option("--merge", type=click.Choice(["dendrogram", "pairwise"]))
+@click.option("--layers", is_flag=True, help="Also write layers.zarr.")
+@options.fitting
+def legclust(**given: Any) -> None:
+    """Find clusters of any shape with LEGClust."""
+    _actions().run_step("legclust", **given)
+
+
+@cli.command()
+@click.argument("model", type=PATH, metavar="MODEL_DIR")
+@options.data
+@options.mixture_outputs
+@options.output(required=True)
+@options.resources
+def predict(**given: Any) -> None:
+    """Label new data with a stored model."""
+    _actions().run_step("predict", **given)
+
+
+def _actions() -> Any:
+    return import_module("daskclust.cli.actions")
+
+
+def main() -> None:
+    # An exception, unlike the default handler, lets a run remove its temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    cli(prog_name="daskclust")

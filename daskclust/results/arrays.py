@@ -1,0 +1,119 @@
+"""Checksummed Zarr arrays. Exactly one task writes each chunk: two would lose each other's rows."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from operator import add
+from pathlib import Path
+from typing import TypeVar
+
+import dask.array as da
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec, ZstdCodec
+
+from daskclust.data.rows import RowValues
+from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
+from daskclust.data.zarr_source import missing_chunk, read_slice
+from daskclust.errors import InputError
+from daskclust.runtime.budget import MIB, current_budget
+from daskclust.runtime.tasks import Tasks, upload
+
+T = TypeVar("T")
+
+CHUNK_BYTES = 4 * MIB
+
+
+def write_array(path: Path, values: RowValues | ScratchArray) -> None:
+    _write(path, values, len).compute()
+
+
+def write_labels(path: Path, labels: RowValues) -> Counter[int]:
+    """Returns the number of rows with each label."""
+    sizes: Counter[int] = _write(path, labels, _count_labels).reduce(add)
+    return sizes
+
+
+def read_array(path: Path) -> np.ndarray:
+    array = _open(path)
+    return read_slice(array, str(path), slice(0, array.shape[0]))
+
+
+def read_lazily(path: Path) -> da.Array:
+    array = _open(path)
+    chunks = _chunk_slices(array)
+    lengths = [rows.stop - rows.start for rows in chunks]
+    reads = Tasks.over(partial(read_slice, array, str(path)), chunks)
+    return reads.to_array(lengths, array.dtype, array.shape[1:])
+
+
+def read_into_scratch(path: Path) -> ScratchArray:
+    array = _open(path)
+    # A model has a few such arrays, which share the driver's memory.
+    scratch = Scratch.for_tasks(fits_in_memory=4 * array.nbytes <= current_budget().driver)
+    if scratch.folder:
+        require_scratch_space(f"Opening {path}", array.nbytes)
+    copy = scratch.array(array.shape, array.dtype)
+    Tasks.over(partial(_copy_chunk, array, str(path), copy), _chunk_slices(array)).compute()
+    return copy
+
+
+def _write(
+    path: Path, values: RowValues | ScratchArray, summarize: Callable[[np.ndarray], T]
+) -> Tasks[T]:
+    array = _create(path, values.view() if isinstance(values, ScratchArray) else values)
+    slices = _chunk_slices(array)
+    if isinstance(values, ScratchArray):
+        chunks = Tasks.over(values.rows, (s.start for s in slices), (s.stop for s in slices))
+    elif isinstance(values, np.ndarray):
+        chunks = upload([values[rows] for rows in slices])
+    else:
+        chunks = Tasks.of_array(values.rechunk(array.chunks, method="tasks"))
+    return chunks.map(partial(_write_chunk, array, summarize), slices)
+
+
+def _create(path: Path, like: RowValues) -> zarr.Array:
+    row = tuple(max(size, 1) for size in like.shape[1:])
+    height = min(CHUNK_BYTES // (math.prod(row) * like.dtype.itemsize), like.shape[0])
+    is_float = like.dtype.kind == "f"
+    return zarr.create_array(
+        path.resolve(),
+        shape=like.shape,
+        dtype=like.dtype,
+        chunks=(max(height, 1), *row),
+        # Compression saves a few percent on measured values, at several times the cost.
+        compressors=Crc32cCodec() if is_float else ZstdCodec(level=1, checksum=True),
+        fill_value=np.nan if is_float else -1,
+        config={"write_empty_chunks": True},
+    )
+
+
+def _open(path: Path) -> zarr.Array:
+    try:
+        array = zarr.open_array(path.resolve(), mode="r")
+    except (ValueError, OSError) as error:
+        raise InputError(f"{path} is missing or damaged. Restore it, or fit again.") from error
+    if missing := missing_chunk(array):
+        raise InputError(f"{path} lacks {missing}. Restore it, or fit again.")
+    return array
+
+
+def _chunk_slices(array: zarr.Array) -> list[slice]:
+    n_rows, height = array.shape[0], array.chunks[0]
+    return [slice(start, min(start + height, n_rows)) for start in range(0, max(n_rows, 1), height)]
+
+
+def _write_chunk(
+    array: zarr.Array, summarize: Callable[[np.ndarray], T], values: np.ndarray, rows: slice
+) -> T:
+    array[rows] = values
+    return summarize(values)
+
+
+def _copy_chunk(array: zarr.Array, origin: str, copy: ScratchArray, rows: slice) -> None:
+    copy.write(rows.start, read_slice(array, origin, rows))
+
+
+def _count_labels(labels: np.ndarray) -> Counter[int]:
+    return Counter(dict(enumerate(np.bincount(labels + 1).tolist(), start=-1)))

@@ -1,0 +1,180 @@
+"""A result folder that is either complete or visibly not, and that spares the user's own files.
+
+A new result is written to a staging folder inside it and moved into place when it is whole,
+`summary.json` last. The summary lists the files that are ours to replace.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field, ValidationError
+
+from daskclust.errors import InputError
+
+FORMAT_VERSION = 1
+SUMMARY = "summary.json"
+_NAME = r"\w[\w.-]*"
+
+_LOCK = ".daskclust-lock"
+_STAGING = ".daskclust-staging"
+_REPLACED = ".replaced.json"
+
+
+class _Contents(BaseModel):
+    """The part of a summary that says what the folder holds."""
+
+    format_version: int
+    files: list[Annotated[str, Field(pattern=f"^({_NAME}/)?{_NAME}$")]]
+    fingerprint: str | None = None
+
+
+def require_known_format(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this daskclust reads up to "
+            f"{FORMAT_VERSION}. Upgrade daskclust."
+        )
+
+
+def write_summary(folder: Path, files: Sequence[str], summary: dict[str, Any]) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **summary, "files": files}, indent=2)
+    unfinished = folder / f".{SUMMARY}"
+    unfinished.write_text(text + "\n", encoding="utf-8")
+    unfinished.replace(folder / SUMMARY)
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    path: Path
+    files: Sequence[str]  # what the new result will hold besides its summary
+    fingerprint: str | None = None  # of the input and parameters
+    inputs: Sequence[Path] = ()  # what the run reads, and so must not replace
+
+    def __post_init__(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. Name a folder for the output.")
+
+    def is_finished(self) -> bool:
+        """Whether it already holds this very result."""
+        found = _read_contents(self.path / SUMMARY)
+        return self._is_same(found) and all((self.path / name).exists() for name in self.files)
+
+    def require_replaceable(self, overwrite: bool) -> None:
+        found = _read_contents(self.path / SUMMARY)
+        ours = [*found.files, SUMMARY] if found else []
+        self._require_apart_from_inputs([*ours, *self.files])
+        for name in (*self.files, SUMMARY):
+            target = self.path / name
+            in_the_way = target.parent if target.parent.is_file() else target
+            if name not in ours and os.path.lexists(in_the_way):
+                raise InputError(
+                    f"{in_the_way} is not part of a daskclust result in {self.path}, so it is "
+                    "never replaced. Move it, or choose another output folder."
+                )
+        if found and not (overwrite or self._is_same(found)):
+            raise InputError(
+                f"{self.path} holds the result of other input or parameters. Choose another "
+                "folder, or replace it with --overwrite (from Python, overwrite=True)."
+            )
+
+    @contextmanager
+    def writing(self, overwrite: bool) -> Iterator[Path]:
+        """Lock the folder and give the place to write the files. End by calling `publish`."""
+        with self._locked():
+            self._clear_staging()
+            self.require_replaceable(overwrite)
+            self._staging.mkdir()
+            try:
+                yield self._staging
+            finally:
+                self._clear_staging()
+
+    def publish(self, summary: dict[str, Any]) -> None:
+        self.require_replaceable(overwrite=True)  # the user may have added files meanwhile
+        write_summary(self._staging, self.files, {**summary, "fingerprint": self.fingerprint})
+
+    @property
+    def _staging(self) -> Path:
+        return self.path / _STAGING
+
+    def _is_same(self, found: _Contents | None) -> bool:
+        return bool(found and self.fingerprint and found.fingerprint == self.fingerprint)
+
+    def _require_apart_from_inputs(self, names: Sequence[str]) -> None:
+        folder = self.path.resolve()
+        for source in (path.resolve() for path in self.inputs):
+            if folder.is_relative_to(source) or any(
+                source.is_relative_to(folder / n) for n in names
+            ):
+                raise InputError(
+                    f"Writing to {self.path} would change {source}, which this run reads. "
+                    "Choose another output folder."
+                )
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        is_new = not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / _LOCK).acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another run is writing to {self.path}. Wait for it.") from None
+        try:
+            with lock:
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):  # Windows cannot remove an open file
+                        (self.path / _LOCK).unlink()
+        finally:
+            if is_new:
+                _remove_if_empty(self.path)
+
+    def _clear_staging(self) -> None:
+        """Move a whole result into place, also one that a killed run left half moved."""
+        if new := _read_contents(self._staging / SUMMARY):
+            self._move_into_place(new.files)
+        _remove(self._staging)
+
+    def _move_into_place(self, files: list[str]) -> None:
+        with suppress(FileNotFoundError):
+            (self.path / SUMMARY).replace(self._staging / _REPLACED)
+        old = _read_contents(self._staging / _REPLACED)
+        # In reverse, a step's summary goes before the files that it vouches for.
+        for name in reversed(old.files if old else []):
+            if name not in files or (self._staging / name).exists():
+                _remove(self.path / name)
+                _remove_if_empty((self.path / name).parent)
+        for name in (*files, SUMMARY):
+            if (self._staging / name).exists():
+                (self.path / name).parent.mkdir(exist_ok=True)
+                (self._staging / name).replace(self.path / name)
+
+
+def _read_contents(summary: Path) -> _Contents | None:
+    """None unless the file is a summary of ours."""
+    try:
+        contents = _Contents.model_validate_json(summary.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValidationError):
+        return None
+    require_known_format(contents.format_version, summary)
+    return contents
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,110 @@
+"""Fitted models as Zarr groups: plain values in the attributes, arrays beside them, no pickle."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import zarr
+from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from daskclust.data.preprocessing import Standardization
+from daskclust.data.scratch import ScratchArray
+from daskclust.errors import InputError
+from daskclust.estimator import Estimator
+from daskclust.kmeans.estimator import KMeans
+from daskclust.legclust.estimator import LEGClust
+from daskclust.mixture.estimator import GaussianMixture
+from daskclust.results.arrays import read_array, read_into_scratch, read_lazily, write_array
+from daskclust.results.folder import FORMAT_VERSION, ResultFolder, require_known_format
+
+MODEL = "model.zarr"
+LABELS = "labels.zarr"
+ESTIMATORS: dict[str, type[Estimator]] = {
+    estimator.method: estimator for estimator in (GaussianMixture, KMeans, LEGClust)
+}
+_INPUT_ATTRIBUTES = ("n_features_in_", "input_positions_", "input_width_", "standardization_")
+_READERS = {"array": read_array, "rows": read_lazily, "scratch": read_into_scratch}
+
+
+def save_model(model: Estimator, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Store a fitted model, with its labels if it has any, in the folder `path`."""
+    check_is_fitted(model)
+    has_labels = hasattr(model, "labels_")
+    folder = ResultFolder(Path(path).expanduser(), [MODEL, LABELS] if has_labels else [MODEL])
+    with folder.writing(overwrite) as staging:
+        write_model(model, staging / MODEL)
+        if has_labels:
+            write_array(staging / LABELS, model.labels_)
+        folder.publish({"method": model.method, "parameters": model.plain_parameters()})
+
+
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """The fitted estimator in a result folder, with its preprocessing."""
+    store = find_model(Path(path).expanduser())
+    try:
+        stored: Any = dict(zarr.open_group(store.resolve(), mode="r").attrs)
+        require_known_format(stored["format_version"], store)
+        model = ESTIMATORS[stored["method"]](**stored["parameters"])
+        records = {"standardization_": Standardization, **model.stored_records}
+        for name in (*_INPUT_ATTRIBUTES, *model.stored_attributes):
+            setattr(model, name, _read(stored["attributes"][name], store / name, records.get(name)))
+        if stored["columns"]:
+            model.feature_names_in_ = np.array(stored["columns"], dtype=object)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
+        raise InputError(f"{store} is damaged or is not a daskclust model ({error!r}).") from error
+    if isinstance(model, ClusterMixin) and (store.parent / LABELS).exists():
+        model.labels_ = read_lazily(store.parent / LABELS)
+    return model
+
+
+def find_model(path: Path) -> Path:
+    store = path if path.name == MODEL else path / MODEL
+    if store.is_dir():
+        return store
+    if steps := sorted(str(each.parent) for each in path.glob(f"*/{MODEL}")):
+        raise InputError(f"{path} holds a model for each step. Name one: {', '.join(steps)}.")
+    raise InputError(f"{path} holds no {MODEL}. Name the output folder of a finished fit.")
+
+
+def write_model(model: Estimator, store: Path) -> None:
+    attributes = {
+        name: _write(getattr(model, name), store / name)
+        for name in (*_INPUT_ATTRIBUTES, *model.stored_attributes)
+    }
+    description = {
+        "format_version": FORMAT_VERSION,
+        "method": model.method,
+        "parameters": model.plain_parameters(),
+        "columns": list(getattr(model, "feature_names_in_", ())),
+        "attributes": attributes,
+    }
+    zarr.create_group(store.resolve(), attributes=description)
+
+
+def _write(value: Any, path: Path) -> dict[str, Any]:
+    """Returns how to read the value back."""
+    if hasattr(value, "_asdict"):
+        fields = value._asdict().items()
+        return {"fields": {name: _write(each, _field(path, name)) for name, each in fields}}
+    for kind, form in (("array", np.ndarray), ("rows", da.Array), ("scratch", ScratchArray)):
+        if isinstance(value, form):
+            write_array(path, value)
+            return {"kind": kind}
+    return {"value": np.asarray(value).tolist()}
+
+
+def _read(entry: dict[str, Any], path: Path, record: Any = None) -> Any:
+    if "fields" in entry:
+        return record(
+            *(_read(entry["fields"][name], _field(path, name)) for name in record._fields)
+        )
+    return _READERS[entry["kind"]](path) if "kind" in entry else entry["value"]
+
+
+def _field(path: Path, name: str) -> Path:
+    return path.with_name(path.name + name)

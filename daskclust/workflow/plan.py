@@ -1,0 +1,40 @@
+"""What a step will need, worked out before it runs."""
+
+from typing import NamedTuple
+
+from daskclust.data.rows import BLOCK_COPIES, Rows
+from daskclust.estimator import Footprint
+from daskclust.runtime.budget import PROCESS_BYTES, current_budget, memory_budget
+from daskclust.runtime.tasks import shares_memory
+
+
+class StepPlan(NamedTuple):
+    title: str
+    n_rows: int
+    columns: list[str]
+    n_blocks: int
+    workers: int
+    stays_in_memory: bool
+    memory: int  # expected bytes in this process
+    budget: int
+    scratch: int
+
+
+def plan_step(title: str, rows: Rows, footprint: Footprint) -> StepPlan:
+    spans, workers, resident = rows.spans(), current_budget().workers, rows.fits_in_memory()
+    memory = PROCESS_BYTES + footprint.driver
+    if shares_memory():
+        block = 8 * rows.source.shape[1] * max(stop - start for start, stop in spans)
+        memory += min(workers, len(spans)) * (BLOCK_COPIES * block + rows.source.decode_bytes)
+        memory += rows.n_bytes * resident
+    return StepPlan(
+        title=title,
+        n_rows=rows.n_rows,
+        columns=list(rows.names or map(str, rows.positions)),
+        n_blocks=len(spans),
+        workers=workers,
+        stays_in_memory=resident,
+        memory=memory,
+        budget=memory_budget(),
+        scratch=footprint.scratch,
+    )

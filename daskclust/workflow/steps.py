@@ -1,0 +1,167 @@
+"""The steps of a workflow. Those that fit take their parameters from their estimator."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+from pydantic import Field
+
+from daskclust.data.rows import Rows, RowValues
+from daskclust.errors import InputError
+from daskclust.estimator import Count, Estimator, Footprint, expecting
+from daskclust.kmeans.estimator import KMeans
+from daskclust.legclust.estimator import LEGClust
+from daskclust.mixture.estimator import GaussianMixture
+from daskclust.results.models import ESTIMATORS, LABELS, MODEL, find_model, load_model
+from daskclust.workflow.data import WorkflowData
+from daskclust.workflow.sections import FilePath, Section
+
+Name = Annotated[
+    str,
+    Field(pattern=r"^\w[\w-]*$", max_length=100),
+    expecting("a folder name of letters, digits, '_' and '-'"),
+]
+
+
+class Extra(NamedTuple):
+    """A per-row array that is written on request."""
+
+    file: str
+    compute: Callable[[Any, Rows], RowValues]
+
+
+EXTRAS = {
+    "probabilities": Extra("probabilities.zarr", GaussianMixture.predict_proba),
+    "densities": Extra("log_densities.zarr", GaussianMixture.score_samples),
+    "layers": Extra("layers.zarr", lambda model, _: model.layers_),
+}
+
+
+class Outcome(NamedTuple):
+    model: Estimator
+    rows: Rows
+    labels: RowValues
+    scores: dict[str, Any]
+
+
+class Step(Section):
+    method: str
+    name: Name | None = None
+
+    writes_model: ClassVar[bool] = True
+
+    @property
+    def title(self) -> str:
+        return self.name or self.method
+
+    @property
+    def extras(self) -> list[Extra]:
+        return [extra for key, extra in EXTRAS.items() if getattr(self, key, False)]
+
+    @property
+    def files(self) -> list[str]:
+        return [LABELS, *[MODEL] * self.writes_model, *(extra.file for extra in self.extras)]
+
+    @property
+    def sources(self) -> list[Path]:
+        """What it reads besides the workflow's input."""
+        return []
+
+    @abstractmethod
+    def settings(self, seed: int) -> dict[str, Any]:
+        """All that shapes its result besides the data and its sources, as plain values."""
+
+    @abstractmethod
+    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
+        """Raise if it cannot run."""
+
+    @abstractmethod
+    def run(self, data: WorkflowData, seed: int) -> Outcome: ...
+
+
+class FitStep(Step):
+    def estimator(self, seed: int) -> Estimator:
+        kind = ESTIMATORS[self.method]
+        parameters = {name: getattr(self, name) for name in kind.parameter_model().model_fields}
+        if parameters.get("random_state", seed) is None:
+            parameters["random_state"] = seed
+        return kind(**parameters)
+
+    def settings(self, seed: int) -> dict[str, Any]:
+        return self.estimator(seed).plain_parameters()
+
+    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
+        return data.raw, self.estimator(seed).footprint(data.raw)
+
+    def run(self, data: WorkflowData, seed: int) -> Outcome:
+        model = self.estimator(seed)
+        rows, standardization = data.preprocessed
+        labels = model.fit_predict(rows)
+        model.standardization_ = standardization
+        return Outcome(model, rows, labels, model.fit_summary(rows))
+
+
+MixtureParameters: Any = GaussianMixture.parameter_model()
+KMeansParameters: Any = KMeans.parameter_model()
+LEGClustParameters: Any = LEGClust.parameter_model()
+
+
+class MixtureStep(FitStep, MixtureParameters):
+    method: Literal["gmm"]
+    n_components: Count
+    probabilities: bool = False
+    densities: bool = False
+
+
+class KMeansStep(FitStep, KMeansParameters):
+    method: Literal["kmeans"]
+    n_clusters: Count
+
+
+class LEGClustStep(FitStep, LEGClustParameters):
+    method: Literal["legclust"]
+    layers: bool = False
+
+
+class StoredModelStep(Step):
+    model: FilePath
+
+    @property
+    def sources(self) -> list[Path]:
+        return [find_model(self.model)]
+
+    @cached_property
+    def stored(self) -> Any:
+        return load_model(self.model)
+
+
+class PredictStep(StoredModelStep):
+    method: Literal["predict"]
+    probabilities: bool = False
+    densities: bool = False
+
+    writes_model: ClassVar[bool] = False
+
+    def settings(self, seed: int) -> dict[str, Any]:
+        return {}
+
+    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
+        if self.extras and not isinstance(self.stored, GaussianMixture):
+            raise InputError(
+                f"Only a mixture gives probabilities and densities, and {self.model} holds a "
+                f"{self.stored.method} model. Leave them out."
+            )
+        return data.for_model(self.stored), Footprint(driver=0)
+
+    def run(self, data: WorkflowData, seed: int) -> Outcome:
+        rows = data.for_model(self.stored)
+        return Outcome(self.stored, rows, self.stored.predict(rows), {})
+
+
+AnyStep = Annotated[
+    MixtureStep | KMeansStep | LEGClustStep | PredictStep, Field(discriminator="method")
+]

@@ -1,0 +1,159 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import LocalCluster
+from samples import BLOBS, REPOSITORY, TRUTH, ari, read_zarr, save_csv, save_zarr
+from sklearn.datasets import load_wine
+
+from daskclust import GaussianMixture, load_model
+
+QUICKSTART = REPOSITORY / "workflows/quickstart.yaml"
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path):
+    save_csv(tmp_path / "blobs.csv", BLOBS)
+
+
+def summary(folder):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+def test_quickstart_finds_the_cultivars(daskclust):
+    daskclust("run", QUICKSTART, "-o", "out")
+    wine = load_wine()
+    for step in ("gmm", "legclust"):
+        labels = read_zarr(f"out/{step}/labels.zarr")
+        assert ari(wine.target, labels) > 0.7
+        np.testing.assert_array_equal(load_model(f"out/{step}").predict(wine.data), labels)
+        assert summary("out")["steps"][step]["cluster_sizes"] == np.bincount(labels).tolist()
+    assert "out/gmm, out/legclust" in daskclust("predict", "out", "blobs.csv", "-o", "p", code=2)
+
+
+def test_check_prints_the_plan_and_writes_nothing(daskclust):
+    Path("flow.yaml").write_text("input: blobs.csv\nsteps: [{method: legclust}]\noutput: out")
+    printed = daskclust("check", "flow.yaml", "--memory", "1GiB")
+    assert all(part in printed for part in ("600", "x, y", "blocks", "of 1.00 GiB"))
+    assert sorted(path.name for path in Path().iterdir()) == ["blobs.csv", "flow.yaml"]
+
+
+@pytest.mark.parametrize("method", ["gmm", "kmeans", "legclust"])
+@pytest.mark.parametrize("larger_than_memory", [False, True])
+def test_fit_then_predict_after_the_input_is_gone(daskclust, method, larger_than_memory, request):
+    if larger_than_memory:
+        request.getfixturevalue("on_disk")
+    table = np.c_[BLOBS[:, 0] * 1000, np.arange(600), BLOBS[:, 1]]
+    save_csv("fit.csv", table, ["x", "row", "y"])
+    daskclust(method, "fit.csv", "-k", 3, "--columns", "x,y", "--standardize", "-o", "out")
+    labels = read_zarr("out/labels.zarr")
+    assert labels.dtype == np.int32
+    assert ari(TRUTH, labels) == 1
+    Path("fit.csv").unlink()
+    save_csv("new.csv", table[:250, ::-1], ["y", "row", "x"])
+    daskclust("predict", "out", "new.csv", "-o", "new")
+    np.testing.assert_array_equal(read_zarr("new/labels.zarr"), labels[:250])
+    assert not list(Path().rglob(".*"))
+
+
+def test_the_command_line_equals_python(daskclust):
+    options = ["--covariance-type", "diag", "--seed", 7, "--probabilities", "--densities"]
+    daskclust("gmm", "blobs.csv", "-k", 4, *options, "-o", "out")
+    model = GaussianMixture(4, covariance_type="diag", random_state=7).fit(BLOBS)
+    np.testing.assert_allclose(read_zarr("out/probabilities.zarr"), model.predict_proba(BLOBS))
+    np.testing.assert_allclose(read_zarr("out/log_densities.zarr"), model.score_samples(BLOBS))
+    found = summary("out")
+    assert found["scores"]["bic"] == pytest.approx(model.bic(BLOBS))
+    assert found["parameters"] == model.get_params()
+    assert found["seed"] == 7
+    assert {"read", "EM", "labels"} <= set(found["seconds"])
+    assert "numba" in found["versions"]
+
+
+def test_a_finished_result_is_kept_and_another_needs_overwrite(daskclust):
+    command = ("kmeans", "blobs.csv", "-k", 3, "-o", "out")
+    daskclust(*command)
+    assert "Nothing to do" in daskclust(*command, "--workers", 1)
+    assert "--overwrite" in daskclust(*command, "--seed", 1, code=2)
+    save_csv("blobs.csv", BLOBS[::-1])
+    assert "--overwrite" in daskclust(*command, code=2)
+    assert "Wrote" in daskclust(*command, "--overwrite")
+    save_csv("blobs.csv", BLOBS * np.nan)
+    daskclust(*command, "--overwrite", code=2)
+    assert summary("out")["cluster_sizes"] == [200, 200, 200]
+
+
+def test_a_run_never_replaces_what_it_reads(daskclust):
+    daskclust("gmm", "blobs.csv", "-k", 3, "--probabilities", "-o", "out")
+    for command in (("predict", "out", "blobs.csv"), ("legclust", "out/probabilities.zarr")):
+        assert "which this run reads" in daskclust(*command, "-o", "out", "--overwrite", code=2)
+
+
+def test_a_sparse_store_is_read_on_request(daskclust):
+    save_zarr("x.zarr", np.r_[BLOBS, np.zeros((100, 2))])
+    assert "lacks chunk" in daskclust("legclust", "x.zarr", "-o", "out", code=2)
+    daskclust("legclust", "x.zarr", "--sparse-store", "--layers", "-o", "out")
+    assert len(read_zarr("out/layers.zarr")) == 700
+
+
+def test_warnings_reach_the_terminal_and_the_summary(daskclust):
+    printed = daskclust("gmm", "blobs.csv", "-k", 7, "--max-iter", 2, "-o", "out")
+    assert "Warning: EM had not converged" in printed
+    assert "not converged" in summary("out")["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["blob.csv"], "Did you mean 'blobs.csv'"),
+        (["blobs.csv", "--memory", "lots"], "such as 4GiB"),
+        (["blobs.csv", "--memory", "10MiB"], "needs at least"),
+        (["blobs.csv", "--columns", "x,z"], "no column 'z'"),
+        (["blobs.csv", "--bandwidth", "locl"], "Did you mean 'local'"),
+        (["blobs.csv", "-k", 601], "at least as many rows"),
+        (["blobs.csv", "--seed", -1], "seed"),
+    ],
+)
+def test_a_users_error_is_short_and_leaves_nothing(daskclust, arguments, message):
+    last_line = daskclust("legclust", *arguments, "-o", "out", code=2).splitlines()[-1]
+    assert last_line.startswith("Error: ")
+    assert message in last_line
+    assert [path.name for path in Path().iterdir()] == ["blobs.csv"]
+
+
+def test_clusters_give_the_labels_of_threads(daskclust):
+    daskclust("run", QUICKSTART, "-o", "threads")
+    daskclust("run", QUICKSTART, "-o", "local", "--config", REPOSITORY / "configs/processes.yaml")
+    with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        Path("ours.yaml").write_text(f"cluster: existing\naddress: {cluster.scheduler_address}")
+        daskclust("run", QUICKSTART, "-o", "existing", "--config", "ours.yaml")
+        assert cluster.scheduler.n_tasks > 0
+    for labels in ("gmm/labels.zarr", "legclust/labels.zarr"):
+        for folder in ("local", "existing"):
+            assert (read_zarr(f"{folder}/{labels}") == read_zarr(f"threads/{labels}")).all()
+
+
+def test_a_log_gets_plain_lines(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "daskclust",
+        "gmm",
+        "example:wine",
+        "-k",
+        "3",
+        "-o",
+        tmp_path / "o",
+    ]
+    log = subprocess.run(command, capture_output=True, check=True).stderr
+    assert b"gmm: EM" in log
+    assert b"\x1b" not in log
+    assert b"\r" not in log
+
+
+def test_help_imports_no_heavy_library():
+    program = "import sys, daskclust.cli.commands; print({'numpy', 'dask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

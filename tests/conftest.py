@@ -1,0 +1,39 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from daskclust.cli.commands import cli
+from daskclust.data import rows, scratch
+from daskclust.neighbors import index
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def small_blocks():
+    """Split even the tests' few rows into several blocks and cells."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rows, "SMALLEST_BLOCK_BYTES", 512)
+        patch.setattr(index, "SMALLEST_CELL_ROWS", 64)
+        yield
+
+
+@pytest.fixture
+def on_disk(monkeypatch):
+    """Behave as for data larger than memory."""
+    monkeypatch.setattr(rows.Rows, "fits_in_memory", lambda _: False)
+    monkeypatch.setattr(scratch, "shares_memory", lambda: False)
+
+
+@pytest.fixture
+def daskclust(tmp_path, monkeypatch):
+    """Run a command in an empty folder, check its exit code, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result.output
+
+    return run

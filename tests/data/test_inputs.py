@@ -1,0 +1,126 @@
+import gc
+import shutil
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from samples import BLOBS, TRUTH, ari, save_csv, save_zarr
+
+from daskclust import GaussianMixture, InputError, KMeans, LEGClust, configure
+from daskclust.data.inputs import open_rows
+
+
+def read(data, columns=None):
+    rows = open_rows(data, columns)
+    return np.concatenate(rows.blocks(rows.spans()).compute())
+
+
+def save_npy(path, values):
+    np.save(path, values)
+    return path
+
+
+LAZY = da.from_array(BLOBS, chunks=100)
+FORMS = {
+    "list": lambda _: BLOBS.tolist(),
+    "Fortran order": lambda _: np.asfortranarray(BLOBS),
+    "dataframe": lambda _: pd.DataFrame(BLOBS),
+    "Dask dataframe": lambda _: dd.from_pandas(pd.DataFrame(BLOBS), npartitions=4),
+    "unknown chunk sizes": lambda _: LAZY[LAZY[:, 0] < 1e9],
+    "chunked by column": lambda _: LAZY.rechunk((600, 1)),
+    "empty chunks": lambda _: da.from_array(BLOBS, chunks=((0, 250, 0, 350, 0), (2,))),
+    "Zarr": lambda folder: save_zarr(folder / "x.zarr", BLOBS, chunks=(77, 1)),
+    "Zarr 2": lambda folder: save_zarr(folder / "x.zarr", BLOBS, zarr_format=2),
+    "sharded Zarr": lambda folder: save_zarr(folder / "x.zarr", BLOBS, shards=(200, 2)),
+    "open Zarr": lambda folder: zarr.open_array(save_zarr(folder / "x.zarr", BLOBS)),
+    "npy": lambda folder: save_npy(folder / "x.npy", BLOBS),
+    "big-endian npy": lambda folder: save_npy(folder / "x.npy", BLOBS.astype(">f8", order="F")),
+    "CSV": lambda folder: str(save_csv(folder / "x.csv", BLOBS)),
+    "CSV without a header": lambda folder: save_csv(folder / "x.csv", BLOBS, names=()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_rows(form, tmp_path):
+    data = FORMS[form](tmp_path)
+    np.testing.assert_array_equal(read(data), BLOBS)
+    for kind in (GaussianMixture, LEGClust):
+        assert ari(TRUTH, kind(3).fit_predict(data)) == 1
+
+
+@pytest.mark.parametrize("open_store", [str, zarr.open_array, lambda path: da.from_zarr(path) * 2])
+def test_a_lost_chunk_is_named(open_store, tmp_path):
+    path = save_zarr(tmp_path / "x.zarr", BLOBS)
+    shutil.rmtree(path / "c/3")
+    with pytest.raises(InputError, match=r"lacks chunk c/3/0.*row 300.*--sparse-store"):
+        GaussianMixture(3).fit(open_store(path))
+    with configure(sparse_store=True):
+        assert not read(open_store(path))[300:400].any()
+
+
+def test_a_damaged_chunk_is_located(tmp_path):
+    path = save_zarr(tmp_path / "x.zarr", BLOBS)
+    (path / "c/5/0").write_bytes(b"cut short")
+    with pytest.raises(InputError, match=r"damaged chunk in rows .* to 599"):
+        read(path)
+
+
+@pytest.mark.parametrize("kind", [GaussianMixture, KMeans, LEGClust])
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
+def test_an_unusable_value_is_located_in_the_first_pass(kind, value, on_disk):
+    X, reads = BLOBS.copy(), []
+    X[597, 1] = value
+    lazy = da.from_array(X, chunks=100).map_blocks(lambda b: reads.append(1) or b, meta=X[:0])
+    with pytest.raises(InputError, match=r"Row 597 .*column 1 "):
+        kind(3).fit(lazy)
+    assert len(reads) <= 6
+
+
+def test_data_that_fits_is_read_once():
+    reads = []
+    GaussianMixture(3).fit(LAZY.map_blocks(lambda b: reads.append(1) or b, meta=BLOBS[:0]))
+    assert len(reads) == 6
+
+
+def test_columns_are_chosen_by_name_or_position(tmp_path):
+    path = tmp_path / "x.csv"
+    path.write_text("id,a,b\nfirst,1,2\nsecond,3,4\n")
+    assert read(path, ["b", "1"]).tolist() == [[2, 1], [4, 3]]
+    for columns, message in [
+        (None, "line 2, column 'id': 'first' is not a number"),
+        (["A"], "Did you mean 'a'"),
+        (["a", "1"], "chosen twice"),
+        (["3"], "positions run from 0 to 2"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(path, columns)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("x.csv", b"", "empty"),
+        ("x.csv", b"a,b\n", "no rows"),
+        ("x.csv", b"a,b\n1,2\n3\n", "Expected 2 columns"),
+        ("x.csv", b"a,b\n1,\n", "missing value"),
+        ("x.npy", b"a,b\n1,2\n", "not a complete .npy"),
+        ("x.doc", b"1", "unknown format"),
+    ],
+)
+def test_a_bad_file_is_explained(name, content, message, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)
+
+
+def test_scratch_lives_as_long_as_an_array_that_reads_it(tmp_path, on_disk):
+    with configure(scratch=tmp_path):
+        labels = LEGClust(3).fit_predict(LAZY)
+    gc.collect()
+    assert ari(TRUTH, labels) == 1
+    del labels
+    gc.collect()
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,51 @@
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from samples import BLOBS, CENTERS, COVARIANCE_TYPES
+from sklearn.base import clone
+
+from daskclust import GaussianMixture, InputError, KMeans, LEGClust, load_model, save_model
+
+MODELS = [
+    *(GaussianMixture(3, covariance_type=name, means_init=CENTERS) for name in COVARIANCE_TYPES),
+    KMeans(3, random_state=np.random.RandomState(0)),
+    LEGClust(),
+    LEGClust(n_neighbors=250, min_cluster_size=600),
+    LEGClust(merge="pairwise"),
+]
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("X", [pd.DataFrame(BLOBS, columns=["x", "y"]), da.from_array(BLOBS)])
+def test_a_stored_model_is_whole(model, X, tmp_path):
+    model = clone(model).fit(X)
+    save_model(model, tmp_path)
+    loaded = load_model(tmp_path)
+    assert type(loaded) is type(model)
+    assert loaded.plain_parameters() == model.plain_parameters()
+    assert {name for name in vars(model) if name.endswith("_")} <= set(vars(loaded))
+    np.testing.assert_array_equal(loaded.predict(BLOBS + 0.5), model.predict(BLOBS + 0.5))
+    np.testing.assert_array_equal(getattr(loaded, "labels_", 0), getattr(model, "labels_", 0))
+
+
+def test_a_model_is_replaced_only_on_request(tmp_path):
+    save_model(KMeans(3).fit(BLOBS), tmp_path)
+    other = GaussianMixture(2).fit(BLOBS)
+    with pytest.raises(InputError, match="overwrite=True"):
+        save_model(other, tmp_path)
+    save_model(other, tmp_path, overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.zarr", "summary.json"]
+    assert load_model(tmp_path).n_components == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format_version": 99}, "Upgrade daskclust"), ({"attributes": {}}, "damaged")],
+)
+def test_an_unreadable_model_is_explained(change, message, tmp_path):
+    save_model(KMeans(3).fit(BLOBS), tmp_path)
+    zarr.open_group(tmp_path / "model.zarr").attrs.update(change)
+    with pytest.raises(InputError, match=message):
+        load_model(tmp_path)
