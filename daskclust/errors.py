@@ -14,6 +14,10 @@ class BudgetError(InputError):
     """The work needs more memory or disk than it may use."""
 
 
+class NotKeptError(InputError, AttributeError):
+    """A model lacks what was asked of it, because of how it was fitted or stored."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A question that names the choice nearest to `word`, or "" if none is near."""
     by_lowercase = {choice.lower(): choice for choice in choices}

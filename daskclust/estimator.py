@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
 
+import dask.array as da
 import numpy as np
 from pydantic import (
     BaseModel,
@@ -25,7 +26,8 @@ from sklearn.utils.validation import check_is_fitted
 from daskclust.data.columns import Columns
 from daskclust.data.inputs import open_rows
 from daskclust.data.preprocessing import Standardization
-from daskclust.data.rows import Rows
+from daskclust.data.rows import Rows, gather
+from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.errors import InputError
 
 
@@ -122,6 +124,10 @@ class Estimator(BaseEstimator, ABC):
             self.feature_names_in_ = np.array(rows.names, dtype=object)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle must outlive this process, and with it the scratch files and the cluster."""
+        return {name: _in_memory(value) for name, value in super().__getstate__().items()}
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
 
@@ -169,6 +175,14 @@ class Estimator(BaseEstimator, ABC):
             raise InputError(
                 f"{type(self).__name__}({name}={given[name]!r}): {complaint(problem)}."
             ) from None
+
+
+def _in_memory(value: Any) -> Any:
+    if isinstance(value, ScratchArray):
+        return Scratch().store(value.view())
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(_in_memory, value))
+    return gather(value) if isinstance(value, da.Array) else value
 
 
 def complaint(problem: Any) -> str:

@@ -4,7 +4,7 @@ from hypothesis import settings
 
 from daskclust.cli.commands import cli
 from daskclust.data import rows, scratch
-from daskclust.neighbors import index
+from daskclust.neighbors import cells, voronoi
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
@@ -15,7 +15,8 @@ def small_blocks():
     """Split even the tests' few rows into several blocks and cells."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rows, "SMALLEST_BLOCK_BYTES", 512)
-        patch.setattr(index, "SMALLEST_CELL_ROWS", 64)
+        patch.setattr(cells, "SMALLEST_CELL_ROWS", 64)
+        patch.setattr(voronoi, "SMALLEST_CELL_ROWS", 32)
         yield
 
 

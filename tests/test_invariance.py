@@ -38,6 +38,7 @@ FITS = [
     kmeans,
     legclust,
     lambda X: legclust(X, n_clusters=7),
+    lambda X: legclust(X, n_clusters=7, neighbors="approximate", noise=True),
     lambda X: legclust(X, merge="pairwise"),
 ]
 

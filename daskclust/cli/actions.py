@@ -33,7 +33,7 @@ def run_step(method: str, overwrite: bool, **given: Any) -> None:
     """Each option goes to the section that has a key of its name, and the rest to the step."""
     config = _take_config(given)
     values = {
-        "input": _take(given, Input.model_fields),
+        "input": _take(given, Input.model_fields) or None,
         "preprocess": _take(given, Preprocess.model_fields),
         **_take(given, Workflow.model_fields),
         "steps": [{"method": method, **_take(given, list(given))}],

@@ -94,6 +94,8 @@ def _number_or_word(text: str) -> float | str:
 @click.option("--min-cluster-size", type=COUNT, metavar="ROWS")
 @click.option("--bandwidth", type=_number_or_word, metavar="[local|global|NUMBER]")
 @click.option("--merge", type=click.Choice(["dendrogram", "pairwise"]))
+@click.option("--neighbors", type=click.Choice(["auto", "exact", "approximate"]))
+@click.option("--noise", is_flag=True, help="Label sparse rows -1.")
 @click.option("--layers", is_flag=True, help="Also write layers.zarr.")
 @options.fitting
 def legclust(**given: Any) -> None:
@@ -110,6 +112,16 @@ def legclust(**given: Any) -> None:
 def predict(**given: Any) -> None:
     """Label new data with a stored model."""
     _actions().run_step("predict", **given)
+
+
+@cli.command()
+@click.argument("model", type=PATH, metavar="MODEL_DIR")
+@click.option("-k", "n_clusters", type=COUNT, metavar="K", required=True, help="Clusters.")
+@options.output(required=True)
+@options.resources
+def cut(**given: Any) -> None:
+    """Cut a stored LEGClust result at another number of clusters."""
+    _actions().run_step("cut", **given)
 
 
 def _actions() -> Any:

@@ -70,11 +70,18 @@ def show_plan(plan: StepPlan) -> None:
 
 
 def show_summary(title: str, summary: dict[str, Any]) -> None:
-    source, sizes = summary["input"], [f"{size:,}" for size in summary["cluster_sizes"]]
+    sizes, scores = [f"{size:,}" for size in summary["cluster_sizes"]], summary["scores"]
     click.echo(f"{title}: {len(sizes):,} cluster{'s' * (len(sizes) != 1)}")
-    click.echo(f"  rows     {source['n_rows']:,}")
-    click.echo(f"  columns  {_listed(source['columns'])}")
+    click.echo(f"  rows     {summary['n_rows']:,}")
+    if summary["input"]:
+        click.echo(f"  columns  {_listed(summary['input']['columns'])}")
     click.echo(f"  sizes    {_listed(sizes, '  ')}")
+    if summary["rows_without_cluster"]:
+        click.echo(f"  noise    {summary['rows_without_cluster']:,}")
+    if scores.get("recall"):
+        click.echo(f"  search   approximate, with {scores['recall']:.1%} of the true neighbours")
+    if others := [count for count in scores.get("cluster_counts", ()) if count != len(sizes)]:
+        click.echo(f"  also     {_listed(others)} clusters are plausible (daskclust cut)")
     for message in summary["warnings"]:
         click.echo(f"Warning: {message}", err=True)
 

@@ -159,6 +159,12 @@ def join_rows(
     return np.concatenate(values.compute())
 
 
+def gather(values: RowValues) -> np.ndarray:
+    if isinstance(values, np.ndarray):
+        return values
+    return np.concatenate(Tasks.of_array(values).compute())
+
+
 def _plan_spans(chunk_starts: Sequence[int], n_rows: int, wanted: int, longest: int) -> list[Span]:
     """Join small chunks into spans of up to `wanted` rows, and split those over `longest`."""
     spans, start = [], 0

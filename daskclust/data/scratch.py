@@ -133,6 +133,5 @@ class _FileArray(ScratchArray):
         except FileNotFoundError as error:
             raise InputError(
                 f"The scratch folder {self._path.parent} cannot be found. On a cluster, name a "
-                "folder that all workers share with --scratch or daskclust.configure(scratch=...). "
-                "To keep a model beyond the process that fitted it, use save_model, not pickle."
+                "folder that all workers share with --scratch or daskclust.configure(scratch=...)."
             ) from error

@@ -8,7 +8,7 @@ import numpy as np
 
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.data.source import Span
-from daskclust.legclust.connections import Weighting, cell_edges
+from daskclust.legclust.connections import cell_edges
 from daskclust.legclust.elementary import Elementary
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import (
@@ -20,6 +20,7 @@ from daskclust.legclust.linkage import (
     graph_bytes,
     remaining_edges,
 )
+from daskclust.legclust.weighting import Weighting
 from daskclust.neighbors.index import Index
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.tasks import Tasks

@@ -1,47 +1,101 @@
 """How many clusters a dendrogram shows.
 
-Inside one even cloud, splits grow stronger at a steady rate: the log height falls in proportion
-to the log of the number of clusters. Real borders are weaker than that, so the height falls
-faster until the last of them is cut. The surplus is summed as in Page's CUSUM test.
+Each split gets evidence from -1 (a chance line through one cluster) to 1 (a real border), and
+the best count is the one whose splits have the largest sum. The weights were fitted to generated
+data: blobs, curves, mixed shapes, heavy tails, and single clouds with nothing to find.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.legclust.dendrogram import SIZE_EXPONENT, Dendrogram
-
-# Midway between a curve (2) and a cloud in many dimensions (1).
-EVEN_SLOPE = 1.5 - SIZE_EXPONENT
-# Steps between heights scatter by about 1 / count, but the first few are steadier than that.
-STEADYING = 5
-# What each step must exceed, in units of that scatter, to add to the evidence.
-ALLOWANCE = 3.0
-# There are more places for a chance step among many clusters than among few.
-COST_PER_LOG_COUNT = 3.0
-CLEAR, FAINT = 1.0, -2.0
+from daskclust.legclust.survey import Borders, GroupSums
 
 
-def count_scores(dendrogram: Dendrogram) -> dict[int, float]:
-    """The evidence for each count at which it peaks."""
-    n_groups, n_components = len(dendrogram.group_rows), dendrogram.n_components
-    heights = np.log(dendrogram.linkage[: n_groups - n_components, 2])[::-1]
-    # The smallest splits are bent by the limit on a group's size.
-    counts = np.arange(n_components + 1, min(n_groups, n_groups // 2 + 3))
-    steps = -np.diff(heights)[: len(counts)]
-    surplus = (steps / EVEN_SLOPE - np.log1p(1 / counts)) * (counts + STEADYING) - ALLOWANCE
-    scores, evidence, peak = {}, 0.0, 0.0
-    for count, gain in zip(counts.tolist(), surplus.tolist(), strict=True):
-        evidence = max(evidence + gain, 0.0)
-        if evidence > peak:
-            scores[count] = evidence - COST_PER_LOG_COUNT * float(np.log(count))
-        peak = max(peak, evidence) if evidence else 0.0
-    return scores
+class Signs(NamedTuple):
+    """What speaks for each split, the first split first."""
+
+    # The log density of the lower of the two peaks, over that along the border.
+    valley: np.ndarray
+    # The same over the highest pass between them, which grows certain as the clusters grow wide.
+    summit: np.ndarray
+    # How wide the sides are for their size. Chance alone leaves gaps in a thin curve.
+    width: np.ndarray
+    # How much weaker the split is than those at twice the count, beyond what one cloud shows.
+    weakness: np.ndarray
+    # The share of splits so far that cut no edge at all. Beside those, others need more proof.
+    apart: np.ndarray
 
 
-def choose_count(dendrogram: Dendrogram) -> int:
-    """The finest clear count. Failing that, the components, or else the best faint count."""
-    scores = count_scores(dendrogram)
-    if clear := [count for count, score in scores.items() if score > CLEAR]:
-        return max(clear)
-    if dendrogram.n_components == 1 and max(scores.values(), default=FAINT) > FAINT:
-        return max(scores, key=scores.__getitem__)
-    return dendrogram.n_components
+WEIGHTS = np.array([1.5, 0.1, 1.4, 1.3, -1.9])
+THRESHOLD = 1.5
+# A border is credited with this many more points' edges, so that a few missing ones say little.
+IMAGINED_POINTS = 2
+DEEPEST_PASS = 3.0
+MOST_OTHER_COUNTS = 3
+
+
+def score_counts(
+    linkage: np.ndarray, n_components: int, sums: GroupSums, borders: Borders, n_layers: int
+) -> np.ndarray:
+    """The summed evidence for 1, 2, 3... clusters."""
+    evidence = np.ones(len(linkage))
+    if len(linkage) >= n_components:
+        found = signs(linkage, n_components, sums, borders, n_layers)
+        evidence[n_components - 1 :] = np.tanh(WEIGHTS @ np.array(found) - THRESHOLD)
+    return np.r_[0, np.cumsum(evidence)]
+
+
+def plausible_counts(linkage: np.ndarray, scores: np.ndarray) -> dict[int, float]:
+    """The best count, the runners-up, and those at the widest gaps in height, best first."""
+    by_score = np.argsort(-scores, kind="stable")[:MOST_OTHER_COUNTS]
+    gaps = -np.diff(np.log(linkage[::-1, 2]))[: 2 * by_score.max() + MOST_OTHER_COUNTS]
+    chosen = np.union1d(by_score, 1 + np.argsort(-gaps, kind="stable")[:MOST_OTHER_COUNTS])
+    return {int(i) + 1: float(scores[i]) for i in sorted(chosen, key=lambda i: -scores[i])}
+
+
+def signs(
+    linkage: np.ndarray, n_components: int, sums: GroupSums, borders: Borders, n_layers: int
+) -> Signs:
+    """For the splits within components."""
+    n_splits = len(linkage) - n_components + 1
+    children = linkage[:n_splits, :2].astype(np.intp)
+    edges, affinities, log_densities, saddles = (each[:n_splits] for each in borders)
+    cut_points = edges / n_layers
+    points, peak, inner = _weaker_sides(children, cut_points, sums, n_layers)
+    # Votes can wear a border of very few edges away.
+    border = np.divide(log_densities, affinities, out=peak - DEEPEST_PASS, where=affinities > 0)
+
+    counts = np.arange(n_components + 1, len(linkage) + 2)
+    damping = np.log1p(IMAGINED_POINTS / (cut_points + 0.01))
+    heights = np.sort(np.log(linkage[:n_splits, 2]) - damping)[::-1]
+    doubled = np.minimum(2 * counts + 1, counts[-1])
+    return Signs(
+        valley=(peak - border)[::-1],
+        summit=(np.minimum(peak - saddles, DEEPEST_PASS) * np.sqrt(inner))[::-1],
+        width=np.log(inner / np.sqrt(points))[::-1],
+        weakness=heights - heights[doubled - counts[0]] - np.log(doubled / counts),
+        apart=(n_components - 1) / (counts - 1),
+    )
+
+
+def _weaker_sides(
+    children: np.ndarray, cut_points: np.ndarray, sums: GroupSums, n_layers: int
+) -> np.ndarray:
+    """For each split, the lesser of its sides' points, peak densities and widths.
+
+    A cluster's width is the border, in points, that it takes to divide it or its typical part.
+    """
+
+    def lower_bound(log_densities: float, points: float) -> float:
+        return log_densities / points - 2 / (points + n_layers) ** 0.5
+
+    points, densities = sums.points.tolist(), sums.log_densities.tolist()
+    peaks = list(map(lower_bound, densities, points))
+    widths = [max(float(np.median(cut_points)), 1 / n_layers)] * len(points)
+    for (a, b), cut in zip(children.tolist(), cut_points.tolist(), strict=True):
+        points.append(points[a] + points[b])
+        densities.append(densities[a] + densities[b])
+        peaks.append(max(peaks[a], peaks[b], lower_bound(densities[-1], points[-1])))
+        widths.append(max(cut, (widths[a] * points[a] + widths[b] * points[b]) / points[-1]))
+    return np.array([points, peaks, widths])[:, children].min(axis=2)

@@ -1,28 +1,15 @@
 """The weighted connections between elementary clusters, from all the layers."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import EDGE
+from daskclust.legclust.weighting import Weighting, affinity
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import LANES, aligned, item, load, narrow, total, where
-
-
-class Weighting(NamedTuple):
-    min_connections: int
-    typical_radius: float
-    # Weights are whole numbers, so that their sums are exact in any order. A factor of 1 becomes
-    # `unit`, and density counts up to `unit` times the typical one.
-    unit: float
-
-
-def weighting(layers: Layers, n_rows: int, n_layers: int, min_connections: int) -> Weighting:
-    largest_sum = n_rows * (n_layers + 1) ** 2
-    return Weighting(min_connections, layers.typical_radius, math.sqrt(2**62 / largest_sum))
 
 
 def cell_edges(
@@ -62,11 +49,11 @@ def _weigh(
             connections = 1 + _count_shared(own, neighbors, other)
             if connections < rule.min_connections:
                 continue
-            wider = max(radii[point], radii[other])
-            likeness = min(radii[point], radii[other]) / wider if wider else 1.0
-            density = min(rule.typical_radius / wider, rule.unit)
-            factor = connections * likeness**2 * density / (layer + 1)
-            weight = (int(rule.unit * factor) + 1) * min(counts[point], counts[other])
+            # Shared neighbours tell a cluster's inside from a chance contact, and the early
+            # layers hold the neighbours that disturb the local structure least.
+            factor = connections * connections / math.sqrt(layer + 1)
+            weight = int(factor * affinity(radii[point], radii[other], rule)) + 1
+            weight *= min(counts[point], counts[other])
 
             slot = first_edge
             while slot < n_edges and edges[slot].b != of_point[other]:

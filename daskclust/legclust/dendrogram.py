@@ -4,9 +4,10 @@ import heapq
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+from scipy.cluster.hierarchy import DisjointSet, leaves_list
 
 from daskclust.errors import InputError
+from daskclust.legclust.condense import STRAY
 from daskclust.legclust.groups import Gap
 from daskclust.legclust.union_find import components_of_pairs
 
@@ -19,7 +20,11 @@ SIZE_EXPONENT = 0.5
 class Dendrogram(NamedTuple):
     linkage: np.ndarray  # SciPy's format, over the groups
     group_rows: np.ndarray
-    n_components: int  # of the connection graph; the merges that join them come last
+    scores: np.ndarray  # the evidence for 1, 2, 3... clusters
+
+    @property
+    def best_count(self) -> int:
+        return int(self.scores.argmax()) + 1
 
     def cut(self, n_clusters: int) -> np.ndarray:
         """The cluster of each group. Clusters are numbered from the largest down."""
@@ -39,7 +44,7 @@ class Forest(NamedTuple):
 
     linkage: np.ndarray
     leaves: np.ndarray  # the branches that are groups
-    group_of_branch: np.ndarray
+    group_of_branch: np.ndarray  # STRAY for the splits
 
     @property
     def component_of_group(self) -> np.ndarray:
@@ -61,11 +66,11 @@ def order_branches(branches: np.ndarray) -> Forest:
     linkage = np.zeros((len(merges), 4))
     linkage[:, :2] = np.sort(number[children[merges]], axis=1)
     linkage[:, 2] = strengths[merges[:1]] / strengths[merges]
-    return Forest(linkage, branches[order[:n_groups]], number)
+    return Forest(linkage, branches[order[:n_groups]], np.where(number < n_groups, number, STRAY))
 
 
-def complete(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> Dendrogram:
-    """Join the components, by gap times the smaller one's rows, above all other merges."""
+def join_components(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> np.ndarray:
+    """The whole linkage matrix. Components join last, by gap times the smaller one's rows."""
     n_groups, n_merges = len(group_rows), len(forest.linkage)
     sets = DisjointSet(range(n_groups))
     top = list(range(n_groups))  # the newest node over each set
@@ -95,7 +100,14 @@ def complete(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> Dendrog
     joins = linkage[n_merges:, 2]
     if len(joins):
         joins[:] = 2 * forest.linkage[:, 2].max(initial=1) * np.fmax(joins / joins[0], 1)
-    return Dendrogram(linkage, group_rows, len(joins) + 1)
+    return linkage
+
+
+def in_leaf_order(linkage: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Renumber the groups so that every cluster is a run of them. Also gives the new numbers."""
+    places = np.argsort(leaves_list(linkage)) if len(linkage) else np.zeros(1, np.intp)
+    numbers = np.r_[places, len(places) : 2 * len(places)]
+    return np.c_[numbers[linkage[:, :2].astype(np.intp)], linkage[:, 2:]], places
 
 
 def _clusters(linkage: np.ndarray, n_groups: int) -> np.ndarray:

@@ -9,8 +9,12 @@ from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import CLUSTER
 from daskclust.legclust.union_find import find
+from daskclust.legclust.weighting import Weighting, density
 from daskclust.neighbors.index import Index
 from daskclust.runtime.jit import kernel
+
+# Sizes are whole numbers, like the weights of edges.
+SIZE_UNIT = 8
 
 
 class Elementary(NamedTuple):
@@ -19,14 +23,25 @@ class Elementary(NamedTuple):
     cells: list[Span]  # the clusters whose first point lies in each cell
 
 
-def elementary_clusters(index: Index, layers: Layers, scratch: Scratch, link: bool) -> Elementary:
+def elementary_clusters(
+    index: Index, layers: Layers, rule: Weighting, scratch: Scratch, link: bool
+) -> Elementary:
     """Without `link`, every point is a cluster of its own."""
     neighbors, counts, cells = layers.neighbors.view(), index.counts.view(), np.array(index.cells)
     of_point = scratch.workspace((index.capacity,), np.int32)
     borders = np.zeros(len(cells) + 1, np.intp)
     _number_components(neighbors, counts, cells, link, of_point, borders)
     clusters = scratch.workspace((borders[-1],), CLUSTER)
-    _describe(neighbors, counts, index.tree.keys.view(), cells, of_point, clusters)
+    _describe(
+        neighbors,
+        counts,
+        layers.radii.view(),
+        rule,
+        index.tree.keys.view(),
+        cells,
+        of_point,
+        clusters,
+    )
     spans = list(zip(borders[:-1].tolist(), borders[1:].tolist(), strict=True))
     return Elementary(scratch.store(of_point), scratch.store(clusters), spans)
 
@@ -62,6 +77,8 @@ def _number_components(
 def _describe(
     neighbors: np.ndarray,
     counts: np.ndarray,
+    radii: np.ndarray,
+    rule: Weighting,
     keys: np.ndarray,
     cells: np.ndarray,
     of_point: np.ndarray,
@@ -79,6 +96,7 @@ def _describe(
                     heaviest_neighbor = max(heaviest_neighbor, counts[neighbor])
             # Counts carry the density of rounded data, but one spike must not outweigh
             # the cluster around it.
-            cluster.size += min(counts[point], heaviest_neighbor)
+            weight = min(counts[point], heaviest_neighbor)
+            cluster.size += weight * int(SIZE_UNIT * density(radii[point], rule))
             cluster.rows += counts[point]
             cluster.key = max(cluster.key, keys[point])

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.neighbors.search import Neighbors
+from daskclust.neighbors.tree_search import Neighbors
 from daskclust.runtime.jit import frozen, inline, kernel
 from daskclust.runtime.simd import (
     LANES,

@@ -2,31 +2,37 @@
 
 import math
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
 
-from daskclust.data.rows import Rows, RowValues
+from daskclust.data.rows import Rows, RowValues, gather
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
-from daskclust.errors import InputError
+from daskclust.errors import InputError, NotKeptError
 from daskclust.estimator import (
     Count,
     Estimator,
     Footprint,
+    RandomState,
     expecting,
+    generator,
     require_distinct,
     require_rows,
 )
 from daskclust.legclust.agglomeration import scratch_bytes_per_point, task_bytes_per_point
-from daskclust.legclust.cluster_count import choose_count
-from daskclust.legclust.connections import weighting
+from daskclust.legclust.cluster_count import plausible_counts
 from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.legclust.hierarchy import build_hierarchy
 from daskclust.legclust.layers import Layers, find_layers, global_bandwidth
+from daskclust.legclust.noise import mark_noise, noise_radii
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
-from daskclust.legclust.rowwise import RowLayers, nearest_labels, row_groups, row_labels
+from daskclust.legclust.rowwise import nearest_labels, row_groups, row_labels, row_layers
+from daskclust.legclust.weighting import weighting
+from daskclust.neighbors.choice import Accuracy, choose_finder, plan_division
+from daskclust.neighbors.finder import Finder, StoredCells
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
 from daskclust.runtime import progress
 from daskclust.runtime.budget import current_budget
@@ -56,14 +62,29 @@ class LEGClust(ClusterMixin, Estimator):
         Of the entropy estimate: half of each point's distance to its neighbours, the authors'
         rule for the whole data, or a number.
     merge : "dendrogram" or "pairwise"
-        "pairwise" is the published rule. It fragments large data, and takes no `n_clusters`.
+        "pairwise" is the published rule. It fragments large data, and has no dendrogram to cut.
     min_cluster_size : int or None
-        Smaller clusters join the nearest larger one. None is a quarter of the square root of the
-        rows, but at least 10 unless the data is tiny.
+        Smaller clusters join the nearest larger one. With None, a cluster forms at a quarter of
+        the square root of the rows, but at no less than 10 unless the data is tiny.
+    noise : bool
+        Label rows -1 that lie far more sparsely than their cluster.
+    neighbors : "auto", "exact" or "approximate"
+        "auto" is exact unless that is slow and an approximate search saves much. An approximate
+        search finds at least 95% of the true neighbours.
+    random_state : int, RandomState or None
+        Only an approximate search depends on it.
 
     Attributes
     ----------
     labels_, n_clusters_, n_neighbors_
+    cluster_counts_ : dict
+        The plausible numbers of clusters with their scores, best first.
+    linkage_ : array
+        The top of the dendrogram in SciPy's format. Its leaves are small groups of rows.
+    group_of_row_ : array of shape (n_rows,)
+        The leaf of each row.
+    recall_ : float or None
+        Of an approximate search, on a sample. None if the search was exact.
     layers_ : array of shape (n_rows, n_neighbors_)
         Each row's neighbours as row numbers, lowest entropy first. With the dendrogram, repeated
         rows are one point, which goes by the first of them.
@@ -71,15 +92,21 @@ class LEGClust(ClusterMixin, Estimator):
 
     method = "legclust"
     stored_attributes = (
-        "n_clusters_",
         "n_neighbors_",
+        "recall_",
         "tree_",
+        "cells_",
         "group_of_point_",
         "group_of_row_",
         "label_of_group_",
         "dendrogram_",
+        "noise_radii_",
     )
-    stored_records = {"tree_": StoredTree, "dendrogram_": Dendrogram}  # noqa: RUF012
+    stored_records: ClassVar = {
+        "tree_": StoredTree,
+        "cells_": StoredCells,
+        "dendrogram_": Dendrogram,
+    }
 
     def __init__(
         self,
@@ -90,6 +117,9 @@ class LEGClust(ClusterMixin, Estimator):
         bandwidth: Bandwidth = "local",
         merge: Literal["dendrogram", "pairwise"] = "dendrogram",
         min_cluster_size: Count | None = None,
+        noise: bool = False,
+        neighbors: Accuracy = "auto",
+        random_state: RandomState = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_neighbors = n_neighbors
@@ -97,6 +127,9 @@ class LEGClust(ClusterMixin, Estimator):
         self.bandwidth = bandwidth
         self.merge = merge
         self.min_cluster_size = min_cluster_size
+        self.noise = noise
+        self.neighbors = neighbors
+        self.random_state = random_state
 
     def footprint(self, rows: Rows) -> Footprint:
         n, n_layers, budget = rows.n_rows, self._n_layers(rows), current_budget()
@@ -105,10 +138,10 @@ class LEGClust(ClusterMixin, Estimator):
             raise InputError(f"LEGClust takes 2 to {MOST_ROWS:,} rows, but n_samples={n}.")
         driver = 0
         if self.merge == "pairwise":
-            if self.n_clusters or self.min_cluster_size:
+            if self.n_clusters or self.min_cluster_size or self.noise:
                 raise InputError(
-                    "merge='pairwise' finds its own clusters and takes neither n_clusters nor "
-                    "min_cluster_size. Leave them out, or use the default merge."
+                    "merge='pairwise' finds its own clusters and takes neither n_clusters, "
+                    "min_cluster_size nor noise. Leave them out, or use the default merge."
                 )
             driver = pairwise_bytes(n, n_layers)
             budget.require("Pairwise merging", driver=driver, remedy="use the default merge")
@@ -125,62 +158,105 @@ class LEGClust(ClusterMixin, Estimator):
 
     def _fit(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self.footprint(rows).scratch == 0)
-        n_layers = self._n_layers(rows)
+        n_layers, rng = self._n_layers(rows), generator(self.random_state)
         with progress.stage("index"):
-            rows = rows.resident()
+            rows, task_bytes = rows.resident(), task_bytes_per_point(n_layers)
             bandwidth = global_bandwidth(rows) if self.bandwidth == "global" else self.bandwidth
+            division = plan_division(rows, self.neighbors, task_bytes, rng)
             copies = n_layers + 1 if self.merge == "pairwise" else 1
-            index = build_index(rows, scratch, copies, task_bytes_per_point(n_layers))
+            index = build_index(rows, division, scratch, copies, task_bytes)
         require_distinct(index.n_points, self.n_clusters or 1)
-        self.n_neighbors_ = min(n_layers, index.n_points - 1)
+        self.n_neighbors_ = count = min(n_layers, index.n_points - 1)
         with progress.stage("neighbours"):
+            finder, self.recall_ = choose_finder(
+                index, division, self.neighbors, count, scratch, rng
+            )
             fixed = None if bandwidth == "local" else float(bandwidth)
-            layers = find_layers(index, scratch, self.n_neighbors_, fixed)
-        self._row_layers = RowLayers(index.blocks, layers.neighbors, index.first_rows, rows.lazy)
+            layers = find_layers(index, finder, scratch, count, fixed)
+        self.tree_, self.cells_ = finder
+        self.layers_ = row_layers(index, layers.neighbors)
+        self.dendrogram_: Dendrogram | None = None
+        self.noise_radii_: np.ndarray | None = None
         with progress.stage("merge"):
             if self.merge == "pairwise":
                 self._merge_pairwise(index, scratch)
             else:
-                self._merge_to_dendrogram(index, layers, scratch)
-        self.tree_ = index.tree
-        self.n_clusters_ = int(self.label_of_group_.max()) + 1
+                self._merge_to_dendrogram(index, finder, layers, scratch)
         self.group_of_row_ = row_groups(index.blocks, self.group_of_point_, rows.lazy)
         self.labels_ = row_labels(self.group_of_row_, self.label_of_group_)
 
     def _merge_pairwise(self, index: Index, scratch: Scratch) -> None:
-        layers = np.asarray(self._row_layers._replace(lazy=False).join())
+        layers = gather(self._layers)
         labels = merge_pairwise(layers, self.min_connections or PAIRWISE_CONNECTIONS)
         self.group_of_point_: ScratchArray = scratch.store(labels[index.first_rows.view()])
         self.label_of_group_ = np.arange(labels.max() + 1, dtype=np.int32)
-        self.dendrogram_: Dendrogram | None = None
 
-    def _merge_to_dendrogram(self, index: Index, layers: Layers, scratch: Scratch) -> None:
+    def _merge_to_dendrogram(
+        self, index: Index, finder: Finder, layers: Layers, scratch: Scratch
+    ) -> None:
         rule = weighting(layers, index.n_rows, self.n_neighbors_, self.min_connections or 1)
-        self.dendrogram_, self.group_of_point_ = build_hierarchy(
-            index, layers, rule, self.n_clusters or 1, self.min_cluster_size, scratch
+        self.dendrogram_, self.group_of_point_, sums = build_hierarchy(
+            index, finder, layers, rule, self.n_clusters or 1, self.min_cluster_size, scratch
         )
-        self.label_of_group_ = self.dendrogram_.cut(
-            self.n_clusters or choose_count(self.dendrogram_)
-        )
+        self.label_of_group_ = self.dendrogram_.cut(self.n_clusters or self.dendrogram_.best_count)
+        if self.noise:
+            self.noise_radii_ = noise_radii(sums, self.label_of_group_, layers.dimension)
+            mark_noise(index, layers, self.group_of_point_, self.noise_radii_)
 
-    @property
-    def n_labels(self) -> int:
-        return self.n_clusters_
-
-    def fit_summary(self, rows: Rows) -> dict[str, Any]:
-        return {"n_neighbors": self.n_neighbors_}
+    def fit_summary(self, rows: Rows | None = None) -> dict[str, Any]:
+        search = "exact" if self.recall_ is None else "approximate"
+        summary = {"n_neighbors": self.n_neighbors_, "neighbors": search, "recall": self.recall_}
+        return summary | ({"cluster_counts": self.cluster_counts_} if self.dendrogram_ else {})
 
     def fit_predict(self, X: Any, y: Any = None) -> RowValues:
         return self.fit(X).labels_
 
     def predict(self, X: Any) -> RowValues:
         """The cluster of the nearest fitted row."""
-        rows = self.model_rows(X)
-        label = partial(nearest_labels, self.tree_, self.group_of_point_, self.label_of_group_)
-        return rows.map_rows(label, np.int32, extra_columns=4)
+        rows, finder = self.model_rows(X), Finder(self.tree_, self.cells_)
+        tables = (self.group_of_point_, self.label_of_group_, self.noise_radii_)
+        return rows.map_rows(partial(nearest_labels, finder, *tables), np.int32, extra_columns=6)
+
+    def cut(self, n_clusters: int) -> RowValues:
+        """The labels of the fitted rows with another number of clusters, without a new search."""
+        return self.with_clusters(n_clusters).labels_
+
+    def with_clusters(self, n_clusters: int) -> Self:
+        """A copy of this fitted model, cut at `n_clusters`."""
+        other = type(self)()
+        other.__dict__.update(self.__dict__, n_clusters=n_clusters)
+        other._check_parameters()
+        other.label_of_group_ = self._dendrogram.cut(n_clusters)
+        other.labels_ = row_labels(self.group_of_row_, other.label_of_group_)
+        return other
+
+    @property
+    def n_clusters_(self) -> int:
+        return int(self.label_of_group_.max()) + 1
+
+    n_labels = n_clusters_
+
+    @property
+    def cluster_counts_(self) -> dict[int, float]:
+        return plausible_counts(self._dendrogram.linkage, self._dendrogram.scores)
+
+    @property
+    def linkage_(self) -> np.ndarray:
+        return self._dendrogram.linkage
 
     @property
     def layers_(self) -> RowValues:
-        if not hasattr(self, "_row_layers"):
-            raise AttributeError("layers_ exists after fit, and is not part of a stored model.")
-        return self._row_layers.join()
+        if not hasattr(self, "_layers"):
+            raise NotKeptError("layers_ exists after fit. It is stored only on request (--layers).")
+        return gather(self._layers) if isinstance(self.labels_, np.ndarray) else self._layers
+
+    @layers_.setter
+    def layers_(self, layers: RowValues) -> None:
+        self._layers = layers
+
+    @property
+    def _dendrogram(self) -> Dendrogram:
+        check_is_fitted(self)
+        if self.dendrogram_ is None:
+            raise NotKeptError("merge='pairwise' makes no dendrogram. Fit with the default merge.")
+        return self.dendrogram_

@@ -9,9 +9,10 @@ from daskclust.data.source import Span
 from daskclust.legclust.condense import STRAY
 from daskclust.legclust.union_find import components_of_pairs
 from daskclust.neighbors.distinct import HASH_RANGE
+from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index, StoredTree
-from daskclust.neighbors.search import search
 from daskclust.neighbors.tree import build_tree
+from daskclust.neighbors.tree_search import search_tree
 from daskclust.runtime.tasks import Tasks
 
 # Gaps are measured between about this many values' worth of points.
@@ -22,28 +23,37 @@ Gap = tuple[float, int, int]  # its width, and the groups on its two sides
 
 def assign_groups(
     index: Index,
+    finder: Finder,
     cluster_of_point: np.ndarray,
     branch_of_cluster: np.ndarray,
     group_of_branch: np.ndarray,
     scratch: Scratch,
-) -> ScratchArray:
-    """A stray point takes the group of the nearest point that has one."""
+) -> tuple[ScratchArray, np.ndarray]:
+    """The group of each point, and the rows of each group. A stray joins the nearest point's."""
     known = scratch.sibling().array((index.capacity,), np.float64)
     group_or_stray = np.append(group_of_branch, STRAY)
     for start, stop in index.cells:
         known.write(start, group_or_stray[branch_of_cluster[cluster_of_point[start:stop]]])
-    groups = scratch.array((index.capacity,), np.int32)
-    Tasks.over(partial(_adopt_strays, index.tree, known, groups), index.cells).compute()
-    return groups
+    groups, n_groups = scratch.array((index.capacity,), np.int32), int(group_of_branch.max()) + 1
+    adopt = partial(_adopt_strays, finder, index.counts, known, groups, n_groups)
+    return groups, Tasks.over(adopt, index.cells).reduce(np.add)
 
 
-def _adopt_strays(stored: StoredTree, known: ScratchArray, out: ScratchArray, cell: Span) -> None:
-    tree, all_groups = stored.view(), known.view()
+def _adopt_strays(
+    finder: Finder,
+    counts: ScratchArray,
+    known: ScratchArray,
+    out: ScratchArray,
+    n_groups: int,
+    cell: Span,
+) -> np.ndarray:
+    all_groups = known.view()
     groups = known.rows(*cell).copy()
     strays = np.flatnonzero(groups == STRAY)
-    found = search(tree, tree.points[cell[0] + strays], 1, all_groups, groups[strays])
+    found = finder.around_points(cell[0] + strays, 1, all_groups)
     groups[strays] = all_groups[found.points[:, 0]]
     out.write(cell[0], groups)
+    return np.bincount(groups.astype(np.intp), counts.rows(*cell), n_groups).astype(np.int64)
 
 
 def measure_gaps(
@@ -69,7 +79,7 @@ def measure_gaps(
     components = component_of_group[sampled_groups]
     while components.max() > 0:
         tags = components.astype(float)
-        found = search(tree, tree.points[: len(order)], 1, tags, tags)
+        found = search_tree(tree, tree.points[: len(order)], 1, tags, tags)
         by_width = np.lexsort((tree.keys, found.squares[:, 0]))
         near = by_width[np.unique(components[by_width], return_index=True)[1]]
         far = found.points[near, 0]

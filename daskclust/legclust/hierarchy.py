@@ -1,18 +1,23 @@
 """The default merge rule, from the layers to a dendrogram."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.errors import InputError
 from daskclust.legclust.agglomeration import merge_graph
+from daskclust.legclust.cluster_count import score_counts
 from daskclust.legclust.condense import Condensed, condense
-from daskclust.legclust.connections import Weighting
-from daskclust.legclust.dendrogram import Dendrogram, complete, order_branches
+from daskclust.legclust.dendrogram import Dendrogram, in_leaf_order, join_components, order_branches
 from daskclust.legclust.elementary import Elementary, elementary_clusters
 from daskclust.legclust.groups import assign_groups, measure_gaps
 from daskclust.legclust.layers import Layers
+from daskclust.legclust.survey import GroupSums, survey
+from daskclust.legclust.voting import smooth_groups
+from daskclust.legclust.weighting import Weighting
+from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
 
 
@@ -22,27 +27,43 @@ def default_min_size(n_rows: int) -> int:
     return max(root // 4, min(root // 2 + 1, 10))
 
 
+class Hierarchy(NamedTuple):
+    dendrogram: Dendrogram
+    group_of_point: ScratchArray
+    sums: GroupSums
+
+
 def build_hierarchy(
     index: Index,
+    finder: Finder,
     layers: Layers,
     rule: Weighting,
     n_clusters: int,
     min_size: int | None,
     scratch: Scratch,
-) -> tuple[Dendrogram, ScratchArray]:
-    """A dendrogram of at least `n_clusters` groups, and the group of each point."""
+) -> Hierarchy:
+    """A dendrogram of at least `n_clusters` groups."""
     elementary, condensed = _condensed_tree(index, layers, rule, n_clusters, min_size, scratch)
     forest = order_branches(condensed.branches)
-    cluster_of_point = elementary.of_point.view()
-    groups = assign_groups(
-        index, cluster_of_point, condensed.branch_of_cluster, forest.group_of_branch, scratch
+    of_point, branches = elementary.of_point.view(), condensed.branch_of_cluster
+    groups, rows = assign_groups(
+        index, finder, of_point, branches, forest.group_of_branch, scratch.sibling()
     )
-    group_rows = np.zeros(len(forest.leaves), np.int64)
-    for cell in index.cells:
-        rows = np.bincount(groups.rows(*cell), index.counts.rows(*cell), len(group_rows))
-        group_rows += rows.astype(np.int64)
     gaps = measure_gaps(index, groups, forest.component_of_group, forest.leaves)
-    return complete(forest, gaps, group_rows), groups
+    linkage, places = in_leaf_order(join_components(forest, gaps, rows))
+    for cell in index.cells:
+        groups.write(cell[0], places.take(groups.rows(*cell)))
+
+    least_rows = min_size or (default_min_size(index.n_rows) + 1) // 2
+    rows = rows[np.argsort(places)]
+    groups = smooth_groups(index, layers, rule, groups, rows, least_rows, scratch)
+    sums, borders = survey(index, layers, rule, groups, linkage, scratch)
+    n_components, n_layers = (
+        len(linkage) - len(forest.linkage) + 1,
+        layers.neighbors.view().shape[1],
+    )
+    scores = score_counts(linkage, n_components, sums, borders, n_layers)
+    return Hierarchy(Dendrogram(linkage, sums.rows.astype(np.int64), scores), groups, sums)
 
 
 def _condensed_tree(
@@ -58,7 +79,7 @@ def _condensed_tree(
     sizes = [min_size] if min_size else [default >> i for i in range(default.bit_length())]
     temporary, most = scratch.sibling(), 0
     for link in (True, False):
-        elementary = elementary_clusters(index, layers, temporary, link)
+        elementary = elementary_clusters(index, layers, rule, temporary, link)
         merges = merge_graph(index, layers, elementary, rule, temporary)
         for size in sizes:
             condensed = condense(elementary.clusters, merges, index.n_rows, size, temporary)
@@ -66,6 +87,6 @@ def _condensed_tree(
                 return elementary, condensed
             most = max(most, condensed.n_groups)
     raise InputError(
-        f"The data forms at most {most} clusters of min_cluster_size={min_size} rows, "
+        f"The data forms at most {most} connected clusters of min_cluster_size={min_size} rows, "
         f"not {n_clusters}. Lower one of the two."
     )

@@ -1,6 +1,5 @@
 """Steps 1 and 2: every point's nearest neighbours, in entropy order."""
 
-import operator
 from functools import partial
 from typing import NamedTuple
 
@@ -11,18 +10,22 @@ from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.entropy import rank_by_entropy
-from daskclust.neighbors.index import Index, StoredTree
-from daskclust.neighbors.search import search
+from daskclust.neighbors.finder import Finder
+from daskclust.neighbors.index import Index
 from daskclust.runtime.tasks import Tasks
 
-# Points are searched and ranked this many at a time, while their neighbours are in the cache.
-STEP = 8192
+# This many neighbours are found and ranked at a time, while they are in the cache.
+STEP = 2**17
+# Distinct points can be so near that their squared distance underflows.
+SMALLEST_RADIUS = 1e-150
+_FIXED_POINT = 2**20
 
 
 class Layers(NamedTuple):
     neighbors: ScratchArray  # (points, M); column l is layer l + 1
     radii: ScratchArray  # the root mean square distance to them
-    typical_radius: float = 1.0  # a power of two near their geometric mean
+    typical_radius: float = 1.0  # their geometric mean
+    dimension: float = 1.0  # in how many directions the neighbourhoods extend
 
 
 def global_bandwidth(rows: Rows) -> float:
@@ -32,31 +35,40 @@ def global_bandwidth(rows: Rows) -> float:
     return float(2 * deviation * (4 / ((d + 2) * n)) ** (1 / (d + 4)))
 
 
-def find_layers(index: Index, scratch: Scratch, count: int, bandwidth: float | None) -> Layers:
+def find_layers(
+    index: Index, finder: Finder, scratch: Scratch, count: int, bandwidth: float | None
+) -> Layers:
     """A bandwidth of None is local: half of each point's radius."""
     layers = Layers(
         scratch.array((index.capacity, count), np.int32),
         scratch.array((index.capacity,), np.float64),
     )
     if count == 0:  # all rows are equal
+        layers.radii.write(0, np.ones(1))
         return layers
-    fill = partial(_fill, index.tree, layers, count, bandwidth)
-    exponents = Tasks.over(fill, index.cells).reduce(operator.add)
-    return layers._replace(typical_radius=2.0 ** (exponents // index.n_points))
+    sums = Tasks.over(partial(_fill, finder, layers, count, bandwidth), index.cells).reduce(np.add)
+    log_radius, fullness = sums / (_FIXED_POINT * index.n_points)
+    # In a ball of d dimensions, the mean square distance is d / (d + 2) of the largest.
+    inner = (fullness * count - 1) / max(count - 1, 1)
+    dimension = 2 * inner / max(1 - inner, 1e-9)
+    return layers._replace(
+        typical_radius=float(np.exp(log_radius)),
+        dimension=float(np.clip(dimension, 1, index.tree.points.view().shape[1])),
+    )
 
 
 def _fill(
-    stored: StoredTree, layers: Layers, count: int, bandwidth: float | None, cell: Span
-) -> int:
-    """Returns the sum of the radii's binary exponents, which is exact in any order."""
-    tree, exponents = stored.view(), 0
-    step = max(STEP * 10 // max(count, 10), 1)
-    for start in range(*cell, step):
-        queries = slice(start, min(start + step, cell[1]))
-        found = search(tree, tree.points[queries], count, tree.keys, tree.keys[queries])
-        radii = np.sqrt(np.einsum("ij->i", found.squares) / count)
+    finder: Finder, layers: Layers, count: int, bandwidth: float | None, cell: Span
+) -> np.ndarray:
+    """Returns sums in fixed point, which are the same in any order."""
+    tree, sums = finder.tree.view(), np.zeros(2, np.int64)
+    for start in range(*cell, STEP // count):
+        points = np.arange(start, min(start + STEP // count, cell[1]))
+        found = finder.around_points(points, count, tree.keys)
+        radii = np.maximum(np.sqrt(np.einsum("ij->i", found.squares) / count), SMALLEST_RADIUS)
         bandwidths = radii / 2 if bandwidth is None else np.full(len(radii), bandwidth)
         layers.neighbors.write(start, rank_by_entropy(tree.points, found, bandwidths))
         layers.radii.write(start, radii)
-        exponents += int(np.frexp(radii)[1].sum())
-    return exponents
+        fullness = radii**2 / np.maximum(found.squares[:, -1], radii**2)
+        sums += (_FIXED_POINT * np.array([np.log(radii), fullness])).astype(np.int64).sum(axis=1)
+    return sums

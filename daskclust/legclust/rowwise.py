@@ -2,26 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
+import dask.array as da
 import numpy as np
 
 from daskclust.data.rows import RowValues, join_rows
 from daskclust.data.scratch import ScratchArray
-from daskclust.neighbors.index import BlockMap, StoredTree
-from daskclust.neighbors.search import nearest_points
+from daskclust.legclust.noise import NOISE
+from daskclust.neighbors.finder import Finder
+from daskclust.neighbors.index import BlockMap, Index
 from daskclust.runtime.tasks import Tasks
 
 
-class RowLayers(NamedTuple):
-    blocks: list[BlockMap]
-    neighbors: ScratchArray
-    first_rows: ScratchArray
-    lazy: bool
-
-    def join(self) -> RowValues:
-        look_up = partial(_neighbor_rows, self.neighbors, self.first_rows)
-        return _join(look_up, self.blocks, self.neighbors.view().shape[1:], self.lazy)
+def row_layers(index: Index, neighbors: ScratchArray) -> da.Array:
+    look_up = partial(_neighbor_rows, neighbors, index.first_rows)
+    return _join(look_up, index.blocks, neighbors.view().shape[1:], lazy=True)
 
 
 def row_groups(blocks: list[BlockMap], group_of_point: ScratchArray, lazy: bool) -> RowValues:
@@ -30,14 +25,26 @@ def row_groups(blocks: list[BlockMap], group_of_point: ScratchArray, lazy: bool)
 
 def row_labels(groups: RowValues, label_of_group: np.ndarray) -> RowValues:
     if isinstance(groups, np.ndarray):
-        return label_of_group.take(groups)
-    return groups.map_blocks(partial(np.take, label_of_group), dtype=label_of_group.dtype)
+        return _labels(label_of_group, groups)
+    return groups.map_blocks(partial(_labels, label_of_group), dtype=np.int32)
 
 
 def nearest_labels(
-    tree: StoredTree, groups: ScratchArray, label_of_group: np.ndarray, block: np.ndarray
+    finder: Finder,
+    group_of_point: ScratchArray,
+    label_of_group: np.ndarray,
+    noise_radii: np.ndarray | None,
+    block: np.ndarray,
 ) -> np.ndarray:
-    return label_of_group.take(groups.view().take(nearest_points(tree.view(), block)))
+    nearest = finder.nearest_to_rows(block)
+    groups = group_of_point.view().take(nearest.points[:, 0])
+    if noise_radii is not None:
+        groups[np.sqrt(nearest.squares[:, 0]) > noise_radii.take(groups)] = NOISE
+    return _labels(label_of_group, groups)
+
+
+def _labels(label_of_group: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return np.append(label_of_group, np.int32(NOISE)).take(groups)
 
 
 def _join(

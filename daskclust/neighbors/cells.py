@@ -1,10 +1,19 @@
 """A division of space into cells that hold similar numbers of rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.rows import Rows
+from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import all_frozen, kernel
+
+# A cell of this size is sorted within the processor's cache.
+CELL_ROWS = 2**17
+MOST_CACHE_SIZED_CELLS = 1024
+SMALLEST_CELL_ROWS = 2**12
+SAMPLE_ROWS_PER_CELL = 128
 
 
 class Cells(NamedTuple):
@@ -19,13 +28,26 @@ class Cells(NamedTuple):
         return len(self.columns) + 1
 
     def of_rows(self, block: np.ndarray) -> np.ndarray:
-        cells = np.zeros(len(block), np.uint16 if self.n_cells < 2**16 else np.uint32)
+        cells = np.zeros(len(block), np.int32)
         if self.n_cells > 1:
             _descend(block, all_frozen(self), cells)
         return cells
 
 
-def divide_space(sample: np.ndarray, wanted: int) -> Cells:
+def plan_cells(rows: Rows, bytes_per_row: int) -> Cells:
+    budget = current_budget()
+    # A cell may be twice the size that the sample suggests.
+    fitting = budget.task // (2 * bytes_per_row)
+    for_cache = min(math.ceil(rows.n_rows / CELL_ROWS), MOST_CACHE_SIZED_CELLS)
+    for_workers = min(4 * budget.workers, rows.n_rows // SMALLEST_CELL_ROWS)
+    wanted = max(math.ceil(rows.n_rows / max(fitting, 1)), for_cache, for_workers)
+    if wanted == 1:
+        return _divide_space(np.empty((0, rows.n_columns)), 1)
+    size = min(wanted * SAMPLE_ROWS_PER_CELL, budget.driver // (3 * 8 * rows.n_columns))
+    return _divide_space(rows.sample(size, np.random.default_rng(0)), wanted)
+
+
+def _divide_space(sample: np.ndarray, wanted: int) -> Cells:
     """At most `wanted` cells, numbered so that near numbers are near in space."""
     columns: list[int] = []
     thresholds: list[float] = []

@@ -9,17 +9,15 @@ that was sent to it, so numbers are unused after a cell that had repeats.
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
-from daskclust.neighbors.cells import Cells, divide_space
 from daskclust.neighbors.distinct import distinct_rows
 from daskclust.neighbors.tree import LEAF, Tree, build_tree, whole_leaves
 from daskclust.runtime.budget import current_budget
@@ -27,11 +25,6 @@ from daskclust.runtime.tasks import Tasks
 
 # Point numbers are 32-bit, and padding takes a few.
 MOST_ROWS = 2_000_000_000
-# A cell of this size is sorted within the processor's cache.
-CELL_ROWS = 2**17
-MOST_CACHE_SIZED_CELLS = 1024
-SMALLEST_CELL_ROWS = 2**12
-SAMPLE_ROWS_PER_CELL = 128
 # What a task holds for each row besides its values, in units of float64.
 BOOKKEEPING_COLUMNS = 8
 
@@ -75,6 +68,7 @@ class Index:
     counts: ScratchArray  # how many rows each point stands for; 0 for unused numbers
     first_rows: ScratchArray
     cells: list[Span]  # the point numbers that are in use
+    cell_numbers: np.ndarray  # which of the division's cells those are
     capacity: int
     blocks: list[BlockMap]
 
@@ -91,19 +85,40 @@ def index_bytes(n_rows: int, n_columns: int) -> int:
     return n_rows * (18 * n_columns + 34)
 
 
-def build_index(rows: Rows, scratch: Scratch, copies: int = 1, task_bytes: int = 0) -> Index:
+class Division(Protocol):
+    """Of space into cells."""
+
+    @property
+    def n_cells(self) -> int: ...
+
+    def of_rows(self, block: np.ndarray) -> np.ndarray: ...
+
+
+def cell_bytes_per_row(n_columns: int, task_bytes: int) -> int:
+    """A cell is held three times over while its subtree is built."""
+    return max(8 * (3 * n_columns + BOOKKEEPING_COLUMNS), task_bytes)
+
+
+def build_index(
+    rows: Rows, cells: Division, scratch: Scratch, copies: int, task_bytes: int
+) -> Index:
     """With one copy of each row, ties go by a hash of the values, which no order of rows changes.
 
     With more, that many copies of a row are separate points, and ties go to the earlier row.
     `task_bytes` is what later tasks need for each point of a cell.
     """
-    cells = _plan_cells(rows, task_bytes)
     spans = rows.spans(max(BOOKKEEPING_COLUMNS, task_bytes // 64))
     sent = _new_entries(scratch.sibling(), rows.n_rows, rows.n_columns)
     entry_of_row = scratch.array((rows.n_rows,), np.int32)
     send = partial(_send_block, cells, copies, sent, entry_of_row)
     sizes = np.array(rows.blocks(spans).map(send, (start for start, _ in spans)).compute())
-    sizes = sizes[:, sizes.any(axis=0)]  # (blocks, cells)
+    occupied = np.flatnonzero(sizes.any(axis=0))
+    sizes = sizes[:, occupied]  # (blocks, cells)
+    current_budget().require(
+        "The largest part of the neighbour index",
+        task=sizes.sum(axis=0).max() * cell_bytes_per_row(rows.n_columns, task_bytes),
+        remedy="use fewer workers",
+    )
     sent_starts = np.array(spans)[:, :1] + sizes.cumsum(axis=1) - sizes
 
     room = np.array([whole_leaves(size) for size in sizes.sum(axis=0)])
@@ -127,20 +142,7 @@ def build_index(rows: Rows, scratch: Scratch, copies: int = 1, task_bytes: int =
         for i, span in enumerate(spans)
     ]
     used = [subtree.points for subtree in subtrees]
-    return Index(tree, points.counts, points.first_rows, used, capacity, blocks)
-
-
-def _plan_cells(rows: Rows, task_bytes: int) -> Cells:
-    budget = current_budget()
-    # A cell is held three times over, and may be twice the size that the sample suggests.
-    fitting = budget.task // (2 * max(8 * (3 * rows.n_columns + BOOKKEEPING_COLUMNS), task_bytes))
-    for_cache = min(math.ceil(rows.n_rows / CELL_ROWS), MOST_CACHE_SIZED_CELLS)
-    for_workers = min(4 * budget.workers, rows.n_rows // SMALLEST_CELL_ROWS)
-    wanted = max(math.ceil(rows.n_rows / max(fitting, 1)), for_cache, for_workers)
-    if wanted == 1:
-        return divide_space(np.empty((0, rows.n_columns)), 1)
-    size = min(wanted * SAMPLE_ROWS_PER_CELL, budget.driver // (3 * 8 * rows.n_columns))
-    return divide_space(rows.sample(size, np.random.default_rng(0)), wanted)
+    return Index(tree, points.counts, points.first_rows, used, occupied, capacity, blocks)
 
 
 def _new_entries(scratch: Scratch, length: int, n_columns: int) -> Entries:
@@ -152,7 +154,7 @@ def _new_entries(scratch: Scratch, length: int, n_columns: int) -> Entries:
 
 
 def _send_block(
-    cells: Cells,
+    cells: Division,
     copies: int,
     sent: Entries,
     entry_of_row: ScratchArray,
@@ -162,7 +164,7 @@ def _send_block(
     # Merging repeats here keeps a row with millions of copies from swamping its cell.
     distinct = distinct_rows(block, np.ones(len(block), np.int32), copies)
     cell_of_kept = cells.of_rows(block).take(distinct.kept)
-    order = np.argsort(cell_of_kept, kind="stable")
+    order = np.argsort(cell_of_kept.astype(np.min_scalar_type(cells.n_cells)), kind="stable")
     kept = distinct.kept.take(order)
     sent.values.write(first_row, block.take(kept, axis=0))
     sent.counts.write(first_row, distinct.counts.take(order))

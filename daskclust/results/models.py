@@ -22,6 +22,7 @@ from daskclust.results.folder import FORMAT_VERSION, ResultFolder, require_known
 
 MODEL = "model.zarr"
 LABELS = "labels.zarr"
+LAYERS = "layers.zarr"
 ESTIMATORS: dict[str, type[Estimator]] = {
     estimator.method: estimator for estimator in (GaussianMixture, KMeans, LEGClust)
 }
@@ -29,15 +30,18 @@ _INPUT_ATTRIBUTES = ("n_features_in_", "input_positions_", "input_width_", "stan
 _READERS = {"array": read_array, "rows": read_lazily, "scratch": read_into_scratch}
 
 
-def save_model(model: Estimator, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Store a fitted model, with its labels if it has any, in the folder `path`."""
+def save_model(
+    model: Estimator, path: str | os.PathLike[str], *, overwrite: bool = False, layers: bool = False
+) -> None:
+    """Store a fitted model in the folder `path`, with its labels and, on request, its layers."""
     check_is_fitted(model)
-    has_labels = hasattr(model, "labels_")
-    folder = ResultFolder(Path(path).expanduser(), [MODEL, LABELS] if has_labels else [MODEL])
+    per_row = {LABELS: model.labels_} if hasattr(model, "labels_") else {}
+    per_row |= {LAYERS: model.layers_} if layers else {}
+    folder = ResultFolder(Path(path).expanduser(), [MODEL, *per_row])
     with folder.writing(overwrite) as staging:
         write_model(model, staging / MODEL)
-        if has_labels:
-            write_array(staging / LABELS, model.labels_)
+        for name, values in per_row.items():
+            write_array(staging / name, values)
         folder.publish({"method": model.method, "parameters": model.plain_parameters()})
 
 
@@ -57,8 +61,9 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         raise
     except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
         raise InputError(f"{store} is damaged or is not a daskclust model ({error!r}).") from error
-    if isinstance(model, ClusterMixin) and (store.parent / LABELS).exists():
-        model.labels_ = read_lazily(store.parent / LABELS)
+    for name, file in (("labels_", LABELS), ("layers_", LAYERS)):
+        if isinstance(model, ClusterMixin) and (store.parent / file).exists():
+            setattr(model, name, read_lazily(store.parent / file))
     return model
 
 

@@ -1,9 +1,10 @@
-"""Vectors of float64 for numba kernels.
+"""Vectors of floats for numba kernels.
 
 LLVM's automatic vectoriser cannot keep a block of accumulators in registers, which is what
 makes a matrix kernel fast. These types say so explicitly and compile for any processor.
 
-A *narrow* vector is one register of `LANES` values. A *wide* one is `REGISTERS` of them.
+A *narrow* vector is one register of `LANES` float64, or twice as many float32. A *wide* one is
+`REGISTERS` of them.
 Operands broadcast: a number fills any vector, and a narrow vector repeats to fill a wide one.
 Indices name the first element and are never checked or wrapped.
 """
@@ -19,6 +20,7 @@ from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
 
 from daskclust.runtime.jit import inline
 
@@ -33,11 +35,18 @@ WIDE = LANES * REGISTERS
 Vector = Any  # for annotations: vectors exist only in compiled code
 
 
+_ELEMENTS = {
+    types.boolean: ir.IntType(1),
+    types.float32: ir.FloatType(),
+    types.float64: ir.DoubleType(),
+}
+
+
 class _Vector(types.Type):
-    def __init__(self, count: int, is_mask: bool = False) -> None:
-        self.count = count
-        self.llvm = ir.VectorType(ir.IntType(1) if is_mask else ir.DoubleType(), count)
-        super().__init__(f"{'Mask' if is_mask else 'Vector'}{count}")
+    def __init__(self, count: int, element: Any = types.float64) -> None:
+        self.count, self.element = count, element
+        self.llvm = ir.VectorType(_ELEMENTS[element], count)
+        super().__init__(f"Vector{count}_{element}")
 
 
 @register_model(_Vector)
@@ -46,11 +55,11 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)
 
 
-def aligned(*shape: int) -> np.ndarray:
+def aligned(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Zeros that start on a cache line: a vector that straddles two loads at half speed."""
     size = math.prod(shape)
-    padded = np.zeros(size + 8)
-    start = -padded.ctypes.data % 64 // 8
+    padded = np.zeros(size + 16, dtype)
+    start = -padded.ctypes.data % 64 // padded.itemsize
     return padded[start : start + size].reshape(shape)
 
 
@@ -59,24 +68,31 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
 
 
-def _fill(context: Any, builder: Any, value: Any, kind: Any, count: int) -> Any:
+def _fill(context: Any, builder: Any, value: Any, kind: Any, like: _Vector) -> Any:
     if not isinstance(kind, _Vector):
-        number = context.cast(builder, value, kind, types.float64)
-        value = builder.insert_element(_Vector(1).llvm(ir.Undefined), number, ir.IntType(32)(0))
-    return _pick(builder, value, value, (i % value.type.count for i in range(count)))
+        number = context.cast(builder, value, kind, like.element)
+        single = _Vector(1, like.element).llvm(ir.Undefined)
+        value = builder.insert_element(single, number, ir.IntType(32)(0))
+    return _pick(builder, value, value, (i % value.type.count for i in range(like.count)))
+
+
+def _common(kinds: Any) -> Any:
+    """The vector that operands broadcast to."""
+    vectors = [kind for kind in kinds if isinstance(kind, _Vector)]
+    elements = [vector.element for vector in vectors if vector.element != types.boolean]
+    return _Vector(max(vector.count for vector in vectors), *elements[:1]) if vectors else None
 
 
 def _elementwise(function: Any, arity: int, emit: Callable[..., Any], mask: bool = False) -> Any:
     """Teach numba `function` for any mix of numbers and vectors."""
 
     def result(*kinds: Any) -> _Vector | None:
-        counts = [kind.count for kind in kinds if isinstance(kind, _Vector)]
-        return _Vector(max(counts), mask) if counts else None
+        like = _common(kinds)
+        return _Vector(like.count, types.boolean) if like and mask else like
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = zip(values, signature.args, strict=True)
-        count = signature.return_type.count
-        return emit(builder, *(_fill(context, builder, *each, count) for each in operands))
+        operands, like = zip(values, signature.args, strict=True), _common(signature.args)
+        return emit(builder, *(_fill(context, builder, v, kind, like) for v, kind in operands))
 
     # Numba reads the number of arguments from the signature.
     typers = {2: lambda a, b: result(a, b), 3: lambda a, b, c: result(a, b, c)}  # noqa: PLW0108
@@ -91,7 +107,7 @@ def _elementwise(function: Any, arity: int, emit: Callable[..., Any], mask: bool
 def _emit_fma(builder: Any, *operands: Any) -> Any:
     kind = operands[0].type
     signature = ir.FunctionType(kind, [kind] * 3)
-    name = f"llvm.fmuladd.v{kind.count}f64"
+    name = f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
 
@@ -142,35 +158,39 @@ def _address(
 
 
 def _read(builder: Any, address: Any, count: int) -> Any:
-    return builder.load(builder.bitcast(address, _Vector(count).llvm.as_pointer()), align=8)
+    kind = ir.VectorType(address.type.pointee, count)
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
 
 
 def _write(builder: Any, address: Any, vector: Any) -> None:
-    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=8)
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
 
 
-def _loader(count: int) -> Any:
+def _loader(n_doubles: int) -> Any:
     def load(_: Any, array: Any, index: Any) -> Any:
+        count = n_doubles * 64 // array.dtype.bitwidth
+
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return _read(builder, _address(context, builder, signature, values), count)
 
-        return _Vector(count)(array, index), emit
+        return _Vector(count, array.dtype)(array, index), emit
 
     return intrinsic(load)
 
 
-def _filler(count: int) -> Any:
+def _filler(kind: _Vector) -> Any:
     def fill(_: Any, number: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _fill(context, builder, values[0], signature.args[0], count)
+            return _fill(context, builder, values[0], signature.args[0], kind)
 
-        return _Vector(count)(number), emit
+        return kind(number), emit
 
     return intrinsic(fill)
 
 
 load, load_wide = _loader(LANES), _loader(WIDE)
-narrow, wide = _filler(LANES), _filler(WIDE)
+narrow, wide = _filler(_Vector(LANES)), _filler(_Vector(WIDE))
+wide_float32 = _filler(_Vector(2 * WIDE, types.float32))
 
 
 @intrinsic
@@ -268,12 +288,26 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def any_lane(_: Any, mask: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], ir.IntType(mask.count))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+def lane_bits(_: Any, mask: Any) -> Any:
+    """Bit i is set where lane i is."""
 
-    return types.boolean(mask), emit
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.count)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@inline
+def any_lane(mask: Vector) -> bool:
+    return lane_bits(mask) != 0
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return bits(bits), emit
 
 
 @intrinsic

@@ -14,7 +14,7 @@ from daskclust.runtime import progress
 
 @dataclass
 class WorkflowData:
-    path: Path
+    path: Path | None
     columns: Columns | None
     standardize: bool
     _by_model: dict[Estimator, Rows] = field(default_factory=dict)

@@ -14,8 +14,9 @@ LARGEST_HASHED_BYTES = 256 * MIB
 
 
 def fingerprint(workflow: Workflow) -> str:
+    source = workflow.input
     description = {
-        "input": workflow.input.model_dump() | {"path": _identity(workflow.input.path)},
+        "input": source and source.model_dump() | {"path": _identity(source.path)},
         "preprocess": workflow.preprocess.model_dump(),
         "steps": [
             [

@@ -14,7 +14,6 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from daskclust import __version__
-from daskclust.data.rows import Rows
 from daskclust.errors import InputError
 from daskclust.results.arrays import write_array, write_labels
 from daskclust.results.folder import SUMMARY, ResultFolder, write_summary
@@ -25,7 +24,7 @@ from daskclust.workflow.config import Config
 from daskclust.workflow.data import WorkflowData
 from daskclust.workflow.fingerprint import fingerprint
 from daskclust.workflow.plan import StepPlan, plan_step
-from daskclust.workflow.schema import Workflow
+from daskclust.workflow.schema import Input, Workflow
 from daskclust.workflow.steps import Step
 
 Summary = dict[str, Any]
@@ -75,7 +74,8 @@ def _result_folder(workflow: Workflow) -> ResultFolder:
         for prefix in [workflow.subfolder(step)]
         for name in (*step.files, *[SUMMARY] * bool(prefix))
     ]
-    inputs = [workflow.input.path, *(path for step in workflow.steps for path in step.sources)]
+    inputs = [path for step in workflow.steps for path in step.sources]
+    inputs += [workflow.input.path] if workflow.input else []
     return ResultFolder(workflow.output, files, fingerprint(workflow), inputs)
 
 
@@ -94,13 +94,14 @@ def _run_scratch(output: Path, config: Config) -> Iterator[Path]:
 
 @contextmanager
 def _opened(workflow: Workflow, config: Config, scratch: Path) -> Iterator[WorkflowData]:
-    source = workflow.input
+    source = workflow.input or Input.model_construct(path=None)
     with config.activated(scratch), configure(sparse_store=source.sparse_store):
         yield WorkflowData(source.path, source.columns, workflow.preprocess.standardize)
 
 
 def _plan(workflow: Workflow, data: WorkflowData) -> list[StepPlan]:
-    return [plan_step(step.title, *step.plan(data, workflow.seed)) for step in workflow.steps]
+    needs = {step.title: step.plan(data, workflow.seed) for step in workflow.steps}
+    return [plan_step(title, *need) for title, need in needs.items() if need]
 
 
 def _run_step(workflow: Workflow, step: Step, data: WorkflowData, target: Path) -> Summary:
@@ -122,9 +123,10 @@ def _run_step(workflow: Workflow, step: Step, data: WorkflowData, target: Path) 
         "method": step.method,
         "parameters": model.plain_parameters(),
         "seed": workflow.seed,
-        "input": _describe_input(workflow, rows),
+        "input": rows and {"path": str(data.path), "columns": list(rows.names or rows.positions)},
         "sources": [str(path) for path in step.sources],
         "preprocess": {"standardize": model.standardization_ is not None},
+        "n_rows": len(labels),
         "n_clusters": model.n_labels,
         "cluster_sizes": [sizes[label] for label in range(model.n_labels)],
         "rows_without_cluster": sizes[-1],
@@ -133,11 +135,6 @@ def _run_step(workflow: Workflow, step: Step, data: WorkflowData, target: Path) 
         "seconds": seconds,
         "versions": _versions(),
     }
-
-
-def _describe_input(workflow: Workflow, rows: Rows) -> Summary:
-    columns = rows.names or rows.positions
-    return {"path": str(workflow.input.path), "n_rows": rows.n_rows, "columns": list(columns)}
 
 
 def _versions() -> dict[str, str]:

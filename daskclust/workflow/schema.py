@@ -42,7 +42,7 @@ def _path_alone(value: Any) -> Any:
 
 
 class Workflow(Section):
-    input: Annotated[Input, BeforeValidator(_path_alone)]
+    input: Annotated[Input, BeforeValidator(_path_alone)] | None = None
     preprocess: Preprocess = Preprocess()
     seed: Seed = 0
     steps: list[AnyStep] = Field(min_length=1)
@@ -53,6 +53,10 @@ class Workflow(Section):
         name, times = Counter(step.title.casefold() for step in self.steps).most_common(1)[0]
         if times > 1:
             raise mistake_at("steps", f"Several steps are called {name!r}. Give each its own name.")
+        if any(step.reads_input for step in self.steps) != bool(self.input):
+            raise mistake_at(
+                "input", "No step reads it." if self.input else "This key is required."
+            )
         has_stored_model = any(isinstance(step, StoredModelStep) for step in self.steps)
         if has_stored_model and self.preprocess != Preprocess():
             raise mistake_at("preprocess", "A stored model brings its own. Leave this out.")

@@ -12,11 +12,11 @@ from pydantic import Field
 
 from daskclust.data.rows import Rows, RowValues
 from daskclust.errors import InputError
-from daskclust.estimator import Count, Estimator, Footprint, expecting
+from daskclust.estimator import Count, Estimator, Footprint, Seed, expecting
 from daskclust.kmeans.estimator import KMeans
 from daskclust.legclust.estimator import LEGClust
 from daskclust.mixture.estimator import GaussianMixture
-from daskclust.results.models import ESTIMATORS, LABELS, MODEL, find_model, load_model
+from daskclust.results.models import ESTIMATORS, LABELS, LAYERS, MODEL, find_model, load_model
 from daskclust.workflow.data import WorkflowData
 from daskclust.workflow.sections import FilePath, Section
 
@@ -31,19 +31,19 @@ class Extra(NamedTuple):
     """A per-row array that is written on request."""
 
     file: str
-    compute: Callable[[Any, Rows], RowValues]
+    compute: Callable[[Any, Any], RowValues]
 
 
 EXTRAS = {
     "probabilities": Extra("probabilities.zarr", GaussianMixture.predict_proba),
     "densities": Extra("log_densities.zarr", GaussianMixture.score_samples),
-    "layers": Extra("layers.zarr", lambda model, _: model.layers_),
+    "layers": Extra(LAYERS, lambda model, _: model.layers_),
 }
 
 
 class Outcome(NamedTuple):
     model: Estimator
-    rows: Rows
+    rows: Rows | None
     labels: RowValues
     scores: dict[str, Any]
 
@@ -52,6 +52,7 @@ class Step(Section):
     method: str
     name: Name | None = None
 
+    reads_input: ClassVar[bool] = True
     writes_model: ClassVar[bool] = True
 
     @property
@@ -76,8 +77,8 @@ class Step(Section):
         """All that shapes its result besides the data and its sources, as plain values."""
 
     @abstractmethod
-    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
-        """Raise if it cannot run."""
+    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint] | None:
+        """Raise if it cannot run. None if it reads no rows."""
 
     @abstractmethod
     def run(self, data: WorkflowData, seed: int) -> Outcome: ...
@@ -124,6 +125,7 @@ class KMeansStep(FitStep, KMeansParameters):
 
 class LEGClustStep(FitStep, LEGClustParameters):
     method: Literal["legclust"]
+    random_state: Seed | None = None
     layers: bool = False
 
 
@@ -162,6 +164,25 @@ class PredictStep(StoredModelStep):
         return Outcome(self.stored, rows, self.stored.predict(rows), {})
 
 
+class CutStep(StoredModelStep):
+    method: Literal["cut"]
+    n_clusters: Count
+
+    reads_input: ClassVar[bool] = False
+
+    def settings(self, seed: int) -> dict[str, Any]:
+        return {"n_clusters": self.n_clusters}
+
+    def plan(self, data: WorkflowData, seed: int) -> None:
+        if not isinstance(self.stored, LEGClust):
+            raise InputError(f"{self.model} holds no LEGClust model, so it has no dendrogram.")
+        self.stored.with_clusters(self.n_clusters)
+
+    def run(self, data: WorkflowData, seed: int) -> Outcome:
+        model = self.stored.with_clusters(self.n_clusters)
+        return Outcome(model, None, model.labels_, model.fit_summary())
+
+
 AnyStep = Annotated[
-    MixtureStep | KMeansStep | LEGClustStep | PredictStep, Field(discriminator="method")
+    MixtureStep | KMeansStep | LEGClustStep | PredictStep | CutStep, Field(discriminator="method")
 ]

@@ -9,7 +9,7 @@ from distributed import LocalCluster
 from samples import BLOBS, REPOSITORY, TRUTH, ari, read_zarr, save_csv, save_zarr
 from sklearn.datasets import load_wine
 
-from daskclust import GaussianMixture, load_model
+from daskclust import GaussianMixture, LEGClust, load_model
 
 QUICKSTART = REPOSITORY / "workflows/quickstart.yaml"
 
@@ -71,6 +71,18 @@ def test_the_command_line_equals_python(daskclust):
     assert found["seed"] == 7
     assert {"read", "EM", "labels"} <= set(found["seconds"])
     assert "numba" in found["versions"]
+
+
+def test_a_stored_result_is_cut_after_the_input_is_gone(daskclust):
+    printed = daskclust("legclust", "blobs.csv", "--neighbors", "approximate", "-o", "out")
+    assert "plausible" in printed
+    assert summary("out")["scores"]["recall"] >= 0.95
+    Path("blobs.csv").unlink()
+    daskclust("cut", "out", "-k", 5, "-o", "five")
+    labels = read_zarr("five/labels.zarr")
+    np.testing.assert_array_equal(labels, LEGClust(5, neighbors="approximate").fit_predict(BLOBS))
+    np.testing.assert_array_equal(load_model("five").predict(BLOBS), labels)
+    assert "gives 1 to" in daskclust("cut", "out", "-k", 500, "-o", "many", code=2)
 
 
 def test_a_finished_result_is_kept_and_another_needs_overwrite(daskclust):

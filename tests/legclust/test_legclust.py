@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from samples import BLOBS, TRUTH, ari
+from samples import BLOBS, CENTERS, TRUTH, ari
+from scipy.cluster.hierarchy import fcluster, is_valid_linkage
 from sklearn.datasets import make_circles, make_moons
 
 from daskclust import InputError, LEGClust
@@ -65,5 +66,61 @@ def test_parameters_shape_the_result(change):
 
 def test_min_cluster_size_is_kept():
     assert np.bincount(LEGClust(6, min_cluster_size=40).fit_predict(BLOBS)).min() >= 40
-    with pytest.raises(InputError, match="at most 3 clusters"):
+    with pytest.raises(InputError, match="at most 3 connected"):
         LEGClust(4, min_cluster_size=150).fit(BLOBS)
+
+
+@pytest.mark.parametrize("shape", [(2000, 2), (2000, 8), (20_000, 3)])
+def test_one_cloud_is_one_cluster(shape):
+    assert LEGClust().fit(np.random.default_rng(0).normal(size=shape)).n_clusters_ == 1
+
+
+def test_touching_blobs_are_counted():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(25, size=20_000)
+    X = 4.5 * np.c_[divmod(truth, 5)] + rng.normal(size=(20_000, 2))
+    model = LEGClust().fit(X)
+    assert model.n_clusters_ == next(iter(model.cluster_counts_)) == 25
+    assert ari(truth, model.labels_) > 0.85
+
+
+def test_repeats_on_a_lattice_carry_the_density():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(3, size=200_000)
+    X = np.round(3 * (CENTERS[truth] * 0.6 + rng.normal(size=(200_000, 2))))
+    assert ari(truth, LEGClust().fit_predict(X)) > 0.97
+
+
+@pytest.mark.parametrize("n_clusters", [None, 2])
+def test_a_rare_separate_cluster_survives(n_clusters):
+    X = np.random.default_rng(0).normal(size=(300_000, 2))
+    X[:150] = X[:150] / 4 + [8, 0]
+    assert np.flatnonzero(LEGClust(n_clusters).fit_predict(X)).tolist() == list(range(150))
+
+
+@pytest.mark.parametrize("n_clusters", [1, 2, 7])
+def test_a_cut_equals_a_fit_and_scipys_cut(n_clusters):
+    model = LEGClust().fit(BLOBS)
+    labels = model.cut(n_clusters)
+    np.testing.assert_array_equal(labels, LEGClust(n_clusters).fit_predict(BLOBS))
+    assert ari(TRUTH, model.labels_) == 1
+    assert is_valid_linkage(model.linkage_)
+    assert ari(fcluster(model.linkage_, n_clusters, "maxclust")[model.group_of_row_], labels) == 1
+
+
+def test_an_impossible_cut_is_explained():
+    with pytest.raises(InputError, match=r"gives 1 to \d+ clusters, not 500"):
+        LEGClust().fit(BLOBS).cut(500)
+    with pytest.raises(InputError, match="no dendrogram"):
+        LEGClust(merge="pairwise").fit(BLOBS).cut(2)
+
+
+def test_noise_is_labelled_on_request():
+    scattered = np.random.default_rng(0).uniform(20, 60, size=(8, 2))
+    X = np.r_[BLOBS, scattered]
+    assert LEGClust(3).fit_predict(X).min() == 0
+    model = LEGClust(3, noise=True).fit(X)
+    assert (model.labels_[600:] == -1).all()
+    assert (model.labels_[:600] == -1).mean() < 0.05
+    np.testing.assert_array_equal(model.cut(2) == -1, model.labels_ == -1)
+    assert model.predict([[0, 0], [-30, 0]]).tolist() == [model.labels_[0], -1]

@@ -1,17 +1,29 @@
+import pickle
+import shutil
+
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from samples import BLOBS, CENTERS, COVARIANCE_TYPES
+from samples import BLOBS, CENTERS, COVARIANCE_TYPES, save_csv
 from sklearn.base import clone
 
-from daskclust import GaussianMixture, InputError, KMeans, LEGClust, load_model, save_model
+from daskclust import (
+    GaussianMixture,
+    InputError,
+    KMeans,
+    LEGClust,
+    configure,
+    load_model,
+    save_model,
+)
 
 MODELS = [
     *(GaussianMixture(3, covariance_type=name, means_init=CENTERS) for name in COVARIANCE_TYPES),
     KMeans(3, random_state=np.random.RandomState(0)),
     LEGClust(),
+    LEGClust(neighbors="approximate", noise=True),
     LEGClust(n_neighbors=250, min_cluster_size=600),
     LEGClust(merge="pairwise"),
 ]
@@ -28,6 +40,25 @@ def test_a_stored_model_is_whole(model, X, tmp_path):
     assert {name for name in vars(model) if name.endswith("_")} <= set(vars(loaded))
     np.testing.assert_array_equal(loaded.predict(BLOBS + 0.5), model.predict(BLOBS + 0.5))
     np.testing.assert_array_equal(getattr(loaded, "labels_", 0), getattr(model, "labels_", 0))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_pickle_outlives_the_scratch_files(model, tmp_path, on_disk):
+    with configure(scratch=tmp_path / "scratch"):
+        model = clone(model).fit(save_csv(tmp_path / "x.csv", BLOBS))
+    expected, pickled = model.predict(BLOBS), pickle.dumps(model)
+    shutil.rmtree(tmp_path / "scratch")
+    model = pickle.loads(pickled)
+    np.testing.assert_array_equal(model.predict(BLOBS), expected)
+    np.testing.assert_array_equal(getattr(model, "labels_", expected), expected)
+
+
+def test_layers_are_stored_on_request(tmp_path):
+    model = LEGClust().fit(BLOBS)
+    save_model(model, tmp_path)
+    assert not hasattr(load_model(tmp_path), "layers_")
+    save_model(model, tmp_path, overwrite=True, layers=True)
+    np.testing.assert_array_equal(load_model(tmp_path).layers_, model.layers_)
 
 
 def test_a_model_is_replaced_only_on_request(tmp_path):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.neighbors.tree import DEEPEST, LEAF, Tree, tree_order
+from daskclust.neighbors.tree import DEEPEST, LEAF, Tree
 from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import (
     LANES,
@@ -42,7 +42,7 @@ class _Workspace(NamedTuple):
     bounds: np.ndarray  # the squared distances to their boxes
 
 
-def search(
+def search_tree(
     tree: Tree, queries: np.ndarray, count: int, groups: np.ndarray, query_groups: np.ndarray
 ) -> Neighbors:
     """The nearest points outside each query's own group. Queries should be in tree order."""
@@ -57,15 +57,6 @@ def search(
     )
     _search(all_frozen(tree), frozen(groups), frozen(queries), frozen(query_groups), space, found)
     return found
-
-
-def nearest_points(tree: Tree, block: np.ndarray) -> np.ndarray:
-    """The nearest point to each row, for rows in any order."""
-    order, _ = tree_order(block)
-    no_group = np.full(len(block), np.nan)
-    nearest = np.empty(len(block), np.int32)
-    nearest[order] = search(tree, block.take(order, axis=0), 1, tree.keys, no_group).points[:, 0]
-    return nearest
 
 
 @kernel

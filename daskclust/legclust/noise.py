@@ -1,0 +1,36 @@
+"""Tells noise from the clusters that it lies in."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from daskclust.data.scratch import ScratchArray
+from daskclust.data.source import Span
+from daskclust.legclust.layers import Layers
+from daskclust.legclust.survey import GroupSums
+from daskclust.neighbors.index import Index
+from daskclust.runtime.tasks import Tasks
+
+NOISE = -1
+# In a Gaussian cluster, the log of the radius has a standard deviation of 1 / sqrt(2 d).
+DEVIATIONS = 2.5
+
+
+def noise_radii(sums: GroupSums, label_of_group: np.ndarray, dimension: float) -> np.ndarray:
+    """For each group, the radius beyond which a point is too sparse for its cluster."""
+    typical = np.bincount(label_of_group, sums.log_radii) / np.bincount(label_of_group, sums.points)
+    return np.exp(typical + DEVIATIONS / math.sqrt(2 * dimension))[label_of_group]
+
+
+def mark_noise(index: Index, layers: Layers, groups: ScratchArray, limits: np.ndarray) -> None:
+    Tasks.over(partial(_mark, layers, index.counts, groups, limits), index.cells).compute()
+
+
+def _mark(
+    layers: Layers, counts: ScratchArray, groups: ScratchArray, limits: np.ndarray, cell: Span
+) -> None:
+    own = groups.rows(*cell)
+    is_sparse = layers.radii.rows(*cell) > limits.take(own)
+    is_rare = counts.rows(*cell) <= layers.neighbors.view().shape[1]
+    groups.write(cell[0], np.where(is_sparse & is_rare, NOISE, own))

@@ -1,0 +1,120 @@
+"""Chooses the search, and the effort of an approximate one.
+
+Only the data, the parameters and the seed count here, never the budget or a clock.
+"""
+
+import math
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from daskclust.data.rows import Rows
+from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.source import Span
+from daskclust.neighbors.cells import plan_cells
+from daskclust.neighbors.finder import Finder, StoredCells
+from daskclust.neighbors.index import Division, Index, StoredTree, cell_bytes_per_row
+from daskclust.neighbors.voronoi import Voronoi, plan_voronoi
+from daskclust.neighbors.voronoi_search import EXACT
+from daskclust.runtime.tasks import Tasks
+
+Accuracy = Literal["auto", "exact", "approximate"]
+
+# In more columns than this, a tree rules out too few points to beat a matrix product.
+MOST_TREE_COLUMNS = 8
+# Multiplications that an exact search may cost in any case: some seconds on a laptop.
+AFFORDABLE = 3e11
+WORTHWHILE_SAVING = 1.5
+# The margin over 0.95 is three standard errors of a sample of this size.
+WANTED_RECALL = 0.96
+SAMPLE_POINTS = 1024
+SAMPLE_TASKS = 4
+LEAST_REACH = 1 / 256
+BISECTIONS = 7
+
+
+class _Trial(NamedTuple):
+    neighbors: np.ndarray
+    cost: float  # the multiplications that all the points would need
+
+
+def plan_division(
+    rows: Rows, accuracy: Accuracy, task_bytes: int, rng: np.random.Generator
+) -> Division:
+    if accuracy == "approximate" or rows.n_columns > MOST_TREE_COLUMNS:
+        return plan_voronoi(rows, rng)
+    return plan_cells(rows, cell_bytes_per_row(rows.n_columns, task_bytes))
+
+
+def choose_finder(
+    index: Index,
+    division: Division,
+    accuracy: Accuracy,
+    count: int,
+    scratch: Scratch,
+    rng: np.random.Generator,
+) -> tuple[Finder, float | None]:
+    """Also returns the recall measured on a sample, or None if the search is exact."""
+    if not isinstance(division, Voronoi):
+        return Finder(index.tree, None), None
+    centers = division.centers[index.cell_numbers]
+    extents = Tasks.over(partial(_extent, index.tree.points), index.cells, centers).compute()
+    arrays = (scratch.store(np.array(each)) for each in (centers, index.cells, extents))
+    cells = StoredCells._make((*arrays, EXACT))
+    exact = Finder(index.tree, cells)
+    affordable = AFFORDABLE if accuracy == "auto" else 0
+    if accuracy == "exact" or count == 0 or index.n_points**2 * centers.shape[1] <= affordable:
+        return exact, None
+
+    attempt = partial(_attempt, index, cells, _sample_points(index, rng), count)
+    truth = best = attempt(EXACT)
+    if truth.cost <= affordable:
+        return exact, None
+    too_little, enough = LEAST_REACH, EXACT
+    for _ in range(BISECTIONS):
+        reach = math.sqrt(too_little * enough)
+        trial = attempt(reach)
+        if _recall(trial, truth) >= WANTED_RECALL:
+            enough, best = reach, trial
+        else:
+            too_little = reach
+    if accuracy == "auto" and truth.cost < WORTHWHILE_SAVING * best.cost:
+        return exact, None
+    return Finder(index.tree, cells._replace(reach=enough)), _recall(best, truth)
+
+
+def _extent(points: ScratchArray, cell: Span, center: np.ndarray) -> float:
+    return float(np.abs(points.rows(*cell) - center).max())
+
+
+def _sample_points(index: Index, rng: np.random.Generator) -> np.ndarray:
+    starts, stops = np.transpose(index.cells)
+    ends = np.cumsum(stops - starts)
+    ranks = np.sort(rng.choice(ends[-1], min(SAMPLE_POINTS, ends[-1]), replace=False))
+    cells = np.searchsorted(ends, ranks, side="right")
+    return stops[cells] - (ends[cells] - ranks)
+
+
+def _attempt(
+    index: Index, cells: StoredCells, points: np.ndarray, count: int, reach: float
+) -> _Trial:
+    search = partial(_search_sample, index.tree, cells._replace(reach=reach), count)
+    parts = Tasks.over(search, np.array_split(points, SAMPLE_TASKS)).compute()
+    neighbors, n_pairs = zip(*parts, strict=True)
+    n_columns = index.tree.points.view().shape[1]
+    return _Trial(
+        np.concatenate(neighbors), sum(n_pairs) / len(points) * index.n_points * n_columns
+    )
+
+
+def _search_sample(
+    tree: StoredTree, cells: StoredCells, count: int, points: np.ndarray
+) -> tuple[np.ndarray, int]:
+    found, n_pairs = cells.search(tree, points, count, tree.keys.view())
+    return found.points, n_pairs
+
+
+def _recall(trial: _Trial, truth: _Trial) -> float:
+    pairs = zip(truth.neighbors, trial.neighbors, strict=True)
+    return sum(len(set(a.tolist()) & set(b.tolist())) for a, b in pairs) / truth.neighbors.size

@@ -1,0 +1,61 @@
+"""One way to ask for neighbours, whichever search answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.data.scratch import ScratchArray
+from daskclust.neighbors.index import StoredTree
+from daskclust.neighbors.scan import Searched
+from daskclust.neighbors.tree import tree_order
+from daskclust.neighbors.tree_search import Neighbors, search_tree
+from daskclust.neighbors.voronoi import Voronoi, no_groups
+from daskclust.neighbors.voronoi_search import VoronoiCells, search_cells
+
+
+class StoredCells(NamedTuple):
+    centers: ScratchArray
+    spans: ScratchArray
+    extents: ScratchArray
+    reach: float
+
+    def search(
+        self, tree: StoredTree, points: np.ndarray, count: int, groups: np.ndarray
+    ) -> tuple[Neighbors, int]:
+        cells = self.view()
+        homes = np.searchsorted(cells.spans[:, 1], points, side="right").astype(np.int32)
+        everything = Searched(tree.points.view(), groups)
+        queries = Searched(*(array.take(points, axis=0) for array in everything))
+        return search_cells(cells, self.reach, everything, tree.keys.view(), queries, homes, count)
+
+    def view(self) -> VoronoiCells:
+        return VoronoiCells(self.centers.view(), self.spans.view(), self.extents.view())
+
+
+class Finder(NamedTuple):
+    tree: StoredTree
+    cells: StoredCells | None  # None searches the tree
+
+    def around_points(self, points: np.ndarray, count: int, groups: np.ndarray) -> Neighbors:
+        """The nearest points outside each point's own group. `points` must be in order."""
+        if self.cells:
+            return self.cells.search(self.tree, points, count, groups)[0]
+        tree = self.tree.view()
+        return search_tree(tree, tree.points.take(points, axis=0), count, groups, groups[points])
+
+    def nearest_to_rows(self, block: np.ndarray) -> Neighbors:
+        """The nearest point to each new row."""
+        tree, ungrouped = self.tree.view(), no_groups(len(block))
+        if self.cells:
+            cells = self.cells.view()
+            homes = Voronoi(cells.centers).of_rows(block)
+            order = np.argsort(homes, kind="stable")
+            points, queries = Searched(tree.points, tree.keys), Searched(block[order], ungrouped)
+            reach = self.cells.reach
+            found, _ = search_cells(cells, reach, points, tree.keys, queries, homes[order], 1)
+        else:
+            order, _ = tree_order(block)
+            found = search_tree(tree, block.take(order, axis=0), 1, tree.keys, ungrouped)
+        in_row_order = Neighbors(*(np.empty_like(array) for array in found))
+        in_row_order.points[order], in_row_order.squares[order] = found
+        return in_row_order

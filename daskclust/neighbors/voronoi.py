@@ -1,0 +1,64 @@
+"""A division of wide data into the Voronoi cells of k-means centres."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from daskclust.data.rows import Rows
+from daskclust.neighbors.scan import Searched, new_workspace, nothing_found, scan
+from daskclust.neighbors.tree import tree_order
+from daskclust.runtime.jit import frozen
+
+SMALLEST_CELL_ROWS = 1024
+SAMPLE_ROWS_PER_CELL = 32
+SAMPLE_VALUES = 2**22
+# Enough to round the cells off. More would move centres out to the sparse tails.
+LLOYD_STEPS = 4
+# Queries whose float32 copies stay in the second cache together.
+BATCH_VALUES = 2**16
+
+
+class Voronoi(NamedTuple):
+    centers: np.ndarray
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.centers)
+
+    def of_rows(self, block: np.ndarray) -> np.ndarray:
+        """The nearest centre, exactly: the search relies on it."""
+        numbers, middle = frozen(np.arange(self.n_cells, dtype=float)), self.centers.mean(axis=0)
+        points, span = Searched(frozen(self.centers), numbers), (0, self.n_cells)
+        extent, step = np.abs(self.centers - middle).max(), batch_rows(block.shape[1])
+        space, cells = new_workspace(step, block.shape[1]), np.empty(len(block), np.int32)
+        for start in range(0, len(block), step):
+            rows = frozen(block[start : start + step])
+            queries, found = Searched(rows, no_groups(len(rows))), nothing_found(len(rows), 1)
+            scan(points, numbers, span, frozen(middle), extent, queries, len(rows), space, found)
+            cells[start : start + step] = found.points[:, 0]
+        return cells
+
+
+def batch_rows(n_columns: int) -> int:
+    return max(BATCH_VALUES // n_columns, 256)
+
+
+def no_groups(n_queries: int) -> np.ndarray:
+    return frozen(np.full(n_queries, np.nan))
+
+
+def plan_voronoi(rows: Rows, rng: np.random.Generator) -> Voronoi:
+    """It follows from the data and `rng` alone, because an approximate result depends on it."""
+    wanted = max(min(math.isqrt(rows.n_rows), rows.n_rows // SMALLEST_CELL_ROWS), 1)
+    size = min(SAMPLE_ROWS_PER_CELL * wanted, max(4 * wanted, SAMPLE_VALUES // rows.n_columns))
+    sample = rows.sample(size, rng)
+    centers = sample[rng.choice(len(sample), wanted, replace=False)]
+    for _ in range(LLOYD_STEPS):
+        cells = Voronoi(centers).of_rows(sample)
+        members = csr_array((np.ones(len(cells)), (cells, np.arange(len(cells)))))
+        sizes = np.bincount(cells)
+        centers = (members @ sample)[sizes > 0] / sizes[sizes > 0, None]
+    # Near numbers are near in space, so that successive tasks read the same cells.
+    return Voronoi(centers[tree_order(centers)[0]])

@@ -1,0 +1,114 @@
+"""Search in Voronoi cells: first a query's own cell, then those whose border is near.
+
+Every point of another cell lies beyond the plane that bisects the two centres. A query visits
+that cell if the plane is within `reach` times the distance to its last neighbour at home.
+A reach of 1 is therefore exact. In many dimensions a far smaller one misses little.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.neighbors.scan import (
+    Searched,
+    Workspace,
+    new_workspace,
+    nothing_found,
+    scan,
+    square_between,
+)
+from daskclust.neighbors.tree_search import Neighbors
+from daskclust.neighbors.voronoi import batch_rows
+from daskclust.runtime.jit import all_frozen, frozen, kernel
+
+EXACT = 1.0
+ROUNDING = 1e-12
+
+
+class VoronoiCells(NamedTuple):
+    centers: np.ndarray
+    spans: np.ndarray  # (cells, 2) their points
+    extents: np.ndarray  # how far those lie from the centre in any column
+
+
+def search_cells(
+    cells: VoronoiCells,
+    reach: float,
+    points: Searched,
+    keys: np.ndarray,
+    queries: Searched,
+    homes: np.ndarray,
+    count: int,
+) -> tuple[Neighbors, int]:
+    """Also returns the number of pairs compared. Queries should be sorted by their home cell."""
+    n_queries, n_columns = queries.values.shape
+    found, n_pairs = nothing_found(n_queries, count), 0
+    step = math.ceil(n_queries / math.ceil(n_queries / batch_rows(n_columns))) if n_queries else 1
+    space = new_workspace(step, n_columns)
+    for start in range(0, n_queries, step):
+        batch = slice(start, start + step)
+        own = homes[batch]
+        n_pairs += _search(
+            all_frozen(cells),
+            reach,
+            all_frozen(points),
+            frozen(keys),
+            Searched(*(frozen(array[batch]) for array in queries)),
+            frozen(own),
+            np.flatnonzero(np.diff(own, prepend=-1, append=-1)),
+            np.zeros((3, len(own))),
+            space,
+            Neighbors(found.points[batch], found.squares[batch]),
+        )
+    return found, n_pairs
+
+
+@kernel
+def _search(
+    cells: VoronoiCells,
+    reach: float,
+    points: Searched,
+    keys: np.ndarray,
+    queries: Searched,
+    homes: np.ndarray,
+    runs: np.ndarray,
+    notes: np.ndarray,
+    space: Workspace,
+    found: Neighbors,
+) -> int:
+    """`runs` holds the borders between queries of different homes."""
+    centers, spans, extents = cells
+    to_home, reaches, run_reaches = notes[0], notes[1], notes[2]
+    last, n_pairs = found.squares.shape[1] - 1, 0
+
+    def visit(cell: int, n_chosen: int) -> int:
+        span = (spans[cell, 0], spans[cell, 1])
+        scan(points, keys, span, centers[cell], extents[cell], queries, n_chosen, space, found)
+        return n_chosen * (span[1] - span[0])
+
+    for run in range(len(runs) - 1):
+        start, stop, home = runs[run], runs[run + 1], homes[runs[run]]
+        for query in range(start, stop):
+            space.chosen[query - start] = query
+        n_pairs += visit(home, stop - start)
+        for query in range(start, stop):
+            to_home[query] = square_between(queries.values, query, centers, home)
+            reaches[query] = reach * math.sqrt(found.squares[query, last])
+            run_reaches[run] = max(run_reaches[run], math.sqrt(to_home[query]) + reaches[query])
+
+    for cell in range(len(centers)):
+        n_chosen = 0
+        for run in range(len(runs) - 1):
+            home = homes[runs[run]]
+            apart = math.sqrt(square_between(centers, cell, centers, home))
+            if cell == home or apart / 2 > run_reaches[run] * (1 + ROUNDING):
+                continue
+            for query in range(runs[run], runs[run + 1]):
+                square = square_between(queries.values, query, centers, cell)
+                to_plane = (square * (1 - ROUNDING) - to_home[query]) / (2 * apart)
+                space.chosen[n_chosen] = query
+                n_chosen += to_plane <= min(reaches[query], math.sqrt(found.squares[query, last]))
+        if n_chosen:
+            n_pairs += visit(cell, n_chosen)
+    return n_pairs
