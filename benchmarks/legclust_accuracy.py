@@ -63,7 +63,7 @@ def check_public_sets(targets, folder):
     score = cells.score(lambda _: LEGClust(10).fit_predict(cells.rows))
     targets.at_least(f"FlowSOM, 10 clusters (without k {ours_unaided(cells):.3f})", score, 0.95)
 
-    skin = np.loadtxt(folder / "real/Skin_NonSkin.txt")
+    skin = np.loadtxt(folder / "real/Skin_NonSkin.txt", delimiter=",", skiprows=1)
     model = LEGClust().fit(skin[:, :3])
     majority = np.bincount(model.labels_, skin[:, 3] == 1) > np.bincount(model.labels_) / 2
     purity = (majority[model.labels_] == (skin[:, 3] == 1)).mean()

@@ -12,6 +12,7 @@ import numpy as np
 from common import Targets, best_time
 from fast_hdbscan import HDBSCAN
 from genieclust import Genie
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
 
 from daskclust import LEGClust
@@ -26,6 +27,10 @@ def blobs(n_rows, n_columns):
     return make_blobs(n_rows, n_columns, centers=BLOBS, random_state=0)[0]
 
 
+def fit_afresh(peer, X):
+    clone(peer).fit(X)  # Genie reuses its tree when it is fitted to the same array again
+
+
 def fits(targets):
     HDBSCAN().fit(blobs(1000, 2))  # it compiles on first use
     for n, d, *wanted in FITS:
@@ -36,7 +41,7 @@ def fits(targets):
             "fast_hdbscan": HDBSCAN(min_samples=10, min_cluster_size=100),
         }
         for (name, peer), ratio in zip(peers.items(), wanted, strict=True):
-            theirs = best_time(partial(peer.fit, X), repeats=2)
+            theirs = best_time(partial(fit_afresh, peer, X), repeats=2)
             targets.at_least(
                 f"{n:,} x {d}: {ours:.2f} s, {name} {theirs:.2f} s", theirs / ours, ratio
             )

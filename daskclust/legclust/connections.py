@@ -9,7 +9,7 @@ from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import EDGE
 from daskclust.legclust.weighting import Weighting, affinity
 from daskclust.runtime.jit import inline, kernel
-from daskclust.runtime.simd import LANES, aligned, item, load, narrow, total, where
+from daskclust.runtime.simd import WIDE, aligned, count_bits, item, lane_bits, load_wide
 
 
 def cell_edges(
@@ -19,7 +19,7 @@ def cell_edges(
     neighbors = layers.neighbors.view()
     n_layers = neighbors.shape[1]
     edges = np.empty((cell[1] - cell[0]) * n_layers, EDGE)
-    own = aligned(-(-n_layers // LANES) * LANES) - 1
+    own = aligned(-(-n_layers // (2 * WIDE)) * 2 * WIDE, dtype=np.int32) - 1
     return edges[
         : _weigh(*cell, neighbors, layers.radii.view(), counts, of_point, rule, own, edges)
     ]
@@ -67,11 +67,12 @@ def _weigh(
 
 
 @inline
-def _count_shared(own: np.ndarray, neighbors: np.ndarray, other: np.uint32) -> float:
-    shared = 0.0
-    for start in range(0, len(own), LANES):
-        mine, matched = load(own, (start,)), narrow(0.0)
-        for layer in range(neighbors.shape[1]):
-            matched = where(mine == item(neighbors, (other, layer)), 1.0, matched)
-        shared += total(matched)
+def _count_shared(own: np.ndarray, neighbors: np.ndarray, other: np.uint32) -> int:
+    shared = 0
+    for start in range(0, len(own), 2 * WIDE):
+        mine = load_wide(own, (start,))
+        matched = mine == item(neighbors, (other, 0))
+        for layer in range(1, neighbors.shape[1]):
+            matched = matched | (mine == item(neighbors, (other, layer)))
+        shared += count_bits(lane_bits(matched))
     return shared

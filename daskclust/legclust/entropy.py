@@ -13,21 +13,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.neighbors.tree_search import Neighbors
+from daskclust.neighbors.found import Neighbors
 from daskclust.runtime.jit import frozen, inline, kernel
 from daskclust.runtime.simd import (
     LANES,
+    REGISTERS,
     Vector,
     aligned,
     exp,
     fma,
     item,
     load,
+    load_wide,
     narrow,
     smaller,
     store,
     where,
+    wide,
 )
+from daskclust.runtime.tiles import COLUMN_STEP, padded
 
 # Products of the factors stay within float64 while c n is below this for every neighbour.
 LARGEST_FACTORED_EXPONENT = 60.0
@@ -41,16 +45,19 @@ class _Workspace(NamedTuple):
     between: np.ndarray  # D
     point_kernel: np.ndarray  # exp(-c n)
     pair_kernel: np.ndarray  # exp(-c D), but 0 on the diagonal
-    ratios: np.ndarray
+    ratios: np.ndarray  # exp(-c D_jk) / exp(-c n_k), at (k, j)
     scores: np.ndarray
     sharpness: np.ndarray  # c
+    places: np.ndarray
 
 
 def rank_by_entropy(points: np.ndarray, found: Neighbors, bandwidths: np.ndarray) -> np.ndarray:
     """Each point's neighbours, lowest entropy first. Ties keep the nearer one first."""
     m, d = found.points.shape[1], points.shape[1]
-    shapes = ((m, d), (m,), (m, m), (m,), (m, m), (m,), (m,), ())
+    p = padded(m)
+    shapes = ((m, d), (m,), (m, m), (p,), (m, p), (p, p), (p,), (), ())
     space = _Workspace(*(aligned(*shape, LANES) for shape in shapes))
+    space.ratios[:] = 1  # the padding is divided by
     sharpness = 0.25 / np.maximum(bandwidths, 1e-150) ** 2
     layers = np.empty_like(found.points)
     _rank(frozen(points), found, sharpness, space, layers)
@@ -81,9 +88,9 @@ def _rank(
             if space.sharpness[lane] * space.to_point[m - 1, lane] > LARGEST_FACTORED_EXPONENT:
                 _log_scores(space, lane)
         for j in range(m):
-            store(space.ratios, (0, 0), _place(space.scores, j))
+            store(space.places, (0,), _place(space.scores, j, m))
             for lane in range(count):
-                place = np.uint32(item(space.ratios, (0, lane)))
+                place = np.uint32(item(space.places, (lane,)))
                 layers[start + lane, place] = item(found.points, (start + lane, j))
 
 
@@ -111,26 +118,32 @@ def _gaussian(sharpness: Vector, square: Vector) -> Vector:
 
 @inline
 def _factored_scores(space: _Workspace) -> None:
-    m = len(space.scores)
-    for j in range(m):
-        for k in range(m):
-            pair = narrow(1.0) if k == j else load(space.pair_kernel, (j, k, 0))
-            store(space.ratios, (k, 0), pair / load(space.point_kernel, (k, 0)))
-        score = narrow(0.0)
-        for line in range(m):
-            inner = narrow(0.0)
+    """S_j is the sum over l of (ratios E)_jl / ratios_jl, times e_j."""
+    m, ratios, pairs = len(space.to_point), space.ratios, space.pair_kernel
+    for k in range(m):
+        scale = 1.0 / load(space.point_kernel, (k, 0))
+        for j in range(m):
+            store(ratios, (k, j, 0), scale if j == k else load(pairs, (k, j, 0)) * scale)
+    for j in range(0, m, REGISTERS):
+        score = wide(0.0)
+        for line in range(0, m, COLUMN_STEP):
+            s0 = s1 = s2 = s3 = wide(0.0)
             for k in range(m):
-                inner = fma(
-                    load(space.ratios, (k, 0)), load(space.pair_kernel, (line, k, 0)), inner
-                )
-            score = score + inner / load(space.ratios, (line, 0))
-        store(space.scores, (j, 0), score * load(space.point_kernel, (j, 0)))
+                ratio = load_wide(ratios, (k, j, 0))
+                s0 = fma(ratio, load(pairs, (k, line, 0)), s0)
+                s1 = fma(ratio, load(pairs, (k, line + 1, 0)), s1)
+                s2 = fma(ratio, load(pairs, (k, line + 2, 0)), s2)
+                s3 = fma(ratio, load(pairs, (k, line + 3, 0)), s3)
+            r0, r1 = load_wide(ratios, (line, j, 0)), load_wide(ratios, (line + 1, j, 0))
+            r2, r3 = load_wide(ratios, (line + 2, j, 0)), load_wide(ratios, (line + 3, j, 0))
+            score = score + (fma(s0, r1, s1 * r0) / (r0 * r1) + fma(s2, r3, s3 * r2) / (r2 * r3))
+        store(space.scores, (j, 0), score * load_wide(space.point_kernel, (j, 0)))
 
 
 @inline
 def _log_scores(space: _Workspace, lane: int) -> None:
     """log S, term by term, for a bandwidth that is tiny beside the neighbourhood."""
-    m, c = len(space.scores), space.sharpness[lane]
+    m, c = len(space.to_point), space.sharpness[lane]
     n, between = space.to_point[:, lane], space.between[:, :, lane]
     for j in range(m):
         least, total = np.inf, 0.0
@@ -147,10 +160,10 @@ def _log_scores(space: _Workspace, lane: int) -> None:
 
 
 @inline
-def _place(scores: np.ndarray, j: int) -> Vector:
+def _place(scores: np.ndarray, j: int, m: int) -> Vector:
     score, place = load(scores, (j, 0)), narrow(0.0)
     for k in range(j):
         place = where(score <= load(scores, (k, 0)), place + 1.0, place)
-    for k in range(j + 1, len(scores)):
+    for k in range(j + 1, m):
         place = where(score < load(scores, (k, 0)), place + 1.0, place)
     return place

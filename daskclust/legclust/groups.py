@@ -15,8 +15,8 @@ from daskclust.neighbors.tree import build_tree
 from daskclust.neighbors.tree_search import search_tree
 from daskclust.runtime.tasks import Tasks
 
-# Gaps are measured between about this many values' worth of points.
-GAP_SAMPLE_VALUES = 2**16
+# Gaps are measured between about this many points, at a cost that grows with their square.
+GAP_SAMPLE_POINTS = 2**11
 
 Gap = tuple[float, int, int]  # its width, and the groups on its two sides
 
@@ -67,8 +67,7 @@ def measure_gaps(
     rows_of_component = np.bincount(component_of_group, leaves["rows"])
     if len(rows_of_component) == 1:
         return []
-    n_columns = index.tree.points.view().shape[1]
-    share = GAP_SAMPLE_VALUES / n_columns / len(rows_of_component) / rows_of_component
+    share = GAP_SAMPLE_POINTS / len(rows_of_component) / rows_of_component
     least_keys = np.minimum(HASH_RANGE * (1 - share[component_of_group]), leaves["key"])
     parts = Tasks.over(partial(_sample, index.tree, groups, least_keys), index.cells).compute()
     points, keys, sampled_groups = map(np.concatenate, zip(*parts, strict=True))

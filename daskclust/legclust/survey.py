@@ -44,7 +44,9 @@ def survey(
     add_up = partial(_sum_groups, layers, index.counts, has_repeats, groups, len(linkage) + 1)
     sums = GroupSums(*Tasks.over(partial(add_up, log_densities), index.cells).reduce(np.add))
     group_densities, splits = sums.log_densities / sums.points, _split_table(linkage)
-    measure = partial(_measure_cell, layers, rule, log_densities, groups, group_densities, splits)
+    measure = partial(
+        _measure_cell, layers, index.counts, rule, log_densities, groups, group_densities, splits
+    )
     return sums, Tasks.over(measure, index.cells).reduce(_combine)
 
 
@@ -89,6 +91,7 @@ def _split_table(linkage: np.ndarray) -> np.ndarray:
 
 def _measure_cell(
     layers: Layers,
+    counts: ScratchArray,
     rule: Weighting,
     log_densities: ScratchArray,
     groups: ScratchArray,
@@ -98,7 +101,13 @@ def _measure_cell(
 ) -> Borders:
     borders = Borders(*np.zeros((4, splits.shape[1])))
     borders.saddles[:] = -np.inf
-    by_point = (layers.neighbors.view(), layers.radii.view(), log_densities.view(), groups.view())
+    by_point = (
+        layers.neighbors.view(),
+        layers.radii.view(),
+        counts.view(),
+        log_densities.view(),
+        groups.view(),
+    )
     _measure(cell, by_point, rule, frozen(group_densities), frozen(splits), borders)
     return borders
 
@@ -116,7 +125,7 @@ def _measure(
     splits: np.ndarray,
     borders: Borders,
 ) -> None:
-    neighbors, radii, log_densities, groups = by_point
+    neighbors, radii, counts, log_densities, groups = by_point
     for point in range(cell[0], cell[1]):
         own = groups[point]
         for layer in range(neighbors.shape[1]):
@@ -124,7 +133,7 @@ def _measure(
             if groups[other] == own:
                 continue
             split = _split_between(splits, min(own, groups[other]), max(own, groups[other]))
-            weight = affinity(radii[point], radii[other], rule)
+            weight = affinity(radii[point], radii[other], rule) * min(counts[point], counts[other])
             lower = min(group_densities[own], group_densities[groups[other]])
             borders.edges[split] += 1
             borders.affinities[split] += weight

@@ -15,7 +15,7 @@ from daskclust.legclust.layers import Layers
 from daskclust.legclust.weighting import Weighting, affinity
 from daskclust.neighbors.index import Index
 from daskclust.runtime.jit import inline, kernel
-from daskclust.runtime.simd import item
+from daskclust.runtime.simd import LANES, item, lane_bits, load, narrow, where
 from daskclust.runtime.tasks import Tasks
 
 ROUNDS = 3
@@ -52,10 +52,9 @@ def _vote_in_cell(
     cell: Span,
 ) -> None:
     neighbors, voted = layers.neighbors.view(), before.rows(*cell).copy()
-    weights = np.empty(neighbors.shape[1])
-    _vote(
-        cell[0], neighbors, layers.radii.view(), counts.view(), rule, before.view(), weights, voted
-    )
+    space = np.zeros((2, -(-neighbors.shape[1] // LANES) * LANES))
+    space[0] = np.inf
+    _vote(cell[0], neighbors, layers.radii.view(), counts.view(), rule, before.view(), space, voted)
     after.write(cell[0], voted)
 
 
@@ -81,9 +80,10 @@ def _vote(
     counts: np.ndarray,
     rule: Weighting,
     groups: np.ndarray,
-    weights: np.ndarray,
+    space: np.ndarray,
     voted: np.ndarray,
 ) -> None:
+    places, weights = space[0], space[1]
     for i in range(len(voted)):
         point, own, near = start + i, voted[i], neighbors[start + i]
         n_others = 0
@@ -102,19 +102,25 @@ def _vote(
             below += weight * (groups[other] < own)
             above += weight * (groups[other] > own)
         if max(below, above) > whole / 2:
-            voted[i] = _median(near, groups, weights, whole / 2, 1 if below > above else -1)
+            side = 1.0 if below > above else -1.0
+            for layer in range(len(near)):
+                places[layer] = side * item(groups, (near[layer],))
+            voted[i] = side * _median(places, weights, whole / 2)
 
 
 @inline
-def _median(
-    near: np.ndarray, groups: np.ndarray, weights: np.ndarray, half: float, direction: int
-) -> int:
-    """The first group, going in `direction`, by which more than `half` has been passed."""
-    first = 2**31
-    for candidate in range(len(near)):
-        place, passed = direction * groups[near[candidate]], 0.0
-        for layer in range(len(near)):
-            passed += weights[layer] * (direction * groups[near[layer]] <= place)
-        if passed > half:
-            first = min(first, place)
-    return direction * first
+def _median(places: np.ndarray, weights: np.ndarray, half: float) -> float:
+    """The lowest place by which more than `half` of the weight has been passed."""
+    lowest = np.inf
+    for start in range(0, len(places), LANES):
+        candidates, passed = load(places, (start,)), narrow(0.0)
+        for layer in range(len(places)):
+            passed = passed + where(
+                item(places, (layer,)) <= candidates, item(weights, (layer,)), 0.0
+            )
+        majorities = lane_bits(half < passed)
+        for lane in range(LANES):
+            lowest = min(
+                lowest, item(places, (start + lane,)) if majorities >> lane & 1 else np.inf
+            )
+    return lowest

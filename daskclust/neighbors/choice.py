@@ -22,7 +22,7 @@ from daskclust.runtime.tasks import Tasks
 Accuracy = Literal["auto", "exact", "approximate"]
 
 # In more columns than this, a tree rules out too few points to beat a matrix product.
-MOST_TREE_COLUMNS = 8
+MOST_TREE_COLUMNS = 7
 # Multiplications that an exact search may cost in any case: some seconds on a laptop.
 AFFORDABLE = 3e11
 WORTHWHILE_SAVING = 1.5

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.data.scratch import ScratchArray
+from daskclust.neighbors.found import Neighbors
 from daskclust.neighbors.index import StoredTree
 from daskclust.neighbors.scan import Searched
 from daskclust.neighbors.tree import tree_order
-from daskclust.neighbors.tree_search import Neighbors, search_tree
+from daskclust.neighbors.tree_search import search_tree
 from daskclust.neighbors.voronoi import Voronoi, no_groups
 from daskclust.neighbors.voronoi_search import VoronoiCells, search_cells
 

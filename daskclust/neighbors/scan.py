@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.neighbors.tree_search import Neighbors
+from daskclust.neighbors.found import Neighbors, insert
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import (
     LANES,
@@ -62,10 +62,6 @@ def new_workspace(n_queries: int, n_columns: int) -> Workspace:
     )
 
 
-def nothing_found(n_queries: int, count: int) -> Neighbors:
-    return Neighbors(np.full((n_queries, count), -1, np.int32), np.full((n_queries, count), np.inf))
-
-
 @kernel
 def scan(
     points: Searched,
@@ -108,7 +104,10 @@ def scan(
                     while bits:
                         i = first + lowest_bit(bits)
                         bits &= bits - 1
-                        if _offer(points, keys, point, queries, space.chosen[i], found):
+                        query = space.chosen[i]
+                        if item(points.groups, (point,)) != item(queries.groups, (query,)):
+                            square = square_between(queries.values, query, points.values, point)
+                            insert(found, query, found.points.shape[1], point, square, keys)
                             _set_limit(i, scale, space, found)
 
 
@@ -177,25 +176,3 @@ def _compare(panel: int, row: int, space: Workspace) -> tuple[int, int, int, int
 @inline
 def _norm(row: int, space: Workspace) -> Vector:
     return wide_float32(item(space.chunk_norms, (row,)))
-
-
-@inline
-def _offer(
-    points: Searched, keys: np.ndarray, point: int, queries: Searched, query: int, found: Neighbors
-) -> bool:
-    """Put the point into the query's sorted list, if it belongs there."""
-    if item(points.groups, (point,)) == item(queries.groups, (query,)):
-        return False
-    square = square_between(queries.values, query, points.values, point)
-    squares, nearest = found.squares[query], found.points[query]
-    rank = len(squares)
-    while rank and square <= item(squares, (rank - 1,)):
-        if square == item(squares, (rank - 1,)) and keys[point] > keys[nearest[rank - 1]]:
-            break
-        rank -= 1
-    if rank == len(squares):
-        return False
-    for later in range(len(squares) - 1, rank, -1):
-        squares[later], nearest[later] = item(squares, (later - 1,)), item(nearest, (later - 1,))
-    squares[rank], nearest[rank] = square, point
-    return True

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.neighbors.found import Neighbors, insert, nothing_found
 from daskclust.neighbors.tree import DEEPEST, LEAF, Tree
 from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import (
@@ -17,27 +18,32 @@ from daskclust.runtime.simd import (
     any_lane,
     fma,
     item,
+    lane_bits,
     larger,
     load,
+    lowest_bit,
     narrow,
+    smaller,
     store,
     total,
     where,
 )
 
-SQUARE, KEY, POINT = range(3)
-
-
-class Neighbors(NamedTuple):
-    points: np.ndarray  # (queries, count), nearest first; -1 where there are too few
-    squares: np.ndarray
+# Candidates are noted until the distances that count are known, because few of them will stay.
+MOST_NOTED = 512
+# Beyond every distance, but below the infinity that stands for a query's own group.
+LARGEST = 1e300
 
 
 class _Workspace(NamedTuple):
+    """The last axis of an array with several runs over the queries of one vector."""
+
     queries: np.ndarray  # one line per column, then the queries' groups
-    best: np.ndarray  # (count, 3, LANES): the nearest so far, by SQUARE, KEY and POINT
+    least: np.ndarray  # the smallest squares so far, in order
     squares: np.ndarray  # to the points of one leaf
-    hopeful: np.ndarray  # those of them that are near enough to some query
+    noted_squares: np.ndarray
+    noted_points: np.ndarray
+    n_found: np.ndarray
     nodes: np.ndarray  # a stack of nodes still to visit
     bounds: np.ndarray  # the squared distances to their boxes
 
@@ -46,12 +52,14 @@ def search_tree(
     tree: Tree, queries: np.ndarray, count: int, groups: np.ndarray, query_groups: np.ndarray
 ) -> Neighbors:
     """The nearest points outside each query's own group. Queries should be in tree order."""
-    found = Neighbors(np.empty((len(queries), count), np.int32), np.empty((len(queries), count)))
+    found = nothing_found(len(queries), count)
     space = _Workspace(
         queries=aligned(queries.shape[1] + 1, LANES),
-        best=aligned(count, 3, LANES),
+        least=aligned(count, LANES),
         squares=aligned(LEAF, LANES),
-        hopeful=np.empty(LEAF + 1, np.intp),
+        noted_squares=aligned(MOST_NOTED + LEAF, LANES),
+        noted_points=np.empty(MOST_NOTED + LEAF, np.intp),
+        n_found=np.empty(LANES, np.intp),
         nodes=np.empty(DEEPEST, np.intp),
         bounds=aligned(DEEPEST, LANES),
     )
@@ -74,31 +82,24 @@ def _search(
             query = min(start + lane, n_queries - 1)
             for column in range(n_columns):
                 space.queries[column, lane] = item(queries, (query, column))
-            space.queries[n_columns, lane] = query_groups[query]
-        for rank in range(len(space.best)):
-            store(space.best, (rank, SQUARE, 0), narrow(np.inf))
-            store(space.best, (rank, KEY, 0), narrow(-1.0))
-            store(space.best, (rank, POINT, 0), narrow(-1.0))
-        _walk(tree, groups, space)
-        for lane in range(min(LANES, n_queries - start)):
-            for rank in range(len(space.best)):
-                found.points[start + lane, rank] = item(space.best, (rank, POINT, lane))
-                found.squares[start + lane, rank] = item(space.best, (rank, SQUARE, lane))
+            space.queries[n_columns, lane], space.n_found[lane] = query_groups[query], 0
+        for rank in range(len(space.least)):
+            store(space.least, (rank, 0), narrow(LARGEST))
+        _walk(tree, groups, start, space, found)
 
 
 @inline
-def _walk(tree: Tree, groups: np.ndarray, space: _Workspace) -> None:
-    last = len(space.best) - 1
-    space.nodes[0], depth = len(tree.links) - 1, 1
+def _walk(tree: Tree, groups: np.ndarray, start: int, space: _Workspace, found: Neighbors) -> None:
+    space.nodes[0], depth, n_noted = len(tree.links) - 1, 1, 0
     store(space.bounds, (0, 0), narrow(0.0))
     while depth:
         depth -= 1
         node, bound = item(space.nodes, (depth,)), load(space.bounds, (depth, 0))
-        worst = load(space.best, (last, SQUARE, 0))
+        worst = _worst(space)
         while any_lane(bound <= worst):
             first, second = item(tree.links, (node, 0)), item(tree.links, (node, 1))
             if first < 0:
-                _scan_leaf(tree, groups, ~first, second, space)
+                n_noted = _scan_leaf(tree, groups, ~first, second, n_noted, space)
                 break
             to_first = _box_square(tree.boxes, first, space.queries)
             to_second = _box_square(tree.boxes, second, space.queries)
@@ -108,6 +109,14 @@ def _walk(tree: Tree, groups: np.ndarray, space: _Workspace) -> None:
             store(space.bounds, (depth, 0), to_second)
             depth += any_lane(to_second <= worst)
             node, bound = first, to_first
+        if depth == 0 or n_noted >= MOST_NOTED:
+            _keep_nearest(tree.keys, start, n_noted, space, found)
+            n_noted = 0
+
+
+@inline
+def _worst(space: _Workspace) -> Vector:
+    return load(space.least, (len(space.least) - 1, 0))
 
 
 @inline
@@ -125,7 +134,9 @@ def _box_square(boxes: np.ndarray, node: int, queries: np.ndarray) -> Vector:
 
 
 @inline
-def _scan_leaf(tree: Tree, groups: np.ndarray, start: int, stop: int, space: _Workspace) -> None:
+def _scan_leaf(
+    tree: Tree, groups: np.ndarray, start: int, stop: int, n_noted: int, space: _Workspace
+) -> int:
     points, n_columns = tree.points, tree.points.shape[1]
     for point in range(start, stop, 4):
         s0 = s1 = s2 = s3 = narrow(0.0)
@@ -141,46 +152,32 @@ def _scan_leaf(tree: Tree, groups: np.ndarray, start: int, stop: int, space: _Wo
         store(space.squares, (point - start + 2, 0), s2)
         store(space.squares, (point - start + 3, 0), s3)
 
-    n_hopeful, worst = 0, load(space.best, (len(space.best) - 1, SQUARE, 0))
-    for i in range(stop - start):
-        space.hopeful[np.uint64(n_hopeful)] = i
-        n_hopeful += any_lane(load(space.squares, (i, 0)) <= worst)
-    query_groups = load(space.queries, (n_columns, 0))
-    for h in range(n_hopeful):
-        i = item(space.hopeful, (h,))
-        own_group = query_groups == item(groups, (start + i,))
-        square = where(own_group, np.inf, load(space.squares, (i, 0)))
-        _insert(space.best, square, item(tree.keys, (start + i,)), start + i)
+    first, worst, query_groups = n_noted, _worst(space), load(space.queries, (n_columns, 0))
+    for point in range(start, stop):
+        own_group = query_groups == item(groups, (point,))
+        square = where(own_group, np.inf, load(space.squares, (point - start, 0)))
+        store(space.noted_squares, (n_noted, 0), square)
+        space.noted_points[np.uint64(n_noted)] = point
+        n_noted += any_lane(square <= worst)
+    for note in range(first, n_noted):
+        square, prior = load(space.noted_squares, (note, 0)), narrow(0.0)
+        for rank in range(len(space.least)):
+            kept = load(space.least, (rank, 0))
+            store(space.least, (rank, 0), smaller(larger(prior, square), kept))
+            prior = kept
+    return n_noted
 
 
 @inline
-def _insert(best: np.ndarray, square: Vector, key: float, point: int) -> None:
-    """Put the point into each lane's sorted list, where it belongs in it."""
-    rank = len(best) - 1
-    kept_square, kept_key, kept_point = _entry(best, rank)
-    moves = _precedes(square, key, kept_square, kept_key)
-    if not any_lane(moves):
-        return
-    while rank:
-        prior_square, prior_key, prior_point = _entry(best, rank - 1)
-        shifts = _precedes(square, key, prior_square, prior_key)
-        store(
-            best, (rank, SQUARE, 0), where(shifts, prior_square, where(moves, square, kept_square))
-        )
-        store(best, (rank, KEY, 0), where(shifts, prior_key, where(moves, key, kept_key)))
-        store(best, (rank, POINT, 0), where(shifts, prior_point, where(moves, point, kept_point)))
-        kept_square, kept_key, kept_point, moves = prior_square, prior_key, prior_point, shifts
-        rank -= 1
-    store(best, (0, SQUARE, 0), where(moves, square, kept_square))
-    store(best, (0, KEY, 0), where(moves, key, kept_key))
-    store(best, (0, POINT, 0), where(moves, point, kept_point))
-
-
-@inline
-def _entry(best: np.ndarray, rank: int) -> tuple[Vector, Vector, Vector]:
-    return load(best, (rank, SQUARE, 0)), load(best, (rank, KEY, 0)), load(best, (rank, POINT, 0))
-
-
-@inline
-def _precedes(square: Vector, key: float, other_square: Vector, other_key: Vector) -> Vector:
-    return (square < other_square) | ((square == other_square) & (key < other_key))
+def _keep_nearest(
+    keys: np.ndarray, start: int, n_noted: int, space: _Workspace, found: Neighbors
+) -> None:
+    worst, real_lanes = _worst(space), (1 << min(LANES, len(found.points) - start)) - 1
+    for note in range(n_noted):
+        lanes = lane_bits(load(space.noted_squares, (note, 0)) <= worst) & real_lanes
+        while lanes:
+            lane = lowest_bit(lanes)
+            lanes &= lanes - 1
+            end, square = item(space.n_found, (lane,)), item(space.noted_squares, (note, lane))
+            insert(found, start + lane, end, item(space.noted_points, (note,)), square, keys)
+            space.n_found[np.uint64(lane)] = min(end + 1, len(space.least))

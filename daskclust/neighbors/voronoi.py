@@ -7,7 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from daskclust.data.rows import Rows
-from daskclust.neighbors.scan import Searched, new_workspace, nothing_found, scan
+from daskclust.neighbors.found import nothing_found
+from daskclust.neighbors.scan import Searched, new_workspace, scan
 from daskclust.neighbors.tree import tree_order
 from daskclust.runtime.jit import frozen
 

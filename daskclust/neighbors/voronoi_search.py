@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.neighbors.found import Neighbors, nothing_found
 from daskclust.neighbors.scan import (
     Searched,
     Workspace,
     new_workspace,
-    nothing_found,
     scan,
     square_between,
 )
-from daskclust.neighbors.tree_search import Neighbors
 from daskclust.neighbors.voronoi import batch_rows
 from daskclust.runtime.jit import all_frozen, frozen, kernel
 

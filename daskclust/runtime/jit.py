@@ -5,6 +5,7 @@ plain Python functions, because a pickled kernel loses its disk cache.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,15 +15,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
+# Kernels allocate nothing, so they can do without numba's atomic reference counts.
+_compile = partial(njit, error_model="numpy", _nrt=False)
+
+
 def kernel(function: Function) -> Function:
-    return cast(Function, njit(nogil=True, cache=True, error_model="numpy")(function))
+    return cast(Function, _compile(nogil=True, cache=True)(function))
 
 
 def inline(function: Function) -> Function:
     """A helper that is only called from kernels and becomes part of them."""
-    compiler = njit(
-        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    compiler = _compile(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     return cast(Function, compiler(function))
 
 

@@ -1,10 +1,10 @@
-"""Vectors of floats for numba kernels.
+"""Vectors of numbers for numba kernels.
 
 LLVM's automatic vectoriser cannot keep a block of accumulators in registers, which is what
 makes a matrix kernel fast. These types say so explicitly and compile for any processor.
 
-A *narrow* vector is one register of `LANES` float64, or twice as many float32. A *wide* one is
-`REGISTERS` of them.
+A *narrow* vector is one register of `LANES` float64, or twice as many 32-bit numbers. A *wide*
+one is `REGISTERS` of them.
 Operands broadcast: a number fills any vector, and a narrow vector repeats to fill a wide one.
 Indices name the first element and are never checked or wrapped.
 """
@@ -37,6 +37,7 @@ Vector = Any  # for annotations: vectors exist only in compiled code
 
 _ELEMENTS = {
     types.boolean: ir.IntType(1),
+    types.int32: ir.IntType(32),
     types.float32: ir.FloatType(),
     types.float64: ir.DoubleType(),
 }
@@ -112,7 +113,11 @@ def _emit_fma(builder: Any, *operands: Any) -> Any:
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        is_whole = isinstance(a.type.element, ir.IntType)
+        return (builder.icmp_signed if is_whole else builder.fcmp_ordered)(symbol, a, b)
+
+    return emit
 
 
 def fma(a: Vector, b: Vector, c: Vector) -> Vector:
@@ -302,12 +307,15 @@ def any_lane(mask: Vector) -> bool:
     return lane_bits(mask) != 0
 
 
-@intrinsic
-def lowest_bit(_: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
+def _bit_operation(operation: Callable[[Any, Any], Any]) -> Any:
+    def apply(_: Any, bits: Any) -> Any:
+        return bits(bits), lambda _context, builder, _signature, values: operation(builder, *values)
 
-    return bits(bits), emit
+    return intrinsic(apply)
+
+
+lowest_bit = _bit_operation(lambda builder, bits: builder.cttz(bits, cgutils.true_bit))
+count_bits = _bit_operation(ir.IRBuilder.ctpop)
 
 
 @intrinsic

@@ -1,0 +1,35 @@
+"""The nearest points found so far, in sorted lists."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.runtime.jit import inline
+from daskclust.runtime.simd import item
+
+
+class Neighbors(NamedTuple):
+    points: np.ndarray  # (queries, count), nearest first; -1 where there are too few
+    squares: np.ndarray
+
+
+def nothing_found(n_queries: int, count: int) -> Neighbors:
+    return Neighbors(np.full((n_queries, count), -1, np.int32), np.full((n_queries, count), np.inf))
+
+
+@inline
+def insert(
+    found: Neighbors, query: int, end: int, point: int, square: float, keys: np.ndarray
+) -> None:
+    """Put the point where it belongs. The query's list is empty from `end` on."""
+    points, squares = found
+    row, rank, count = np.uint64(query), end, points.shape[1]
+    while rank:
+        prior, prior_square = item(points, (row, rank - 1)), item(squares, (row, rank - 1))
+        if prior_square < square or (prior_square == square and keys[prior] < keys[point]):
+            break
+        if rank < count:
+            points[row, np.uint64(rank)], squares[row, np.uint64(rank)] = prior, prior_square
+        rank -= 1
+    if rank < count:
+        points[row, np.uint64(rank)], squares[row, np.uint64(rank)] = point, square
