@@ -27,11 +27,14 @@ class Signs(NamedTuple):
     apart: np.ndarray
 
 
-WEIGHTS = np.array([1.5, 0.1, 1.4, 1.3, -1.9])
-THRESHOLD = 1.5
+WEIGHTS = np.array([1.3, 0.4, 1.5, 1.1, -1.6])
+THRESHOLD = 1.2
+# Peaks and widths grow with the rows even in a single cloud, so they count only up to here.
+HIGHEST_OVER_MEAN, WIDEST = 0.4, 0.5
 # A border is credited with this many more points' edges, so that a few missing ones say little.
 IMAGINED_POINTS = 2
 DEEPEST_PASS = 3.0
+GRAIN = 0.5
 MOST_OTHER_COUNTS = 3
 
 
@@ -43,6 +46,8 @@ def score_counts(
     if len(linkage) >= n_components:
         found = signs(linkage, n_components, sums, borders, n_layers)
         evidence[n_components - 1 :] = np.tanh(WEIGHTS @ np.array(found) - THRESHOLD)
+    # Measured data is often grainy at the scale of the groups, so the finest counts need more.
+    evidence -= GRAIN * np.arange(len(linkage)) / max(len(linkage), 1)
     return np.r_[0, np.cumsum(evidence)]
 
 
@@ -62,7 +67,7 @@ def signs(
     children = linkage[:n_splits, :2].astype(np.intp)
     edges, affinities, log_densities, saddles = (each[:n_splits] for each in borders)
     cut_points = edges / n_layers
-    points, peak, inner = _weaker_sides(children, cut_points, sums, n_layers)
+    points, peak, inner, mean = _weaker_sides(children, cut_points, sums, n_layers)
     # Votes can wear a border of very few edges away.
     border = np.divide(log_densities, affinities, out=peak - DEEPEST_PASS, where=affinities > 0)
 
@@ -71,9 +76,9 @@ def signs(
     heights = np.sort(np.log(linkage[:n_splits, 2]) - damping)[::-1]
     doubled = np.minimum(2 * counts + 1, counts[-1])
     return Signs(
-        valley=(peak - border)[::-1],
-        summit=(np.minimum(peak - saddles, DEEPEST_PASS) * np.sqrt(inner))[::-1],
-        width=np.log(inner / np.sqrt(points))[::-1],
+        valley=(np.minimum(peak, mean + HIGHEST_OVER_MEAN) - border)[::-1],
+        summit=(np.clip(peak - saddles, 0, DEEPEST_PASS) * np.sqrt(inner))[::-1],
+        width=np.minimum(np.log(inner / np.sqrt(points)), WIDEST)[::-1],
         weakness=heights - heights[doubled - counts[0]] - np.log(doubled / counts),
         apart=(n_components - 1) / (counts - 1),
     )
@@ -82,7 +87,7 @@ def signs(
 def _weaker_sides(
     children: np.ndarray, cut_points: np.ndarray, sums: GroupSums, n_layers: int
 ) -> np.ndarray:
-    """For each split, the lesser of its sides' points, peak densities and widths.
+    """For each split, the lesser of its sides' points, peak densities, widths and mean densities.
 
     A cluster's width is the border, in points, that it takes to divide it or its typical part.
     """
@@ -98,4 +103,4 @@ def _weaker_sides(
         densities.append(densities[a] + densities[b])
         peaks.append(max(peaks[a], peaks[b], lower_bound(densities[-1], points[-1])))
         widths.append(max(cut, (widths[a] * points[a] + widths[b] * points[b]) / points[-1]))
-    return np.array([points, peaks, widths])[:, children].min(axis=2)
+    return np.array([points, peaks, widths, np.divide(densities, points)])[:, children].min(axis=2)

@@ -70,7 +70,7 @@ def test_min_cluster_size_is_kept():
         LEGClust(4, min_cluster_size=150).fit(BLOBS)
 
 
-@pytest.mark.parametrize("shape", [(2000, 2), (2000, 8), (20_000, 3)])
+@pytest.mark.parametrize("shape", [(2000, 2), (2000, 8), (300_000, 3), (50_000, 6)])
 def test_one_cloud_is_one_cluster(shape):
     assert LEGClust().fit(np.random.default_rng(0).normal(size=shape)).n_clusters_ == 1
 
