@@ -23,12 +23,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from daskclust.data.columns import Columns
+from daskclust.data.columns import ColumnChoice, Columns
 from daskclust.data.inputs import open_rows
 from daskclust.data.preprocessing import Standardization
 from daskclust.data.rows import Rows, gather
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.errors import InputError
+from daskclust.runtime.blas import one_blas_thread
 
 
 def expecting(description: str) -> WrapValidator:
@@ -112,21 +113,33 @@ class Estimator(BaseEstimator, ABC):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a NumPy, Dask or Zarr array, a dataframe, or the path of a file."""
         self._check_parameters()
-        rows = open_rows(X)
-        self.footprint(rows)
-        self._fit(rows)
-        self.n_features_in_ = rows.n_columns
-        self.input_positions_ = rows.positions
-        self.input_width_ = rows.input_width
-        self.standardization_ = None
-        self.__dict__.pop("feature_names_in_", None)
-        if rows.names:
-            self.feature_names_in_ = np.array(rows.names, dtype=object)
+        self._fit_rows(self.open_rows(X))
         return self
+
+    def open_rows(self, X: Any, columns: ColumnChoice = None) -> Rows:
+        return open_rows(X, columns).but(missing=getattr(self, "missing", "error"))
+
+    def _fit_rows(self, rows: Rows, keeps_columns: bool = False) -> None:
+        self.footprint(rows)
+        with one_blas_thread():
+            self._fit(rows)
+        if not keeps_columns:
+            self.n_features_in_ = rows.n_columns
+            self.input_positions_ = rows.positions
+            self.input_width_ = rows.input_width
+            self.standardization_ = None
+            self.__dict__.pop("feature_names_in_", None)
+            if rows.names:
+                self.feature_names_in_ = np.array(rows.names, dtype=object)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle must outlive this process, and with it the scratch files and the cluster."""
         return {name: _in_memory(value) for name, value in super().__getstate__().items()}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = getattr(self, "missing", "error") != "error"
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
@@ -141,7 +154,7 @@ class Estimator(BaseEstimator, ABC):
             return X
         if columns and len(columns) != self.n_features_in_:
             raise InputError(f"The model takes {self.n_features_in_} columns, not {len(columns)}.")
-        rows = open_rows(X, columns or self._matching_columns)
+        rows = self.open_rows(X, columns or self._matching_columns)
         return rows.transformed(self.standardization_.apply) if self.standardization_ else rows
 
     def _matching_columns(self, names: Sequence[str] | None, width: int) -> Columns:

@@ -64,7 +64,7 @@ def test_bad_parameters_are_named(estimator, message):
         estimator.fit(BLOBS)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [GaussianMixture, LEGClust])
 def test_too_few_distinct_rows_are_counted(kind):
     with pytest.raises(InputError, match="only 2 distinct rows"):
         kind(5).fit(np.repeat([[0.0, 1.0], [2.0, 3.0]], 500, axis=0))

@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -60,9 +59,25 @@ def check(workflow: Path, **given: Any) -> None:
 
 
 @cli.command()
-@click.option("-k", "n_components", type=COUNT, metavar="K", required=True, help="Components.")
-@click.option("--covariance-type", type=click.Choice(["full", "tied", "diag", "spherical"]))
+@click.option(
+    "-k",
+    "n_components",
+    type=options.one_or_more,
+    metavar="K",
+    help="Components: 3, or 2..12 or 2,4,8 to choose from. [default: 1..12]",
+)
+@click.option(
+    "--covariance-type",
+    type=options.one_or_more,
+    metavar="TYPE",
+    help="full, tied, diag or spherical, or several with commas. [default: full]",
+)
+@click.option("--criterion", type=click.Choice(["bic", "icl"]), help="To choose by. [default: bic]")
 @click.option("--reg-covar", type=float, help="Added to variances. [default: follows the data]")
+@click.option("--warm-start", type=PATH, metavar="MODEL_DIR", help="Go on from a stored mixture.")
+@click.option("--weight-type", type=click.Choice(["importance", "counts"]))
+@options.weights
+@options.missing("marginalize")
 @options.iterations
 @options.mixture_outputs
 @options.fitting
@@ -74,6 +89,8 @@ def gmm(**given: Any) -> None:
 @cli.command()
 @click.option("-k", "n_clusters", type=COUNT, metavar="K", required=True, help="Clusters.")
 @click.option("--init", type=click.Choice(["k-means++", "random"]))
+@options.weights
+@options.missing()
 @options.iterations
 @options.fitting
 def kmeans(**given: Any) -> None:
@@ -81,18 +98,12 @@ def kmeans(**given: Any) -> None:
     _actions().run_step("kmeans", **given)
 
 
-def _number_or_word(text: str) -> float | str:
-    with suppress(ValueError):
-        return float(text)
-    return text
-
-
 @cli.command()
 @click.option("-k", "n_clusters", type=COUNT, metavar="K", help="Clusters. [default: automatic]")
 @click.option("--n-neighbors", type=COUNT, metavar="M", help="The number of layers.")
 @click.option("--min-connections", type=COUNT, metavar="N", help="Ignore thinner connections.")
 @click.option("--min-cluster-size", type=COUNT, metavar="ROWS")
-@click.option("--bandwidth", type=_number_or_word, metavar="[local|global|NUMBER]")
+@click.option("--bandwidth", type=options.number_or_word, metavar="[local|global|NUMBER]")
 @click.option("--merge", type=click.Choice(["dendrogram", "pairwise"]))
 @click.option("--neighbors", type=click.Choice(["auto", "exact", "approximate"]))
 @click.option("--noise", is_flag=True, help="Label sparse rows -1.")
@@ -106,6 +117,7 @@ def legclust(**given: Any) -> None:
 @cli.command()
 @click.argument("model", type=PATH, metavar="MODEL_DIR")
 @options.data
+@options.missing("marginalize")
 @options.mixture_outputs
 @options.output(required=True)
 @options.resources

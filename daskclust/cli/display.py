@@ -77,7 +77,9 @@ def show_summary(title: str, summary: dict[str, Any]) -> None:
         click.echo(f"  columns  {_listed(summary['input']['columns'])}")
     click.echo(f"  sizes    {_listed(sizes, '  ')}")
     if summary["rows_without_cluster"]:
-        click.echo(f"  noise    {summary['rows_without_cluster']:,}")
+        click.echo(f"  label -1 {summary['rows_without_cluster']:,}")
+    if len(tried := scores.get("candidates", ())) > 1:
+        click.echo(f"  chosen   {scores['covariance_type']} covariances, among {len(tried)} models")
     if scores.get("recall"):
         click.echo(f"  search   approximate, with {scores['recall']:.1%} of the true neighbours")
     if others := [count for count in scores.get("cluster_counts", ()) if count != len(sizes)]:

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,22 @@ def _together(*decorators: Decorator) -> Decorator:
 
 def _split_columns(_context: click.Context, _option: Any, text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in next(csv.reader([text]))]
+
+
+def number_or_word(text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
+
+
+def one_or_more(text: str) -> Any:
+    items = [int(item) if item.isdecimal() else item for item in text.replace(" ", "").split(",")]
+    return items if len(items) > 1 else items[0]
+
+
+def missing(*more: str) -> Decorator:
+    kind = click.Choice(["error", "drop", *more])
+    return click.option("--missing", type=kind, help="What to do with rows that lack a value.")
 
 
 def output(required: bool) -> Decorator:
@@ -58,6 +75,11 @@ iterations = _together(
     click.option("--n-init", type=COUNT, metavar="N", help="Starts to try."),
     click.option("--max-iter", type=COUNT, metavar="N", help="Most passes over the data."),
     click.option("--tol", type=float, help="When to stop. 0 never stops early."),
+)
+
+weights = _together(
+    click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight."),
+    click.option("--log-weights", metavar="COLUMN", help="The same, as natural logarithms."),
 )
 
 mixture_outputs = _together(

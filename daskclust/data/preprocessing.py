@@ -32,26 +32,34 @@ class Standardization(NamedTuple):
 
 
 class ColumnMoments(NamedTuple):
-    n_rows: int
+    """Of the values that are present, whatever their rows weigh."""
+
+    counts: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
 
 
 def column_moments(rows: Rows) -> ColumnMoments:
-    return rows.reduce(_block_moments, _merge_moments)
+    return rows.reduce_weighted(_block_moments, _merge_moments)
 
 
-def _block_moments(block: np.ndarray) -> ColumnMoments:
-    # Measured from the first row, a constant column has a variance of exactly zero.
-    centered = block - block[0]
-    shift = np.einsum("ij->j", centered) / len(block)
+def _block_moments(block: np.ndarray, _: np.ndarray) -> ColumnMoments:
+    missing = np.isnan(block)
+    has_gaps = missing.any()
+    counts = np.full(block.shape[1], len(block)) - (missing.sum(axis=0) if has_gaps else 0)
+    # Measured from one of its values, a constant column has a variance of exactly zero.
+    origin = np.nan_to_num(np.fmin.reduce(block if has_gaps else block[:1], initial=np.nan))
+    centered = block - origin
+    np.copyto(centered, 0, where=missing)
+    shift = np.einsum("ij->j", centered) / np.maximum(counts, 1)
     centered -= shift
-    variance = np.einsum("ij,ij->j", centered, centered) / len(block)
-    return ColumnMoments(len(block), block[0] + shift, variance)
+    np.copyto(centered, 0, where=missing)
+    variance = np.einsum("ij,ij->j", centered, centered) / np.maximum(counts, 1)
+    return ColumnMoments(counts, origin + shift, variance)
 
 
 def _merge_moments(a: ColumnMoments, b: ColumnMoments) -> ColumnMoments:
-    n_rows = a.n_rows + b.n_rows
-    share, gap = b.n_rows / n_rows, b.mean - a.mean
+    counts = a.counts + b.counts
+    share, gap = b.counts / np.maximum(counts, 1), b.mean - a.mean
     variance = (1 - share) * (a.variance + share * gap**2) + share * b.variance
-    return ColumnMoments(n_rows, a.mean + share * gap, variance)
+    return ColumnMoments(counts, a.mean + share * gap, variance)

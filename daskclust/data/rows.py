@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +15,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from daskclust.data.dask_source import ChunkedSource
+from daskclust.data.gaps import Missing, around_gaps, require_usable, rows_that_count
+from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Source, Span
-from daskclust.errors import InputError
 from daskclust.runtime.budget import MIB, current_budget
-from daskclust.runtime.jit import frozen, kernel
+from daskclust.runtime.jit import frozen
 from daskclust.runtime.tasks import Tasks
 
 T = TypeVar("T")
@@ -28,8 +30,7 @@ BLOCK_BYTES = 30 * MIB
 SMALLEST_BLOCK_BYTES = MIB // 8
 # A task may hold a block as read, as selected, as transformed, and its own results.
 BLOCK_COPIES = 4
-# Squares of larger values, times a precision, would overflow.
-LARGEST_VALUE = 1e100
+NO_WEIGHTS = frozen(np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Rows:
     selection: tuple[int, ...] | None = None  # positions in the source; None for all
     transform: Callable[[np.ndarray], np.ndarray] | None = None
     is_resident: bool = False
+    missing: Missing = "error"
+    weights: ScratchArray | None = None
 
     @property
     def n_rows(self) -> int:
@@ -58,6 +61,11 @@ class Rows:
         """Where the columns stand in the user's file or array."""
         kept = self.source.positions or range(self.source.shape[1])
         return tuple(kept[i] for i in self._selected)
+
+    @property
+    def column_labels(self) -> list[str]:
+        """How messages refer to the columns."""
+        return [repr(name) for name in self.names or ()] or list(map(str, self.positions))
 
     @property
     def input_width(self) -> int:
@@ -91,12 +99,12 @@ class Rows:
         return _plan_spans(source.chunk_starts, self.n_rows, wanted, longest)
 
     def blocks(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        """Tasks that give read-only, C-ordered, finite float64 blocks."""
+        """Tasks that give read-only, C-ordered float64 blocks. Only allowed gaps are not finite."""
         blocks = self.source.read(spans)
         if self.is_resident:
             return blocks.map(frozen)
-        labels = [repr(name) for name in self.names or ()] or list(map(str, self.positions))
-        prepare = partial(_prepare, self.selection, self.transform, self.source.origin, labels)
+        check = partial(require_usable, self.source.origin, self.column_labels, self.missing)
+        prepare = partial(_prepare, self.selection, check, self.transform)
         return blocks.map(prepare, (start for start, _ in spans))
 
     def fits_in_memory(self) -> bool:
@@ -116,11 +124,23 @@ class Rows:
             chunk_starts=[start for start, _ in spans],
             chunks=self.blocks(spans).persist(),
         )
-        return Rows(source, self.lazy, is_resident=True)
+        return self.but(source=source, selection=None, transform=None, is_resident=True)
 
     def reduce(self, summarize: Callable[[np.ndarray], T], combine: Callable[[T, T], T]) -> T:
         """One pass over the data."""
         return self.blocks(self.spans()).map(summarize).reduce(combine)
+
+    def reduce_weighted(
+        self, summarize: Callable[[np.ndarray, np.ndarray], T], combine: Callable[[T, T], T]
+    ) -> T:
+        """One pass over the rows that count, with their weights. Empty weights are all 1."""
+        spans = self.spans(2)
+        each = partial(_summarize_weighted, summarize, self.missing, self.weights)
+        return self.blocks(spans).map(each, spans).reduce(combine)
+
+    def sum_weighted(self, summarize: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        """The same for plain sums, where every row is given a weight."""
+        return self.reduce_weighted(partial(_with_ones, summarize), operator.add)
 
     def map_rows(
         self,
@@ -129,21 +149,31 @@ class Rows:
         row: tuple[int, ...] = (),
         extra_columns: int = 1,
     ) -> RowValues:
-        """A result of shape `row` for each row."""
+        """A result of shape `row` for each row. A dropped row gets -1 or NaN."""
+        if self.missing == "drop":
+            function = partial(around_gaps, function)
         spans = self.spans(math.prod(row) + extra_columns)
         return join_rows(self.blocks(spans).map(function), spans, dtype, row, self.lazy)
 
-    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        """Rows drawn evenly across the data. Which ones depends only on their number and `rng`."""
-        size = min(size, self.n_rows)
-        borders = np.linspace(0, self.n_rows, size + 1).astype(np.int64)
-        chosen = rng.integers(borders[:-1], borders[1:])
+    def spread_out(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Row numbers drawn evenly across the data."""
+        borders = np.linspace(0, self.n_rows, min(size, self.n_rows) + 1).astype(np.int64)
+        return rng.integers(borders[:-1], borders[1:])
+
+    def take(self, chosen: np.ndarray) -> np.ndarray:
+        """The rows of these ascending numbers."""
         spans = self.spans()
         within = (chosen[slice(*np.searchsorted(chosen, span))] - span[0] for span in spans)
         return frozen(np.concatenate(self.blocks(spans).map(_take, within).compute()))
 
+    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        return self.take(self.spread_out(size, rng))
+
     def transformed(self, transform: Callable[[np.ndarray], np.ndarray]) -> Rows:
-        return replace(self, transform=transform, is_resident=False)
+        return self.but(transform=transform, is_resident=False)
+
+    def but(self, **changes: Any) -> Rows:
+        return replace(self, **changes)
 
 
 def join_rows(
@@ -181,33 +211,34 @@ def _plan_spans(chunk_starts: Sequence[int], n_rows: int, wanted: int, longest: 
 
 def _prepare(
     selection: tuple[int, ...] | None,
+    check: Callable[[np.ndarray, int], None],
     transform: Callable[[np.ndarray], np.ndarray] | None,
-    origin: str,
-    column_labels: list[str],
     block: Any,
     first_row: int,
 ) -> np.ndarray:
     if selection is not None:
         block = block.take(selection, axis=1)
     block = frozen(np.ascontiguousarray(block, np.float64))
-    if _count_unusable(block.reshape(-1)):
-        row, column = np.argwhere(~(np.abs(block) <= LARGEST_VALUE))[0]
-        value = block[row, column]
-        found = "a missing value (NaN)" if np.isnan(value) else f"the value {value}"
-        raise InputError(
-            f"Row {first_row + row} (counting from 0), column {column_labels[column]} of {origin} "
-            f"has {found}. Values must be finite and within ±{LARGEST_VALUE:g}: correct it, or "
-            "leave out that row or column."
-        )
+    check(block, first_row)
     return block if transform is None else frozen(transform(block))
 
 
-@kernel
-def _count_unusable(values: np.ndarray) -> int:
-    count = 0
-    for i in range(len(values)):
-        count += not abs(values[i]) <= LARGEST_VALUE
-    return count
+def _summarize_weighted(
+    summarize: Callable[[np.ndarray, np.ndarray], T],
+    missing: Missing,
+    weights: ScratchArray | None,
+    block: np.ndarray,
+    span: Span,
+) -> T:
+    return summarize(
+        *rows_that_count(block, weights.rows(*span) if weights else NO_WEIGHTS, missing)
+    )
+
+
+def _with_ones(
+    summarize: Callable[[np.ndarray, np.ndarray], T], block: np.ndarray, weights: np.ndarray
+) -> T:
+    return summarize(block, weights if len(weights) else np.ones(len(block)))
 
 
 def _take(block: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 import warnings
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from daskclust.data.rows import Rows, RowValues
+from daskclust.data.weights import weighted
 from daskclust.estimator import (
     Count,
     Estimator,
@@ -21,9 +22,17 @@ from daskclust.estimator import (
     require_rows,
     require_shape,
 )
-from daskclust.kmeans.lloyd import assign_rows, lloyd_on_rows, nearest_centers, squared_distances
-from daskclust.kmeans.seeding import Seeding, cluster_sample, draw_sample, sample_size
+from daskclust.kmeans.lloyd import (
+    Solution,
+    assign_rows,
+    lloyd_on_rows,
+    nearest_centers,
+    squared_distances,
+)
+from daskclust.kmeans.sample import Sample, draw_sample, drawn_rows
+from daskclust.kmeans.seeding import Seeding, cluster_once
 from daskclust.runtime import progress
+from daskclust.runtime.tasks import upload
 
 Init = Annotated[Seeding | Numbers, expecting("'k-means++', 'random' or an array of centres")]
 
@@ -41,6 +50,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     max_iter : int
     tol : float
         Stop when the centres' squared moves sum to `tol` times the variance within clusters.
+    missing : "error" or "drop"
+        "drop" leaves rows with a missing value out of the fit, and labels them -1.
     random_state : int, RandomState or None
 
     Attributes
@@ -59,6 +70,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         n_init: Count = 10,
         max_iter: Count = 300,
         tol: NonNegative = 1e-4,
+        missing: Literal["error", "drop"] = "error",
         random_state: RandomState = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -66,13 +78,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
+        self.missing = missing
         self.random_state = random_state
 
     def footprint(self, rows: Rows) -> Footprint:
         require_rows(rows, self.n_clusters)
         if not isinstance(self.init, str):
             require_shape("init", self.init, (self.n_clusters, rows.n_columns))
-        return Footprint(driver=8 * sample_size(rows, self.n_clusters) * rows.n_columns)
+        return Footprint(driver=3 * 8 * drawn_rows(rows, self.n_clusters) * rows.n_columns)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to a NumPy, Dask or Zarr array, a dataframe, or the path of a file."""
+        self._check_parameters()
+        self._fit_rows(weighted(self.open_rows(X), sample_weight))
+        return self
 
     def _fit(self, rows: Rows) -> None:
         with progress.stage("start"):
@@ -89,10 +108,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _starting_centers(self, rows: Rows) -> np.ndarray:
         rng = generator(self.random_state)
         sample = draw_sample(rows, self.n_clusters, rng)
+        if (n_distinct := len(sample.values)) < self.n_clusters:
+            # scikit-learn's contract asks for a result here, so this is no error.
+            message = f"The data has only {n_distinct} distinct rows. Each is a cluster of its own."
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            return sample.values.copy()
         if not isinstance(self.init, str):
             return np.array(self.init, dtype=float)
-        options: Any = {"seeding": self.init, "max_iter": self.max_iter, "tol": self.tol}
-        return cluster_sample(sample, self.n_clusters, rng, n_init=self.n_init, **options).centers
+        options = (self.n_clusters, self.init, self.max_iter, self.tol)
+        runs = (
+            upload([sample])
+            .repeated(self.n_init)
+            .map(partial(_run, options), rng.spawn(self.n_init))
+        )
+        return min(runs.compute(), key=lambda solution: solution.inertia).centers
 
     @property
     def n_labels(self) -> int:
@@ -101,8 +130,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def fit_summary(self, rows: Rows) -> dict[str, Any]:
         return {"inertia": self.inertia_, "n_iter": self.n_iter_, "converged": self.converged_}
 
-    def fit_predict(self, X: Any, y: Any = None) -> RowValues:
-        return self.fit(X).labels_
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> RowValues:
+        return self.fit(X, sample_weight=sample_weight).labels_
 
     def predict(self, X: Any) -> RowValues:
         """The nearest centre of each row."""
@@ -114,9 +143,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         measure = partial(_distances, centers=self.cluster_centers_)
         return rows.map_rows(measure, np.float64, (self._n_features_out,))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centre."""
-        return -assign_rows(self.model_rows(X), self.cluster_centers_).inertia
+        return -assign_rows(
+            weighted(self.model_rows(X), sample_weight), self.cluster_centers_
+        ).inertia
 
     @property
     def _n_features_out(self) -> int:
@@ -124,6 +155,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _labels(self, rows: Rows) -> RowValues:
         return rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)
+
+
+def _run(options: tuple[Any, ...], sample: Sample, rng: np.random.Generator) -> Solution:
+    return cluster_once(sample.values, sample.weights, rng, *options)
 
 
 def _distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ def assign(
 @kernel
 def accumulate(
     block: np.ndarray,
+    weights: np.ndarray,
     centers: np.ndarray,
     tile: np.ndarray,
     labels: np.ndarray,
@@ -45,7 +46,7 @@ def accumulate(
     """Add each row's offset from its nearest centre to `offsets`.
 
     Returns the inertia, and the row that is farthest from its centre with its squared distance.
-    `labels` and `squares` are workspace for one tile.
+    Empty `weights` are all 1. `labels` and `squares` are workspace for one tile.
     """
     inertia, farthest, largest = 0.0, 0, 0.0
     for start in range(0, len(block), TILE):
@@ -53,10 +54,11 @@ def accumulate(
         assign(rows, centers, tile, labels, squares)
         for row in range(len(rows)):
             center = np.uint32(labels[row])
-            counts[center] += 1
+            weight = weights[start + row] if len(weights) else 1.0
+            counts[center] += weight
             for column in range(rows.shape[1]):
-                offsets[center, column] += rows[row, column] - centers[center, column]
-            inertia += squares[row]
+                offsets[center, column] += weight * (rows[row, column] - centers[center, column])
+            inertia += weight * squares[row]
             if squares[row] > largest:
                 farthest, largest = start + row, squares[row]
     return inertia, farthest, largest

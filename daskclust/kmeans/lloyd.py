@@ -40,7 +40,10 @@ def lloyd(
     """
     assignment = assign(centers)
     for n_iter in range(1, max_iter + 1):
-        moved = centers + assignment.offsets / np.maximum(assignment.counts, 1)[:, None]
+        moved = (
+            centers
+            + assignment.offsets / np.where(assignment.counts, assignment.counts, 1)[:, None]
+        )
         if not assignment.counts.all():
             moved[assignment.counts.argmin()] = assignment.farthest_row
         shift = ((moved - centers) ** 2).sum()
@@ -63,16 +66,16 @@ def lloyd_on_rows(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) ->
 
 
 def assign_rows(rows: Rows, centers: np.ndarray) -> Assignment:
-    return rows.reduce(partial(assign_block, centers=centers), _combine)
+    return rows.reduce_weighted(partial(assign_block, centers=centers), _combine)
 
 
-def assign_block(block: np.ndarray, centers: np.ndarray) -> Assignment:
-    counts, offsets = np.zeros(len(centers), np.int64), np.zeros(centers.shape)
+def assign_block(block: np.ndarray, weights: np.ndarray, centers: np.ndarray) -> Assignment:
+    counts, offsets = np.zeros(len(centers)), np.zeros(centers.shape)
     labels, squares = np.empty(TILE, np.int32), np.empty(TILE)
     inertia, farthest, square = kernels.accumulate(
-        block, frozen(centers), _tile(block), labels, squares, counts, offsets
+        block, weights, frozen(centers), _tile(block), labels, squares, counts, offsets
     )
-    return Assignment(counts, offsets, inertia, block[farthest].copy(), square)
+    return Assignment(counts, offsets, inertia, block[farthest : farthest + 1].copy(), square)
 
 
 def nearest_centers(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
@@ -93,7 +96,7 @@ def _tile(block: np.ndarray) -> np.ndarray:
 
 
 def _combine(a: Assignment, b: Assignment) -> Assignment:
-    farther = a if a.farthest_square >= b.farthest_square else b
+    farther = a if a.farthest_square >= b.farthest_square and len(a.farthest_row) else b
     return farther._replace(
         counts=a.counts + b.counts, offsets=a.offsets + b.offsets, inertia=a.inertia + b.inertia
     )

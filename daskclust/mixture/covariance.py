@@ -5,14 +5,11 @@ variances. A tied model is one whose matrices are constrained to be equal.
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
-from threadpoolctl import ThreadpoolController
 
 CovarianceName = Literal["full", "tied", "diag", "spherical"]
 
@@ -24,6 +21,10 @@ class CovarianceType:
     n_parameters: Callable[[int, int], int]
     pool: Callable[[np.ndarray, np.ndarray], np.ndarray]  # the constrained estimate, given weights
     stored_part: Any  # indexes scikit-learn's form in the per-component form
+
+    @property
+    def has_own_matrices(self) -> bool:
+        return len(self.shape(1, 1)) == 3
 
     def expand(self, stored: np.ndarray, k: int, d: int) -> np.ndarray:
         """From scikit-learn's form to the per-component form."""
@@ -83,8 +84,7 @@ def whitening(covariances: np.ndarray) -> np.ndarray:
     Raises `LinAlgError` unless the covariances are positive definite.
     """
     if covariances.ndim == 3:
-        with one_blas_thread():
-            return np.array([dtrtri(each, lower=1)[0] for each in np.linalg.cholesky(covariances)])
+        return np.array([dtrtri(each, lower=1)[0] for each in np.linalg.cholesky(covariances)])
     if not (covariances > 0).all():
         raise np.linalg.LinAlgError("a variance is not positive")
     inverse_deviations: np.ndarray = covariances**-0.5
@@ -94,16 +94,4 @@ def whitening(covariances: np.ndarray) -> np.ndarray:
 def inverses(covariances: np.ndarray) -> np.ndarray:
     """Precisions from covariances, or the reverse."""
     factors = whitening(covariances)
-    with one_blas_thread():
-        return factors**2 if factors.ndim == 2 else factors.transpose(0, 2, 1) @ factors
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """BLAS threads spin for a while after a call, which takes the cores from the next pass."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    return factors**2 if factors.ndim == 2 else factors.transpose(0, 2, 1) @ factors

@@ -1,95 +1,176 @@
-"""The EM loop. Each pass is a map over the blocks and a tree reduction."""
+"""EM with Anderson acceleration, as a climb that is fed one pass at a time.
 
-from functools import partial
+Steps are measured in each component's own deviations. In those units, half the square of the EM
+step is what it gains in log-likelihood per row.
+"""
+
+import math
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.rows import Rows
-from daskclust.mixture import kernels
-from daskclust.mixture.covariance import CovarianceType, diagonals
-from daskclust.mixture.kernels import Components, Moments, new_workspace
+from daskclust.mixture.covariance import CovarianceType
+from daskclust.mixture.kernels import Components
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.regularization import Regularization
-from daskclust.runtime import progress
-from daskclust.runtime.jit import all_frozen
+from daskclust.mixture.statistics import Statistics, maximize
 
-# A change in the mean log-likelihood this small is rounding, and says nothing about a rate.
+MEMORY = 10
+MEMORY_VALUES = 2**20
+# The share of the way that one EM step covers is measured, but a slow direction can hide behind
+# the fast ones. It is therefore never taken to be above the first of these.
+FASTEST_RATE, SLOWEST_RATE = 1e-3, 1e-5
+# On a flat ridge no rate holds. This many passes then show what more of them would bring.
+PATIENCE = 40
 ROUNDING = 1e-13
 
 
-class Statistics(NamedTuple):
-    log_likelihood: float
-    moments: Moments
+class _Step(NamedTuple):
+    origin: np.ndarray  # all parameters in one vector
+    target: np.ndarray  # where the EM step leads
+    scaled: np.ndarray  # their difference, in deviations
 
 
-class Fit(NamedTuple):
-    mixture: Mixture
-    lower_bounds: list[float]  # the mean log-likelihood that each pass found
-    converged: bool
+class Climb:
+    """Score `trial` on the data, pass that to `advance`, and repeat until `is_done`."""
 
-
-def run_em(
-    rows: Rows,
-    mixture: Mixture,
-    kind: CovarianceType,
-    regularization: Regularization,
-    max_iter: int,
-    tol: float,
-) -> Fit:
-    """A converged fit ends on the parameters that its last pass scored."""
-    lower_bounds: list[float] = []
-    for n_iter in range(1, max_iter + 1):
-        progress.describe(f"pass {n_iter}")
-        statistics = rows.reduce(partial(_expect, mixture.components()), _combine)
-        lower_bounds.append(statistics.log_likelihood / rows.n_rows)
-        if _remaining_gain(lower_bounds) < tol:
-            return Fit(mixture, lower_bounds, converged=True)
-        mixture = _maximize(statistics.moments, mixture, kind, regularization)
-    return Fit(mixture, lower_bounds, converged=False)
-
-
-def _remaining_gain(lower_bounds: list[float]) -> float:
-    """The last gain plus all later ones, if they keep shrinking at the same rate (Aitken)."""
-    if len(lower_bounds) < 3:
-        return np.inf
-    earlier, last = np.abs(np.diff(lower_bounds[-3:]))
-    if last <= ROUNDING * max(abs(lower_bounds[-1]), 1):
-        return 0.0
-    return float(last / (1 - last / earlier)) if last < earlier else np.inf
-
-
-def _expect(components: Components, block: np.ndarray) -> Statistics:
-    shapes = (components.offsets.shape, components.means.shape, components.factors.shape)
-    moments = Moments(*map(np.zeros, shapes))
-    space = new_workspace(components)
-    return Statistics(kernels.accumulate(block, all_frozen(components), space, moments), moments)
-
-
-def _combine(a: Statistics, b: Statistics) -> Statistics:
-    moments = Moments(*map(np.add, a.moments, b.moments))
-    return Statistics(a.log_likelihood + b.log_likelihood, moments)
-
-
-def _maximize(
-    moments: Moments, previous: Mixture, kind: CovarianceType, regularization: Regularization
-) -> Mixture:
-    d = previous.means.shape[1]
-    abandoned = moments.counts == 0
-    counts = np.where(abandoned, np.finfo(float).eps, moments.counts)
-    shifts = moments.first[:, :d] / counts[:, None]
-    if kind.has_matrices:
-        second = moments.second[:, :d, :d] / counts[:, None, None]
-        second = np.where(np.tri(d, dtype=bool), second, second.transpose(0, 2, 1))
-        covariances = second - shifts[:, :, None] * shifts[:, None, :]
-    else:
-        # Spherical components sum their squares over the columns.
-        by_column = (
-            moments.second[:, :d] if moments.second.ndim == 2 else moments.second[:, None] / d
+    def __init__(
+        self,
+        start: Mixture,
+        kind: CovarianceType,
+        regularization: Regularization,
+        max_iter: int,
+        tol: float,
+    ) -> None:
+        self.kind, self.regularization, self.max_iter, self.tol = (
+            kind,
+            regularization,
+            max_iter,
+            tol,
         )
-        second = by_column / counts[:, None]
-        covariances = second - shifts**2
-    covariances += kind.from_variances(regularization.for_moments(diagonals(second)))
-    covariances[abandoned] = previous.covariances[abandoned]
-    weights = counts / counts.sum()
-    return Mixture(weights, previous.means + shifts, kind.constrain(covariances, weights))
+        self.lower_bounds: list[float] = []  # the best mean log-likelihood after each pass
+        self.remaining = math.inf  # the estimated gain up to the optimum
+        self._scored = self._plain = self._trial = start
+        self.trial: Components = start.components()
+        self._steps: deque[_Step] = deque(maxlen=_steps_kept(start.covariances.size))
+        self._rates: deque[float] = deque([FASTEST_RATE], maxlen=MEMORY)
+        self._stretch = 1.0
+
+    @property
+    def converged(self) -> bool:
+        return self.remaining < self.tol
+
+    @property
+    def is_done(self) -> bool:
+        return self.converged or len(self.lower_bounds) >= self.max_iter
+
+    @property
+    def mixture(self) -> Mixture:
+        """A converged climb ends on the parameters that it scored last."""
+        return self._scored if self.converged else self._plain
+
+    def advance(self, statistics: Statistics) -> None:
+        score = statistics.mean_log_likelihood
+        if self._trial is not self._plain and not score >= self.lower_bounds[-1]:
+            self.lower_bounds.append(self.lower_bounds[-1])
+            self._steps, self._stretch = deque([self._steps[-1]], self._steps.maxlen), 1.0
+            self._propose(self._plain)
+            return
+        self.lower_bounds.append(score)
+        self._scored = self._trial
+        self._plain = maximize(statistics, self._scored, self.kind, self.regularization)
+        if self.tol > 0:
+            self._record_step()
+        if not self.converged:
+            self._propose(self._extrapolate() if len(self._steps) > 1 else self._plain)
+
+    def recent_gain(self, passes: int) -> float:
+        bounds = self.lower_bounds
+        return abs(bounds[-1] - bounds[-1 - passes]) if len(bounds) > passes else math.inf
+
+    def _propose(self, mixture: Mixture) -> None:
+        self._trial, self.trial = mixture, mixture.components()
+
+    def _record_step(self) -> None:
+        origin, target = _vector(self._scored), _vector(self._plain)
+        step = _Step(origin, target, self._scale(target - origin))
+        if self._steps:
+            moved = np.linalg.norm(self._scale(origin - self._steps[-1].origin))
+            change = np.linalg.norm(step.scaled - self._steps[-1].scaled)
+            self._rates.append(float(change / moved) if moved else FASTEST_RATE)
+        self._steps.append(step)
+        rate = min(max(min(self._rates), SLOWEST_RATE), FASTEST_RATE)
+        gain = float(step.scaled @ step.scaled) / 2
+        self.remaining = min(gain / rate, self.recent_gain(PATIENCE))
+        if self.recent_gain(2) <= ROUNDING * max(abs(self.lower_bounds[-1]), 1):
+            self.remaining = 0.0
+
+    def _extrapolate(self) -> Mixture:
+        last = self._steps[-1]
+        _, targets, scaled = (np.diff(each, axis=0) for each in zip(*self._steps, strict=True))
+        mix = np.linalg.lstsq(scaled.T, last.scaled, rcond=1e-7)[0]
+        beyond = -mix @ targets
+        if self._scale(beyond) @ last.scaled <= 0:
+            # It points back, to a saddle that EM is leaving. Longer EM steps leave it sooner.
+            self._stretch *= 2
+            beyond = (self._stretch - 1) * (last.target - last.origin)
+        for share in (1, 1 / 2, 1 / 4, 1 / 8):
+            mixture = _like(self._plain, last.target + share * beyond)
+            if _is_near(mixture, self._plain):
+                weights = mixture.weights / mixture.weights.sum()
+                return Mixture(
+                    weights, mixture.means, self.regularization.floored(mixture.covariances)
+                )
+        self._stretch = 1.0
+        return self._plain
+
+    def _scale(self, change: np.ndarray) -> np.ndarray:
+        """A change of the scored mixture, by the Fisher information of labelled rows."""
+        weights, means, covariances = _like(self._scored, change)
+        d, _, factors, _ = self.trial
+        roots = np.sqrt(np.maximum(self._scored.weights, self._plain.weights))
+        if factors.ndim == 3:
+            factors = factors[:, :d, :d]
+            means = np.einsum("kab,kb->ka", factors, means)
+            covariances = (factors @ covariances @ factors.transpose(0, 2, 1)).reshape(
+                len(roots), -1
+            )
+        else:
+            precisions = factors[:, :d] if factors.ndim == 2 else np.outer(factors, np.ones(d))
+            means, covariances = means * np.sqrt(precisions), covariances * precisions
+        by_component = np.hstack([means, covariances / math.sqrt(2)]) * roots[:, None]
+        return np.concatenate([weights / roots, by_component.ravel()])
+
+
+def climb_bytes(n_covariance_values: int) -> int:
+    """For the remembered steps, and the copies that one more step makes."""
+    return 8 * n_covariance_values * (3 * _steps_kept(n_covariance_values) + 12)
+
+
+def _steps_kept(n_values: int) -> int:
+    return min(MEMORY, max(MEMORY_VALUES // n_values, 1)) + 1
+
+
+def _vector(mixture: Mixture) -> np.ndarray:
+    return np.concatenate([each.ravel() for each in mixture])
+
+
+def _like(mixture: Mixture, vector: np.ndarray) -> Mixture:
+    k, n_means = len(mixture.weights), mixture.means.size
+    means, covariances = vector[k : k + n_means], vector[k + n_means :]
+    return Mixture(vector[:k], means.reshape(k, -1), covariances.reshape(mixture.covariances.shape))
+
+
+def _is_near(mixture: Mixture, plain: Mixture) -> bool:
+    """No weight or variance has shrunk below a quarter. Longer leaps land on spikes."""
+    spare = mixture.covariances - plain.covariances / 4
+    if (mixture.weights < plain.weights / 4).any() or not np.isfinite(spare).all():
+        return False
+    if spare.ndim == 2:
+        return bool((spare > 0).all())
+    try:
+        np.linalg.cholesky(spare)
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -1,19 +1,18 @@
 """The scikit-learn interface to Gaussian mixtures."""
 
-import math
-import operator
 import warnings
-from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from itertools import product
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from daskclust.data.inputs import open_rows
+from daskclust.data.gaps import Missing
 from daskclust.data.rows import Rows, RowValues
+from daskclust.data.weights import WeightType, independent_rows, weighted
 from daskclust.errors import InputError
 from daskclust.estimator import (
     Count,
@@ -24,29 +23,32 @@ from daskclust.estimator import (
     RandomState,
     expecting,
     generator,
+    require_distinct,
     require_rows,
-    require_shape,
 )
-from daskclust.kmeans.seeding import cluster_sample, draw_sample, sample_size
+from daskclust.kmeans.sample import draw_sample, drawn_rows
 from daskclust.mixture import model
-from daskclust.mixture.covariance import (
-    COVARIANCE_TYPES,
-    CovarianceName,
-    CovarianceType,
-    inverses,
-    whitening,
-)
-from daskclust.mixture.em import run_em
+from daskclust.mixture.covariance import COVARIANCE_TYPES, CovarianceType, inverses, whitening
+from daskclust.mixture.em import Climb, climb_bytes
 from daskclust.mixture.model import Mixture
-from daskclust.mixture.regularization import Regularization, default_regularization
-from daskclust.mixture.start import require_distinct_means, start_from_clusters, start_from_means
+from daskclust.mixture.parameters import (
+    AUTOMATIC_COUNTS,
+    Counts,
+    CovarianceNames,
+    choices,
+    given_start,
+)
+from daskclust.mixture.regularization import measure_columns
+from daskclust.mixture.search import best_start
+from daskclust.mixture.selection import Candidate, Criterion, criteria, select
+from daskclust.mixture.start import start_from_kmeans, start_from_means
+from daskclust.mixture.trials import Bench
 from daskclust.runtime import progress
+from daskclust.runtime.blas import one_blas_thread
 from daskclust.runtime.budget import current_budget
 
-# Arrays the size of all covariances that exist at once: in the M-step, and awaiting reduction.
-DRIVER_COPIES = 12
-TASK_COPIES = 4
-KMEANS_RUNS = 10
+# Arrays the size of all covariances that a task holds, or leaves awaiting reduction.
+TASK_COPIES = 5
 
 
 class GaussianMixture(DensityMixin, Estimator):
@@ -54,49 +56,74 @@ class GaussianMixture(DensityMixin, Estimator):
 
     Parameters
     ----------
-    n_components : int
-    covariance_type : "full", "tied", "diag" or "spherical"
+    n_components : int, list, range, a text such as "2..12", or "auto"
+        Among several, the best by `criterion` is chosen. "auto" is 1 to 12.
+    covariance_type : "full", "tied", "diag" or "spherical", or a list to choose from
+    criterion : "bic" or "icl"
+        ICL also counts how uncertain the labels are, and so prefers separate clusters.
     tol : float
-        Stop when the mean log-likelihood is estimated to be within `tol` of its limit.
-        With 0, run exactly `max_iter` EM steps.
+        Stop when the mean log-likelihood is estimated to be within `tol` of its optimum.
+        With 0, run exactly `max_iter` plain EM steps.
     reg_covar : float or None
-        Added to every variance. None adds a millionth of each column's typical variance.
+        Added to every variance. None keeps variances above a floor that follows the data.
     max_iter : int
+        The most passes over the data.
     n_init : int
-        Fits from different k-means starts, of which the best is kept. Given means are one start.
+        How often each kind of start is tried on the sample. Given values are one start.
     weights_init, means_init, precisions_init : array or None
         Starting values, shaped as the fitted attributes. With only `means_init`, the weights
         are equal and each variance is the squared distance to the nearest other mean.
+    warm_start : bool
+        Go on from the fitted or loaded model, with its columns and preprocessing.
+    weight_type : "importance" or "counts"
+        What `sample_weight` holds. It decides how many rows the data is worth in a criterion.
+    missing : "error", "drop" or "marginalize"
+        "drop" labels rows with a missing value -1. "marginalize" uses the values that they have.
     random_state : int, RandomState or None
 
     Attributes
     ----------
     weights_, means_, covariances_, precisions_, precisions_cholesky_
         Shaped as in scikit-learn.
-    converged_, n_iter_, lower_bound_
+    n_components_, covariance_type_, converged_, n_iter_, lower_bound_
     lower_bounds_ : list of float
-        The mean log-likelihood at the start of each pass.
+        The best mean log-likelihood that each pass has seen.
+    candidates_ : list of dict
+        The scores of every model that was tried.
     """
 
     method = "gmm"
-    stored_attributes = ("weights_", "means_", "covariances_", "converged_", "lower_bounds_")
+    stored_attributes = (
+        "weights_",
+        "means_",
+        "covariances_",
+        "covariance_type_",
+        "converged_",
+        "lower_bounds_",
+        "candidates_",
+    )
 
     def __init__(
         self,
-        n_components: Count = 1,
+        n_components: Counts = 1,
         *,
-        covariance_type: CovarianceName = "full",
-        tol: NonNegative = 1e-5,
+        covariance_type: CovarianceNames = "full",
+        criterion: Criterion = "bic",
+        tol: NonNegative = 1e-6,
         reg_covar: Annotated[NonNegative | None, expecting("a number of at least 0")] = None,
         max_iter: Count = 1000,
         n_init: Count = 1,
         weights_init: Numbers | None = None,
         means_init: Numbers | None = None,
         precisions_init: Numbers | None = None,
+        warm_start: bool = False,
+        weight_type: WeightType = "importance",
+        missing: Missing = "error",
         random_state: RandomState = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
+        self.criterion = criterion
         self.tol = tol
         self.reg_covar = reg_covar
         self.max_iter = max_iter
@@ -104,86 +131,126 @@ class GaussianMixture(DensityMixin, Estimator):
         self.weights_init = weights_init
         self.means_init = means_init
         self.precisions_init = precisions_init
+        self.warm_start = warm_start
+        self.weight_type = weight_type
+        self.missing = missing
         self.random_state = random_state
 
-    def footprint(self, rows: Rows) -> Footprint:
-        k, d = self.n_components, rows.n_columns
-        require_rows(rows, k)
-        size = 8 * k * d * (d if self._kind.has_matrices else 1)
-        current_budget().require(
-            f"Fitting {k} {self.covariance_type} covariances over {d:,} columns",
-            task=TASK_COPIES * size,
-            driver=DRIVER_COPIES * size,
-            remedy="use covariance_type 'diag' or fewer columns",
-        )
-        self._given_parameters(d)
-        return Footprint(driver=DRIVER_COPIES * size + 8 * sample_size(rows, k) * d)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to a NumPy, Dask or Zarr array, a dataframe, or the path of a file."""
+        self._fit_input(X, sample_weight)
+        return self
 
-    def _fit(self, rows: Rows) -> None:
-        rng = generator(self.random_state)
-        with progress.stage("start"):
-            rows = rows.resident()
-            sample = draw_sample(rows, self.n_components, rng)
-        if self.reg_covar is None:
-            regularization = default_regularization(sample)
-        else:
-            regularization = Regularization(self.reg_covar)
-        with progress.stage("EM"):
-            fits = (
-                run_em(rows, start, self._kind, regularization, self.max_iter, self.tol)
-                for start in self._starts(sample, regularization, rng)
-            )
-            best = max(fits, key=lambda fit: fit.lower_bounds[-1])
-        best.mixture.components()  # the last M-step may have collapsed a component
-        self.weights_, self.means_, covariances = best.mixture
-        self.covariances_ = covariances[self._kind.stored_part].copy()
-        self.lower_bounds_, self.converged_ = best.lower_bounds, best.converged
-        if not self.converged_ and self.tol > 0:
-            message = f"EM had not converged after {self.max_iter} passes. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        if (empty := np.flatnonzero(self.weights_ * rows.n_rows < 1e-3)).size:
-            message = f"Components {empty.tolist()} hold no rows. Start them nearer to the data."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> RowValues:
+        return self.predict(self._fit_input(X, sample_weight))
 
-    def _starts(
-        self, sample: np.ndarray, regularization: Regularization, rng: np.random.Generator
-    ) -> Iterator[Mixture]:
-        given = self._given_parameters(sample.shape[1])
-        if "means" in given:
-            yield start_from_means(given["means"], self._kind)._replace(**given)
-            return
-        # The first start is the safest one. The best of many runs would be the same every time.
-        for n_runs in [KMEANS_RUNS] + [1] * (self.n_init - 1):
-            centers = cluster_sample(sample, self.n_components, rng, n_init=n_runs).centers
-            yield start_from_clusters(sample, centers, self._kind, regularization)._replace(**given)
-
-    def _given_parameters(self, d: int) -> dict[str, np.ndarray]:
-        k, given = self.n_components, {}
-        if self.weights_init is not None:
-            weights = given["weights"] = require_shape("weights_init", self.weights_init, (k,))
-            if weights.min() < 0 or not math.isclose(weights.sum(), 1, abs_tol=1e-6):
-                raise InputError("weights_init must not be negative and must sum to 1.")
-        if self.means_init is not None:
-            given["means"] = require_shape("means_init", self.means_init, (k, d))
-        if self.precisions_init is not None:
-            stored = require_shape("precisions_init", self.precisions_init, self._kind.shape(k, d))
-            given["covariances"] = _covariances_from(self._kind.expand(stored, k, d))
-        elif "means" in given:
-            require_distinct_means(given["means"])
-        return given
+    def _fit_input(self, X: Any, sample_weight: Any) -> Rows:
+        self._check_parameters()
+        rows = weighted(self.model_rows(X) if self._is_warm else self.open_rows(X), sample_weight)
+        self._fit_rows(rows, keeps_columns=self._is_warm)
+        return rows
 
     @property
-    def n_labels(self) -> int:
+    def _is_warm(self) -> bool:
+        return self.warm_start and self.__sklearn_is_fitted__()
+
+    def _models(self, most: int) -> list[tuple[int, str]]:
+        """The candidates' counts and covariance types, for data of `most` distinct rows."""
+        counts = choices(self.n_components)
+        if counts == ["auto"]:
+            counts = list(AUTOMATIC_COUNTS[:most])
+        models = list(product(counts, choices(self.covariance_type)))
+        if not self._is_warm:
+            return models
+        if (fitted := (self.n_components_, self.covariance_type_)) not in models:
+            raise InputError(
+                f"A warm start goes on with the model's {fitted[0]} {fitted[1]} components. "
+                "Ask for those, or fit afresh."
+            )
+        return [fitted]
+
+    def footprint(self, rows: Rows) -> Footprint:
+        models, d = self._models(rows.n_rows), rows.n_columns
+        most = max(k for k, _ in models)
+        require_rows(rows, most)
+        sizes = [k * d * (d if COVARIANCE_TYPES[name].has_matrices else 1) for k, name in models]
+        driver = sum(map(climb_bytes, sizes))
+        current_budget().require(
+            f"Fitting {sum(k for k, _ in models)} covariances over {d:,} columns",
+            task=TASK_COPIES * 8 * sum(sizes),
+            driver=driver,
+            remedy="use covariance_type 'diag' or fewer columns",
+        )
+        for k, name in models:
+            self._given_start(k, name, d)
+        return Footprint(driver + 3 * 8 * drawn_rows(rows, most) * d)
+
+    def _fit(self, rows: Rows) -> None:
+        with progress.stage("start"):
+            rows = rows.resident()
+            candidates = self._candidates(rows)
+        with progress.stage("EM"):
+            n_rows = independent_rows(rows, self.weight_type)
+            best, self.candidates_ = select(rows, candidates, self.criterion, n_rows)
+        self.weights_, self.means_, covariances = best.climb.mixture
+        self.covariance_type_ = best.covariance_type
+        self.covariances_ = covariances[self._kind.stored_part].copy()
+        self.lower_bounds_, self.converged_ = best.climb.lower_bounds, best.climb.converged
+        self._warn(sorted({each.n_components for each in candidates}))
+
+    def _candidates(self, rows: Rows) -> list[Candidate]:
+        rng = generator(self.random_state)
+        sample = draw_sample(rows, max(k for k, _ in self._models(rows.n_rows)), rng)
+        regularization, candidates = measure_columns(sample.values, self.reg_covar), []
+        for k, name in self._models(len(sample.values)):
+            require_distinct(len(sample.values), k)
+            progress.describe(f"{k} {name} components")
+            bench = Bench(sample, COVARIANCE_TYPES[name], regularization)
+            start = self._start(bench, k, self._given_start(k, name, rows.n_columns), rng)
+            climb = Climb(start, bench.kind, regularization, self.max_iter, self.tol)
+            candidates.append(Candidate(k, name, climb))
+        return candidates
+
+    def _start(
+        self, bench: Bench, k: int, given: dict[str, np.ndarray], rng: np.random.Generator
+    ) -> Mixture:
+        if self._is_warm:
+            return self._mixture
+        if "means" in given:
+            return start_from_means(given["means"], bench.kind)._replace(**given)
+        if given:
+            return start_from_kmeans(bench, k, "raw", rng)._replace(**given)
+        return best_start(bench, k, self.n_init, rng)
+
+    def _given_start(self, k: int, name: str, d: int) -> dict[str, np.ndarray]:
+        values = (self.weights_init, self.means_init, self.precisions_init)
+        return given_start(*values, COVARIANCE_TYPES[name], k, d)
+
+    def _warn(self, counts: list[int]) -> None:
+        warn, k = partial(warnings.warn, stacklevel=6), self.n_components_
+        if not self.converged_ and self.tol > 0:
+            message = f"EM had not converged after {self.max_iter} passes. Raise max_iter or tol."
+            warn(message, ConvergenceWarning)
+        if (empty := np.flatnonzero(self.weights_ < 1e-12)).size:
+            message = f"Components {empty.tolist()} hold no rows. Start them nearer to the data."
+            warn(message, ConvergenceWarning)
+        if len(counts) > 1 and k > 1 and k in (counts[0], counts[-1]):
+            warn(f"The choice of {k} components is at the edge of those tried. Widen the range.")
+
+    @property
+    def n_components_(self) -> int:
         return len(self.weights_)
 
-    def fit_summary(self, rows: Rows) -> dict[str, Any]:
-        score = self.lower_bound_ if self.converged_ else self.score(rows)
-        passes = {"n_iter": self.n_iter_, "converged": self.converged_}
-        return self._criteria(score, rows.n_rows) | passes
+    n_labels = n_components_
 
-    def fit_predict(self, X: Any, y: Any = None) -> RowValues:
-        rows = open_rows(X)
-        return self.fit(rows).predict(rows)
+    def fit_summary(self, rows: Rows) -> dict[str, Any]:
+        scores = self._criteria(rows, self.lower_bound_ if self.converged_ else self.score(rows))
+        return scores | {
+            "covariance_type": self.covariance_type_,
+            "n_iter": self.n_iter_,
+            "converged": self.converged_,
+            "candidates": self.candidates_,
+        }
 
     def predict(self, X: Any) -> RowValues:
         """The most probable component of each row."""
@@ -198,31 +265,25 @@ class GaussianMixture(DensityMixin, Estimator):
         """The log density at each row."""
         return self.model_rows(X).map_rows(self._bound(model.log_densities), np.float64)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
-        rows = self.model_rows(X)
-        total: float = rows.reduce(self._bound(model.log_likelihood), operator.add)
-        return total / rows.n_rows
+        rows = weighted(self.model_rows(X), sample_weight)
+        total, weight = rows.sum_weighted(self._bound(model.log_likelihood))
+        return float(total / weight)
 
-    def bic(self, X: Any) -> float:
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
-        rows = self.model_rows(X)
-        return self._criteria(self.score(rows), rows.n_rows)["bic"]
+        rows = weighted(self.model_rows(X), sample_weight)
+        return self._criteria(rows, self.score(rows))["bic"]
 
-    def aic(self, X: Any) -> float:
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion. Lower is better."""
-        rows = self.model_rows(X)
-        return self._criteria(self.score(rows), rows.n_rows)["aic"]
+        rows = weighted(self.model_rows(X), sample_weight)
+        return self._criteria(rows, self.score(rows))["aic"]
 
-    def _criteria(self, mean_log_likelihood: float, n_rows: int) -> dict[str, float]:
-        k, d = self.means_.shape
-        n_parameters = k - 1 + k * d + self._kind.n_parameters(k, d)
-        log_likelihood = mean_log_likelihood * n_rows
-        return {
-            "log_likelihood": log_likelihood,
-            "bic": n_parameters * math.log(n_rows) - 2 * log_likelihood,
-            "aic": 2 * n_parameters - 2 * log_likelihood,
-        }
+    def _criteria(self, rows: Rows, score: float) -> dict[str, float]:
+        (k, d), n_rows = self.means_.shape, independent_rows(rows, self.weight_type)
+        return criteria(k, d, self.covariance_type_, score, n_rows)
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Draw rows from the mixture. Returns them, in the input's units, and their components."""
@@ -252,7 +313,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
     @property
     def _kind(self) -> CovarianceType:
-        return COVARIANCE_TYPES[self.covariance_type]
+        return COVARIANCE_TYPES[self.covariance_type_]
 
     @property
     def _mixture(self) -> Mixture:
@@ -260,16 +321,5 @@ class GaussianMixture(DensityMixin, Estimator):
         return Mixture(self.weights_, self.means_, covariances)
 
     def _bound(self, function: Any) -> Any:
-        return partial(function, self._mixture.components())
-
-
-def _covariances_from(precisions: np.ndarray) -> np.ndarray:
-    message = "precisions_init must be symmetric and positive definite."
-    if precisions.ndim == 3:
-        asymmetry = np.abs(precisions - precisions.transpose(0, 2, 1)).max()
-        if asymmetry > 1e-6 * np.abs(precisions).max():
-            raise InputError(message)
-    try:
-        return inverses(precisions)
-    except np.linalg.LinAlgError:
-        raise InputError(message) from None
+        with one_blas_thread():
+            return partial(function, self._mixture.components())

@@ -77,15 +77,22 @@ def new_workspace(components: Components) -> Workspace:
 
 @kernel
 def accumulate(
-    block: np.ndarray, components: Components, space: Workspace, moments: Moments
+    block: np.ndarray,
+    weights: np.ndarray,
+    components: Components,
+    space: Workspace,
+    moments: Moments,
 ) -> float:
-    """Add the block to `moments` and return its log-likelihood."""
+    """Add the block to `moments` and return its log-likelihood. Empty `weights` are all 1."""
     factors = components.factors
     log_likelihood = 0.0
     for start in range(0, len(block), TILE):
         count = fill_tile(block, start, space.tile)
         _responsibilities(count, components, factors, space, block[start + TILE : start + 2 * TILE])
-        log_likelihood += _log_likelihood(count, space.summary)
+        if len(weights):
+            log_likelihood += _apply_weights(weights[start : start + count], space)
+        else:
+            log_likelihood += _log_likelihood(count, space.summary)
         _add_tile(count, components, factors, space, moments)
     return log_likelihood
 
@@ -200,6 +207,20 @@ def _log_likelihood(count: int, summary: np.ndarray) -> float:
             log_likelihood += item(summary, (PEAK, row))
             product *= item(summary, (SCALED_DENSITY, row))
         log_likelihood += math.log(product)
+    return log_likelihood
+
+
+@inline
+def _apply_weights(weights: np.ndarray, space: Workspace) -> float:
+    """Scale the shares, and return the weighted log-likelihood."""
+    for component in range(len(space.shares)):
+        for row in range(len(weights)):
+            space.shares[component, row] *= weights[row]
+    log_likelihood, summary = 0.0, space.summary
+    for row in range(len(weights)):
+        log_likelihood += weights[row] * (
+            summary[PEAK, row] + math.log(summary[SCALED_DENSITY, row])
+        )
     return log_likelihood
 
 

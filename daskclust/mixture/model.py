@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.gaps import incomplete_rows
 from daskclust.errors import InputError
 from daskclust.mixture import kernels
 from daskclust.mixture.covariance import diagonals, whitening
+from daskclust.mixture.incomplete import batches
 from daskclust.mixture.kernels import Components, new_workspace
 from daskclust.runtime.jit import all_frozen
 from daskclust.runtime.tiles import padded
@@ -73,12 +75,24 @@ def log_densities(components: Components, block: np.ndarray) -> np.ndarray:
     return _evaluate(components, block, wanted).log_densities
 
 
-def log_likelihood(components: Components, block: np.ndarray) -> float:
-    return float(log_densities(components, block).sum())
+def log_likelihood(components: Components, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sum, and the sum of the weights."""
+    return np.array([(weights * log_densities(components, block)).sum(), weights.sum()])
+
+
+def log_certainties(components: Components, block: np.ndarray) -> np.ndarray:
+    """The log probability of each row's label."""
+    pieces = np.array_split(block, len(components.means))  # so that no result outgrows the block
+    return np.concatenate([np.log(probabilities(components, p).max(axis=1)) for p in pieces])
 
 
 def _evaluate(components: Components, block: np.ndarray, wanted: Evaluation) -> Evaluation:
     kernels.evaluate(block, all_frozen(components), new_workspace(components), *wanted)
+    for batch in batches(components, block, incomplete_rows(block)):
+        best = batch.shares.argmax(axis=0) if batch.gaps.shape[1] < block.shape[1] else -1
+        for out, values in zip(wanted, (best, batch.shares.T, batch.log_densities), strict=True):
+            if len(out):
+                out[batch.rows] = values
     return wanted
 
 

@@ -1,8 +1,12 @@
-"""What is added to the variances, so that covariances stay positive definite."""
+"""Keeps covariances positive definite, and says what a component gains by being a spike."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+
+from daskclust.mixture.covariance import CovarianceType, diagonals, inverses
+from daskclust.mixture.model import Mixture
 
 SHARE_OF_COLUMN_VARIANCE = 1e-6
 # Well above the rounding error of a component's own sums.
@@ -10,29 +14,76 @@ SHARE_OF_OWN_MOMENT = 1e-12
 
 
 class Regularization(NamedTuple):
-    absolute: np.ndarray | float
-    relative: float = 0.0
+    widths: np.ndarray  # the typical deviation of each column
+    steps: np.ndarray  # to which each column's values are rounded
+    added: float | None  # None puts a floor under the variances instead
 
-    def for_moments(self, squares: np.ndarray) -> np.ndarray:
-        """The amount to add, given each component's mean squares by column."""
-        return self.absolute + self.relative * squares
+    def apply(
+        self,
+        kind: CovarianceType,
+        covariances: np.ndarray,
+        weights: np.ndarray,
+        squares: np.ndarray,
+    ) -> np.ndarray:
+        """`squares` are the sums by column that the covariances came from."""
+        extra = (
+            SHARE_OF_OWN_MOMENT * squares
+            if self.added is None
+            else np.full_like(squares, self.added)
+        )
+        return self.floored(kind.constrain(covariances + kind.from_variances(extra), weights))
+
+    def floored(self, covariances: np.ndarray) -> np.ndarray:
+        """The likeliest covariances above the floor, so that EM still only climbs."""
+        if self.added is not None:
+            return covariances
+        floor = np.maximum(self._least_variances, self.steps**2 / 12)
+        if covariances.ndim == 2:
+            return np.maximum(covariances, floor.mean() if covariances.shape[1] == 1 else floor)
+        try:
+            np.linalg.cholesky(covariances - np.diag(floor))
+        except np.linalg.LinAlgError:
+            units = np.outer(np.sqrt(floor), np.sqrt(floor))
+            values, axes = np.linalg.eigh(covariances / units)
+            lacking = axes * np.sqrt(np.maximum(1 - values, 0))[:, None]
+            return covariances + lacking @ lacking.transpose(0, 2, 1) * units
+        return covariances
+
+    def spike_gain(self, mixture: Mixture) -> float:
+        """The log-likelihood per row that is owed to repeated or rounded values, not to fit."""
+        covariances, least = mixture.covariances, self._least_variances + (self.added or 0)
+        if covariances.ndim == 3:
+            sizes = np.linalg.eigvalsh(covariances / np.outer(np.sqrt(least), np.sqrt(least)))
+        else:
+            sizes = covariances / (least.mean() if covariances.shape[1] == 1 else least)
+        flat_share = (sizes < 1.01).mean(axis=1)
+        collapse = flat_share * max(np.log(self.widths / np.sqrt(least)).sum(), 0)
+        # Summed over a grid of rounded values, a narrow Gaussian's density exceeds 1.
+        with np.errstate(divide="ignore", over="ignore"):
+            in_steps = 1 / (diagonals(inverses(covariances)) * self.steps**2)
+        excess = np.log1p(2 * np.exp(-2 * math.pi**2 * in_steps)).sum(axis=1)
+        return float(mixture.weights @ (collapse + excess))
+
+    @property
+    def _least_variances(self) -> np.ndarray:
+        return SHARE_OF_COLUMN_VARIANCE * self.widths**2
 
 
-def default_regularization(sample: np.ndarray) -> Regularization:
-    widths = np.array([_typical_width(column) for column in sample.T])
+def measure_columns(sample: np.ndarray, added: float | None) -> Regularization:
+    widths, steps = np.array([_width_and_step(column[column == column]) for column in sample.T]).T
     # A constant column has no scale of its own. It borrows the smallest, which changes nothing.
     widths[widths == 0] = widths[widths > 0].min() if widths.any() else 1.0
-    return Regularization(SHARE_OF_COLUMN_VARIANCE * widths**2, SHARE_OF_OWN_MOMENT)
+    return Regularization(widths, steps, added)
 
 
-def _typical_width(values: np.ndarray) -> float:
-    """The standard deviation, less the empty stretches between clusters.
+def _width_and_step(values: np.ndarray) -> tuple[float, float]:
+    """The width is the standard deviation, less the empty stretches between clusters.
 
     For evenly scattered values, the lower quartile of the gaps times their number is the
     standard deviation. A few wide gaps do not move it.
     """
-    gaps = np.diff(np.unique(values))
+    gaps = np.sort(np.diff(np.unique(values)))
     if len(gaps) == 0:
-        return 0.0
-    quartile = len(gaps) // 4
-    return float(min(np.partition(gaps, quartile)[quartile] * len(gaps), values.std()))
+        return 0.0, 0.0
+    is_rounded = len(gaps) < len(values) - 1 or len(gaps) > 2
+    return min(gaps[len(gaps) // 4] * len(gaps), values.std()), gaps[0] * is_rounded

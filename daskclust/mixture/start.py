@@ -4,10 +4,14 @@ import numpy as np
 
 from daskclust.errors import InputError
 from daskclust.kmeans.lloyd import nearest_centers, squared_distances
-from daskclust.mixture.covariance import CovarianceType, diagonals, one_blas_thread
+from daskclust.kmeans.sample import Sample
+from daskclust.kmeans.seeding import cluster_once
+from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.model import Mixture
-from daskclust.mixture.regularization import Regularization
+from daskclust.mixture.trials import Bench
 from daskclust.runtime.jit import frozen
+
+KMEANS_RUNS, KMEANS_STEPS, KMEANS_TOL = 3, 30, 1e-2
 
 
 def start_from_means(means: np.ndarray, kind: CovarianceType) -> Mixture:
@@ -26,17 +30,47 @@ def require_distinct_means(means: np.ndarray) -> None:
         raise InputError("means_init has equal rows, which EM cannot separate. Move one of them.")
 
 
-def start_from_clusters(
-    sample: np.ndarray, centers: np.ndarray, kind: CovarianceType, regularization: Regularization
-) -> Mixture:
-    """The weight and scatter of the sample's rows around each k-means centre."""
-    labels = nearest_centers(sample, centers)
-    groups = (sample[labels == label] - center for label, center in enumerate(centers))
-    with one_blas_thread():
-        scatters = np.array([z.T @ z if kind.has_matrices else (z * z).sum(0) for z in groups])
+def start_from_kmeans(bench: Bench, k: int, view: str, rng: np.random.Generator) -> Mixture:
+    sample = bench.sample.filled()
+    values = frozen(VIEWS[view](sample))
+    runs = (
+        cluster_once(values, sample.weights, rng, k, max_iter=KMEANS_STEPS, tol=KMEANS_TOL)
+        for _ in range(KMEANS_RUNS)
+    )
+    centers = min(runs, key=lambda run: run.inertia).centers
+    return start_from_labels(bench._replace(sample=sample), nearest_centers(values, centers), k)
+
+
+def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:
+    """The weight, mean and scatter of each label's rows."""
+    (values, weights), kind = bench.sample, bench.kind
+    means, scatters = [], []
+    for label in range(k):
+        chosen = labels == label
+        rows, own = bench.sample.subset(chosen) if chosen.any() else bench.sample
+        means.append(rows[0] + own @ (rows - rows[0]))
+        spread = (rows - means[-1]) * np.sqrt(own)[:, None]
+        scatters.append(spread.T @ spread if kind.has_matrices else (spread**2).sum(axis=0))
+    counts, shares = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
     # One imagined row of average scatter keeps a tiny cluster from starting as a spike.
-    counts = np.bincount(labels, minlength=len(centers)) + 1
-    covariances = ((scatters + scatters.sum(axis=0) / len(sample)).T / counts).T
-    covariances += kind.from_variances(regularization.for_moments(diagonals(covariances)))
-    weights = counts / counts.sum()
-    return Mixture(weights, centers, kind.constrain(covariances, weights))
+    average = np.tensordot(shares, scatters, 1)
+    covariances = np.array(
+        [(n * each + average) / (n + 1) for n, each in zip(counts, scatters, strict=True)]
+    )
+    shares = np.where(shares > 0, shares, 1 / len(values))
+    shares = shares / shares.sum()
+    covariances = bench.regularization.apply(kind, covariances, shares, diagonals(covariances))
+    return Mixture(shares, np.array(means), covariances)
+
+
+def whitened(sample: Sample) -> np.ndarray:
+    """The rows along their principal axes, each with variance 1, the widest last."""
+    values = sample.standardized()
+    variances, axes = np.linalg.eigh((values.T * sample.weights) @ values)
+    real = variances > 1e-10 * variances[-1]
+    return values @ (axes[:, real] / np.sqrt(variances[real])) if real.any() else values
+
+
+# No one view suits all data: a wide noisy column hides clusters from the first, and many noisy
+# directions hide them from the last.
+VIEWS = {"raw": lambda sample: sample.values, "standard": Sample.standardized, "white": whitened}

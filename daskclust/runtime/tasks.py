@@ -55,6 +55,9 @@ class Tasks(Generic[T]):
         """Apply `function` inside each task, so that its input never travels."""
         return Tasks(Tasks.over(function, self.nodes, *arguments).nodes, self.graph)
 
+    def repeated(self, times: int) -> Tasks[T]:
+        return Tasks(list(self.nodes) * times, self.graph)
+
     def compute(self) -> list[T]:
         graph, keys = self._keyed()
         return list(_run(graph, keys, counted=keys))

@@ -11,8 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from sklearn.exceptions import ConvergenceWarning
-
 from daskclust import __version__
 from daskclust.errors import InputError
 from daskclust.results.arrays import write_array, write_labels
@@ -24,7 +22,7 @@ from daskclust.workflow.config import Config
 from daskclust.workflow.data import WorkflowData
 from daskclust.workflow.fingerprint import fingerprint
 from daskclust.workflow.plan import StepPlan, plan_step
-from daskclust.workflow.schema import Input, Workflow
+from daskclust.workflow.schema import Workflow
 from daskclust.workflow.steps import Step
 
 Summary = dict[str, Any]
@@ -94,9 +92,9 @@ def _run_scratch(output: Path, config: Config) -> Iterator[Path]:
 
 @contextmanager
 def _opened(workflow: Workflow, config: Config, scratch: Path) -> Iterator[WorkflowData]:
-    source = workflow.input or Input.model_construct(path=None)
-    with config.activated(scratch), configure(sparse_store=source.sparse_store):
-        yield WorkflowData(source.path, source.columns, workflow.preprocess.standardize)
+    source = dict(workflow.input or {})
+    with config.activated(scratch), configure(sparse_store=source.pop("sparse_store", False)):
+        yield WorkflowData(**source, **dict(workflow.preprocess))
 
 
 def _plan(workflow: Workflow, data: WorkflowData) -> list[StepPlan]:
@@ -110,7 +108,7 @@ def _run_step(workflow: Workflow, step: Step, data: WorkflowData, target: Path) 
         progress.within(step.title),
         warnings.catch_warnings(record=True) as caught,
     ):
-        warnings.simplefilter("always", ConvergenceWarning)
+        warnings.simplefilter("always", UserWarning)
         model, rows, labels, scores = step.run(data, workflow.seed)
         with progress.stage("labels"):
             sizes = write_labels(target / LABELS, labels)

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from daskclust.data.inputs import WINE_EXAMPLE, require_exists
 from daskclust.estimator import Seed
 from daskclust.workflow.sections import FilePath, Section, from_file_folder, mistake_at
-from daskclust.workflow.steps import AnyStep, Step, StoredModelStep
+from daskclust.workflow.steps import AnyStep, Step
 
 
 def _column(value: Any) -> str:
@@ -18,10 +18,21 @@ def _column(value: Any) -> str:
     return str(value)
 
 
+Column = Annotated[str, BeforeValidator(_column)]
+
+
 class Input(Section):
     path: Path
-    columns: list[Annotated[str, BeforeValidator(_column)]] | None = Field(None, min_length=1)
+    columns: list[Column] | None = Field(None, min_length=1)
+    weights: Column | None = None
+    log_weights: Column | None = None
     sparse_store: bool = False
+
+    @model_validator(mode="after")
+    def _require_one_weight(self) -> Self:
+        if self.weights and self.log_weights:
+            raise mistake_at("log_weights", "Give either weights or log_weights.")
+        return self
 
     @field_validator("path", mode="before")
     @classmethod
@@ -57,8 +68,12 @@ class Workflow(Section):
             raise mistake_at(
                 "input", "No step reads it." if self.input else "This key is required."
             )
-        has_stored_model = any(isinstance(step, StoredModelStep) for step in self.steps)
-        if has_stored_model and self.preprocess != Preprocess():
+        has_weights = self.input and (self.input.weights or self.input.log_weights)
+        if has_weights and (others := [s.method for s in self.steps if not s.takes_weights]):
+            raise mistake_at(
+                "input", f"{others[0]} takes no weights. Run it in a workflow of its own."
+            )
+        if any(step.model_folder for step in self.steps) and self.preprocess != Preprocess():
             raise mistake_at("preprocess", "A stored model brings its own. Leave this out.")
         return self
 

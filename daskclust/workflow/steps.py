@@ -10,12 +10,14 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
+from daskclust.data.gaps import Missing
 from daskclust.data.rows import Rows, RowValues
 from daskclust.errors import InputError
 from daskclust.estimator import Count, Estimator, Footprint, Seed, expecting
 from daskclust.kmeans.estimator import KMeans
 from daskclust.legclust.estimator import LEGClust
 from daskclust.mixture.estimator import GaussianMixture
+from daskclust.mixture.parameters import Counts
 from daskclust.results.models import ESTIMATORS, LABELS, LAYERS, MODEL, find_model, load_model
 from daskclust.workflow.data import WorkflowData
 from daskclust.workflow.sections import FilePath, Section
@@ -53,6 +55,7 @@ class Step(Section):
     name: Name | None = None
 
     reads_input: ClassVar[bool] = True
+    takes_weights: ClassVar[bool] = False
     writes_model: ClassVar[bool] = True
 
     @property
@@ -68,9 +71,18 @@ class Step(Section):
         return [LABELS, *[MODEL] * self.writes_model, *(extra.file for extra in self.extras)]
 
     @property
+    def model_folder(self) -> Path | None:
+        """The stored model that it starts from."""
+        return None
+
+    @property
     def sources(self) -> list[Path]:
         """What it reads besides the workflow's input."""
-        return []
+        return [find_model(self.model_folder)] if self.model_folder else []
+
+    @cached_property
+    def stored(self) -> Any:
+        return load_model(self.sources[0])
 
     @abstractmethod
     def settings(self, seed: int) -> dict[str, Any]:
@@ -100,7 +112,7 @@ class FitStep(Step):
 
     def run(self, data: WorkflowData, seed: int) -> Outcome:
         model = self.estimator(seed)
-        rows, standardization = data.preprocessed
+        rows, standardization = data.preprocessed(getattr(self, "missing", "error"))
         labels = model.fit_predict(rows)
         model.standardization_ = standardization
         return Outcome(model, rows, labels, model.fit_summary(rows))
@@ -113,14 +125,49 @@ LEGClustParameters: Any = LEGClust.parameter_model()
 
 class MixtureStep(FitStep, MixtureParameters):
     method: Literal["gmm"]
-    n_components: Count
+    n_components: Counts = "auto"
+    warm_start: FilePath | None = None
     probabilities: bool = False
     densities: bool = False
+
+    takes_weights: ClassVar[bool] = True
+
+    @property
+    def model_folder(self) -> Path | None:
+        return self.warm_start
+
+    def estimator(self, seed: int) -> Estimator:
+        fresh = super().estimator(seed).set_params(warm_start=bool(self.warm_start))
+        if not self.warm_start:
+            return fresh
+        if not isinstance(self.stored, GaussianMixture):
+            raise InputError(f"{self.warm_start} holds no mixture to start from.")
+        as_fitted = {
+            "n_components": self.stored.n_components_,
+            "covariance_type": self.stored.covariance_type_,
+        }
+        kept = {
+            name: value for name, value in as_fitted.items() if name not in self.model_fields_set
+        }
+        return self.stored.set_params(**fresh.get_params() | kept)
+
+    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
+        model = self.estimator(seed)
+        rows = data.for_model(model) if self.warm_start else data.raw
+        return rows, model.footprint(rows)
+
+    def run(self, data: WorkflowData, seed: int) -> Outcome:
+        if not self.warm_start:
+            return super().run(data, seed)
+        rows = data.for_model(model := self.estimator(seed))
+        return Outcome(model, rows, model.fit_predict(rows), model.fit_summary(rows))
 
 
 class KMeansStep(FitStep, KMeansParameters):
     method: Literal["kmeans"]
     n_clusters: Count
+
+    takes_weights: ClassVar[bool] = True
 
 
 class LEGClustStep(FitStep, LEGClustParameters):
@@ -133,23 +180,20 @@ class StoredModelStep(Step):
     model: FilePath
 
     @property
-    def sources(self) -> list[Path]:
-        return [find_model(self.model)]
-
-    @cached_property
-    def stored(self) -> Any:
-        return load_model(self.model)
+    def model_folder(self) -> Path:
+        return self.model
 
 
 class PredictStep(StoredModelStep):
     method: Literal["predict"]
+    missing: Missing | None = None
     probabilities: bool = False
     densities: bool = False
 
     writes_model: ClassVar[bool] = False
 
     def settings(self, seed: int) -> dict[str, Any]:
-        return {}
+        return {"missing": self.missing}
 
     def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
         if self.extras and not isinstance(self.stored, GaussianMixture):
@@ -157,6 +201,10 @@ class PredictStep(StoredModelStep):
                 f"Only a mixture gives probabilities and densities, and {self.model} holds a "
                 f"{self.stored.method} model. Leave them out."
             )
+        if self.missing == "marginalize" and not isinstance(self.stored, GaussianMixture):
+            raise InputError("Only a mixture can marginalize. Use --missing drop.")
+        if self.missing:
+            self.stored.missing = self.missing
         return data.for_model(self.stored), Footprint(driver=0)
 
     def run(self, data: WorkflowData, seed: int) -> Outcome:

@@ -85,6 +85,37 @@ def test_a_stored_result_is_cut_after_the_input_is_gone(daskclust):
     assert "gives 1 to" in daskclust("cut", "out", "-k", 500, "-o", "many", code=2)
 
 
+def test_a_mixture_chooses_its_size_and_goes_on_from_a_stored_one(daskclust):
+    assert "among 12 models" in daskclust("gmm", "blobs.csv", "--standardize", "-o", "out")
+    assert summary("out")["n_clusters"] == 3
+    options = ["-k", "1..2", "--covariance-type", "diag,tied"]
+    assert "at the edge" in daskclust("gmm", "blobs.csv", *options, "-o", "few")
+    save_csv("moved.csv", BLOBS[:, ::-1] + 1, ["y", "x"])
+    daskclust("gmm", "moved.csv", "--warm-start", "out", "-o", "again")
+    np.testing.assert_array_equal(read_zarr("again/labels.zarr"), read_zarr("out/labels.zarr"))
+    before, after = load_model("out"), load_model("again")
+    shift = (after.means_ - before.means_) * after.standardization_.scale
+    np.testing.assert_allclose(shift, 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["gmm", "kmeans"])
+def test_weights_come_from_a_column_and_gaps_are_dropped(daskclust, method):
+    weights = np.random.default_rng(0).uniform(0.1, 3, 600)
+    for option, column in (("--weights", weights), ("--log-weights", np.log(weights) + 900)):
+        table = np.c_[BLOBS[:, 0], column, BLOBS[:, 1]]
+        table[7, 0] = np.nan
+        save_csv("w.csv", table, ["x", "w", "y"])
+        daskclust(method, "w.csv", "-k", 1, option, "w", "--missing", "drop", "-o", option[2:])
+        model = load_model(option[2:])
+        center = model.means_ if method == "gmm" else model.cluster_centers_
+        expected = np.average(BLOBS, axis=0, weights=weights * (np.arange(600) != 7))
+        np.testing.assert_allclose(center[0], expected)
+        assert np.flatnonzero(read_zarr(f"{option[2:]}/labels.zarr")).tolist() == [7]
+    assert "Row 7" in daskclust(
+        "predict", "weights", "w.csv", "--missing", "error", "-o", "p", code=2
+    )
+
+
 def test_a_finished_result_is_kept_and_another_needs_overwrite(daskclust):
     command = ("kmeans", "blobs.csv", "-k", 3, "-o", "out")
     daskclust(*command)
@@ -112,7 +143,7 @@ def test_a_sparse_store_is_read_on_request(daskclust):
 
 
 def test_warnings_reach_the_terminal_and_the_summary(daskclust):
-    printed = daskclust("gmm", "blobs.csv", "-k", 7, "--max-iter", 2, "-o", "out")
+    printed = daskclust("gmm", "blobs.csv", "-k", 7, "--max-iter", 1, "--tol", 1e-14, "-o", "out")
     assert "Warning: EM had not converged" in printed
     assert "not converged" in summary("out")["warnings"][0]
 

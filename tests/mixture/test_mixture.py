@@ -97,15 +97,17 @@ def test_a_distant_row_gets_finite_results():
 
 def test_the_best_start_supplies_every_attribute():
     X = np.random.default_rng(0).uniform(size=(400, 2))
-    one, five = (GaussianMixture(6, n_init=n, random_state=0).fit(X) for n in (1, 5))
-    assert five.converged_
-    assert five.lower_bound_ >= one.lower_bound_
-    assert five.lower_bound_ == pytest.approx(five.score(X), abs=1e-12)
+    model = GaussianMixture(6, n_init=5, random_state=0)
+    labels = model.fit_predict(X)
+    assert model.converged_
+    assert model.lower_bound_ == pytest.approx(model.score(X), abs=1e-12)
+    assert model.candidates_[0]["n_iter"] == model.n_iter_
+    np.testing.assert_array_equal(labels, model.predict_proba(X).argmax(axis=1))
 
 
 def test_running_out_of_passes_is_reported():
     with pytest.warns(ConvergenceWarning, match="after 2 passes"):
-        model = GaussianMixture(8, max_iter=2, random_state=0).fit(BLOBS)
+        model = GaussianMixture(8, max_iter=2, means_init=BLOBS[:8]).fit(BLOBS)
     assert not model.converged_
 
 

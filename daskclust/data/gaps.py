@@ -1,0 +1,74 @@
+"""Missing and unusable values: refused, or worked around."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from daskclust.errors import InputError
+from daskclust.runtime.jit import frozen, kernel
+
+Missing = Literal["error", "drop", "marginalize"]
+
+# Squares of larger values, times a precision, would overflow.
+LARGEST_VALUE = 1e100
+
+
+def require_usable(
+    origin: str, column_labels: list[str], missing: Missing, block: np.ndarray, first_row: int
+) -> None:
+    allows_gaps = missing != "error"
+    if not _count_unusable(block.reshape(-1), allows_gaps):
+        return
+    row, column = np.argwhere(
+        (np.abs(block) > LARGEST_VALUE) | (np.isnan(block) & (not allows_gaps))
+    )[0]
+    place = f"Row {first_row + row} (counting from 0), column {column_labels[column]} of {origin}"
+    if np.isnan(block[row, column]):
+        raise InputError(
+            f"{place} has a missing value (NaN). Correct it, or leave out the column. Mixtures and "
+            "k-means also take --missing drop, and mixtures --missing marginalize."
+        )
+    raise InputError(
+        f"{place} has the value {block[row, column]}. Values must be finite and within "
+        f"±{LARGEST_VALUE:g}: correct it, or leave out that row or column."
+    )
+
+
+def incomplete_rows(block: np.ndarray) -> np.ndarray:
+    if not _count_unusable(block.reshape(-1), False):
+        return np.empty(0, np.intp)
+    return np.flatnonzero(np.isnan(np.einsum("ij->i", block)))
+
+
+def rows_that_count(
+    block: np.ndarray, weights: np.ndarray, missing: Missing
+) -> tuple[np.ndarray, np.ndarray]:
+    """Without those that are dropped, hold no value at all, or weigh nothing."""
+    left_out = np.flatnonzero(weights == 0)
+    if missing != "error":
+        incomplete = incomplete_rows(block)
+        is_useless = missing == "drop" or np.isnan(block[incomplete]).all(axis=1)
+        left_out = np.r_[
+            left_out, np.extract(np.broadcast_to(is_useless, incomplete.shape), incomplete)
+        ]
+    if len(left_out) == 0:
+        return block, weights
+    kept_weights = np.delete(weights, left_out) if len(weights) else weights
+    return frozen(np.delete(block, left_out, axis=0)), frozen(kept_weights)
+
+
+def around_gaps(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> np.ndarray:
+    """Apply `function` to the complete rows. The others get -1, or NaN among floats."""
+    incomplete = incomplete_rows(block)
+    results = function(frozen(np.delete(block, incomplete, axis=0)) if len(incomplete) else block)
+    blank = np.nan if results.dtype.kind == "f" else -1
+    return np.insert(results, incomplete - np.arange(len(incomplete)), blank, axis=0)
+
+
+@kernel
+def _count_unusable(values: np.ndarray, allows_gaps: bool) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += (abs(values[i]) > LARGEST_VALUE) | ((values[i] != values[i]) & (not allows_gaps))
+    return count

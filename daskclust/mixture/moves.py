@@ -1,0 +1,116 @@
+"""Ways out of a local optimum: merge two components, and spend the freed one on a split.
+
+After Ueda, Nakano, Ghahramani and Hinton (2000). A component with too few rows costs next to
+nothing to merge, so this also restarts it.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from daskclust.kmeans.sample import Sample
+from daskclust.mixture import model
+from daskclust.mixture.model import Mixture
+from daskclust.mixture.start import start_from_labels, whitened
+from daskclust.mixture.trials import Bench
+from daskclust.runtime.jit import frozen
+
+MERGES_TRIED = 3
+SPLIT_STEPS = 8
+LEAST_SHARE = 0.02
+OUTLYING_ROWS = 64
+
+
+class Change(NamedTuple):
+    replaced: tuple[int, ...]
+    by: Mixture  # its weights sum to those of the replaced components
+    gain: float  # in the score, before any EM step
+
+
+class Landscape:
+    """How a mixture explains the sample, from which the gain of a local change follows."""
+
+    def __init__(self, bench: Bench, mixture: Mixture) -> None:
+        self.bench, self.mixture = bench, mixture
+        self._values, self._filled = frozen(bench.sample.values), bench.sample.filled()
+        components = mixture.components()
+        self._shares = model.probabilities(components, self._values)
+        self._log_densities = model.log_densities(components, self._values)
+
+    def cheapest_merges(self) -> list[Change]:
+        overlaps = (np.sqrt(self._shares.T) * self.bench.sample.weights) @ np.sqrt(self._shares)
+        # Components that share no rows pair with the nearest mean instead.
+        means = self.mixture.means / self.bench.regularization.widths
+        closeness = overlaps / np.sqrt(self.mixture.weights) + 1e-12 / (1 + cdist(means, means))
+        np.fill_diagonal(closeness, -1)
+        pairs = sorted({(min(pair), max(pair)) for pair in enumerate(closeness.argmax(axis=1))})
+        merges = (self._change(pair, self._merged(pair)) for pair in pairs)
+        return sorted(merges, key=lambda change: -change.gain)[:MERGES_TRIED]
+
+    def best_split(self, replaced: tuple[int, ...]) -> Change | None:
+        """Two components in the place of one, or of two afresh."""
+        shares = self._shares[:, replaced].sum(axis=1)
+        near = shares > LEAST_SHARE
+        if near.sum() < 4:
+            return None
+        own = Sample(self._filled.values, self._filled.weights * shares).subset(near)
+        local, weight = self.bench._replace(sample=own), self.mixture.weights[[*replaced]].sum()
+        starts = (start_from_labels(local, side.astype(int), 2) for side in _halves(own))
+        trials = [local.climb(start, SPLIT_STEPS) for start in starts]
+        best = max(trials, key=lambda trial: trial.score)
+        if best.score == -np.inf:
+            return None
+        return self._change(replaced, best.mixture._replace(weights=weight * best.mixture.weights))
+
+    def changed(self, *changes: Change) -> Mixture:
+        gone = [component for change in changes for component in change.replaced]
+        parts = zip(self.mixture, *(change.by for change in changes), strict=True)
+        weights, means, covariances = (
+            np.concatenate([np.delete(old, gone, axis=0), *new]) for old, *new in parts
+        )
+        return Mixture(weights, means, self.bench.kind.constrain(covariances, weights))
+
+    def _merged(self, pair: tuple[int, int]) -> Mixture:
+        weights, means, covariances = (each[[*pair]] for each in self.mixture)
+        shares, gap = weights / weights.sum(), means[1] - means[0]
+        between = np.outer(gap, gap) if self.bench.kind.has_matrices else gap**2
+        covariance = np.tensordot(shares, covariances, 1) + shares.prod() * between
+        constrained = self.bench.kind.constrain(covariance[None], np.ones(1))
+        return Mixture(weights.sum(keepdims=True), (shares @ means)[None], constrained)
+
+    def _change(self, replaced: tuple[int, ...], by: Mixture) -> Change:
+        others = np.maximum(1 - self._shares[:, replaced].sum(axis=1), 1e-300)
+        new = model.log_densities(by.components(), self._values) - self._log_densities
+        gain = self.bench.sample.weights @ np.logaddexp(np.log(others), new)
+        spikes = self.bench.regularization.spike_gain
+        old = Mixture(*(each[[*replaced]] for each in self.mixture))
+        return Change(replaced, by, float(gain) - spikes(by) + spikes(old))
+
+
+def moves(merges: list[Change], splits: list[Change]) -> list[tuple[Change, ...]]:
+    """The most promising first. Each keeps the number of components."""
+    singles = sorted((s for s in splits if len(s.replaced) == 1), key=lambda split: -split.gain)
+    options: list[tuple[Change, ...]] = [(split,) for split in splits if len(split.replaced) == 2]
+    for merge in merges:
+        options += [(merge, split) for split in singles if split.replaced[0] not in merge.replaced][
+            :2
+        ]
+    # A fresh split that gains nothing has only found the same two components again.
+    options = [move for move in options if len(move) == 2 or abs(move[0].gain) > 1e-3]
+    return sorted(options, key=lambda move: -sum(change.gain for change in move))
+
+
+def _halves(sample: Sample) -> Iterator[np.ndarray]:
+    """Along the widest axis, along the most two-peaked one, and around a clump of outliers."""
+    white, weights = whitened(sample), sample.weights
+    for axis in sorted({white.shape[1] - 1, int((weights @ (white * white) ** 2).argmin())}):
+        # The sign of an axis is arbitrary.
+        yield (white[:, axis] > 0) == (white[0, axis] > 0)
+    norms = (white * white).sum(axis=1)
+    outlying = white[np.argsort(norms)[-OUTLYING_ROWS:]]
+    # The log ratio of a unit Gaussian there to the whole, less the cost of a small weight.
+    ratios = outlying @ white.T - (outlying * outlying).sum(axis=1)[:, None] / 2
+    gains = np.maximum(ratios + np.log(0.01), 0) @ weights
+    yield ratios[gains.argmax()] > -np.log(0.01) * (gains.max() > 0)

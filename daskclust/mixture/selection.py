@@ -1,0 +1,94 @@
+"""Fits candidate models to all the rows, sharing each pass, and chooses among them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from daskclust.data.rows import Rows
+from daskclust.mixture import model
+from daskclust.mixture.covariance import COVARIANCE_TYPES
+from daskclust.mixture.em import Climb
+from daskclust.mixture.kernels import Components
+from daskclust.mixture.statistics import Statistics, add, expect
+from daskclust.runtime import progress
+
+Criterion = Literal["bic", "icl"]
+
+# A candidate is dropped if ten times its gain over the last few passes would not make it the best.
+RECENT_PASSES, HOPE = 3, 10
+
+
+@dataclass(frozen=True)
+class Candidate:
+    n_components: int
+    covariance_type: str
+    climb: Climb
+
+
+def criteria(k: int, d: int, covariance_type: str, score: float, n_rows: float) -> dict[str, float]:
+    """From the mean log-likelihood, and the number of independent rows that it is worth."""
+    n_parameters = k - 1 + k * d + COVARIANCE_TYPES[covariance_type].n_parameters(k, d)
+    return {
+        "log_likelihood": score * n_rows,
+        "bic": n_parameters * math.log(n_rows) - 2 * score * n_rows,
+        "aic": 2 * n_parameters - 2 * score * n_rows,
+    }
+
+
+def select(
+    rows: Rows, candidates: Sequence[Candidate], criterion: Criterion, n_rows: float
+) -> tuple[Candidate, list[dict[str, Any]]]:
+    """The best candidate, and a table of them all."""
+    prune = len(candidates) > 1 and criterion == "bic"
+    while climbs := _in_the_running(candidates, n_rows, prune):
+        progress.describe(f"pass {len(climbs[0].lower_bounds) + 1}")
+        measure = partial(expect, [climb.trial for climb in climbs], rows.missing == "marginalize")
+        for climb, statistics in zip(climbs, rows.reduce_weighted(measure, _add_each), strict=True):
+            climb.advance(statistics)
+    table = [_describe(candidate, n_rows) for candidate in candidates]
+    if criterion == "icl":
+        mixtures = [each.climb.mixture.components() for each in candidates]
+        *entropies, weight = rows.sum_weighted(partial(_entropies, mixtures))
+        for entry, entropy in zip(table, entropies, strict=True):
+            entry["icl"] = float(entry["bic"] + 2 * n_rows * entropy / weight)
+    costs = [entry[criterion] + entry["spike_penalty"] for entry in table]
+    return candidates[int(np.argmin(costs))], table
+
+
+def _in_the_running(candidates: Sequence[Candidate], n_rows: float, prune: bool) -> list[Climb]:
+    climbs = [candidate.climb for candidate in candidates]
+    if prune and climbs[0].lower_bounds:
+        entries = (_describe(candidate, n_rows) for candidate in candidates)
+        costs = np.array([entry["bic"] + entry["spike_penalty"] for entry in entries])
+        behind = (costs - costs.min()) / (2 * n_rows)
+        hopes = [min(climb.remaining, HOPE * climb.recent_gain(RECENT_PASSES)) for climb in climbs]
+        climbs = [c for c, gap, hope in zip(climbs, behind, hopes, strict=True) if gap <= hope]
+    return [climb for climb in climbs if not climb.is_done]
+
+
+def _describe(candidate: Candidate, n_rows: float) -> dict[str, Any]:
+    climb, name = candidate.climb, candidate.covariance_type
+    k, d = climb.mixture.means.shape
+    return {
+        "n_components": k,
+        "covariance_type": name,
+        **criteria(k, d, name, climb.lower_bounds[-1], n_rows),
+        "spike_penalty": 2 * n_rows * climb.regularization.spike_gain(climb.mixture),
+        "n_iter": len(climb.lower_bounds),
+        "converged": climb.converged,
+    }
+
+
+def _add_each(a: list[Statistics], b: list[Statistics]) -> list[Statistics]:
+    return list(map(add, a, b))
+
+
+def _entropies(mixtures: list[Components], block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What each mixture's labels lose in log-likelihood by being hard, and then the weight."""
+    return np.array(
+        [*(-weights @ model.log_certainties(each, block) for each in mixtures), weights.sum()]
+    )

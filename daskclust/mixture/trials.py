@@ -1,0 +1,54 @@
+"""Short fits to the sample, and a score to compare them by."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma
+
+from daskclust.errors import InputError
+from daskclust.kmeans.sample import Sample
+from daskclust.mixture import model
+from daskclust.mixture.covariance import CovarianceType
+from daskclust.mixture.em import Climb
+from daskclust.mixture.model import Mixture
+from daskclust.mixture.regularization import Regularization
+from daskclust.mixture.statistics import expect
+from daskclust.runtime.jit import all_frozen
+
+TRIAL_STEPS, TRIAL_TOL = 40, 1e-2
+
+
+class Trial(NamedTuple):
+    mixture: Mixture
+    score: float
+
+
+class Bench(NamedTuple):
+    """All that a trial needs besides its start."""
+
+    sample: Sample
+    kind: CovarianceType
+    regularization: Regularization
+
+    def climb(self, start: Mixture, max_iter: int = TRIAL_STEPS, tol: float = TRIAL_TOL) -> Trial:
+        sample = all_frozen(self.sample)
+        has_gaps = bool(np.isnan(sample.values.sum()))
+        try:
+            climb = Climb(start, self.kind, self.regularization, max_iter, tol)
+            while not climb.is_done:
+                climb.advance(expect([climb.trial], has_gaps, *sample)[0])
+            return Trial(climb.mixture, climb.lower_bounds[-1] - self._unearned(climb.mixture))
+        except InputError:  # a component collapsed, which only reg_covar=0 allows
+            return Trial(start, -np.inf)
+
+    def _unearned(self, mixture: Mixture) -> float:
+        """The log-likelihood per row that comes from spikes, or from too few rows for a matrix."""
+        gain = self.regularization.spike_gain(mixture)
+        if not self.kind.has_own_matrices:
+            return gain
+        (k, d), values = mixture.means.shape, all_frozen(self.sample).values
+        labels = model.labels(mixture.components(), values)
+        n = np.maximum(np.bincount(labels[labels >= 0], minlength=k), d + 1)[:, None]
+        # By this much, the log determinant of n rows' scatter falls short of the true one.
+        shortfall = (np.log(n / 2) - digamma((n - 1 - np.arange(d)) / 2)).sum(axis=1)
+        return gain + float(mixture.weights @ shortfall) / 2
