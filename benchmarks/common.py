@@ -31,6 +31,14 @@ class Targets:
         print(f"{name:72} {value:9.3f}  target {target:8} {'ok' if met else 'MISSED'}", flush=True)
 
 
+def run_parts(*parts):
+    """Run those that the command line names, or else all."""
+    targets = Targets()
+    for part in [part for part in parts if part.__name__ in sys.argv] or parts:
+        part(targets)
+    targets.finish()
+
+
 def best_time(function, repeats=3):
     times = []
     for _ in range(repeats):

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import Targets, run_command, stored_ari, write_populations
+from common import run_command, run_parts, stored_ari, write_populations
 
 POPULATIONS = 32
 
@@ -55,13 +55,5 @@ def wide(targets):
     targets.at_most(f"{per_row * 2**20:.0f} bytes per row: GiB for 60M x 40", projected, 16)
 
 
-def main():
-    targets = Targets()
-    for part in (narrow, wide):
-        if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
-            part(targets)
-    targets.finish()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(narrow, wide)

@@ -3,13 +3,12 @@
 Usage: python benchmarks/legclust_speed.py [fits | search]
 """
 
-import sys
 import time
 from functools import partial
 
 import faiss
 import numpy as np
-from common import Targets, best_time
+from common import best_time, run_parts
 from fast_hdbscan import HDBSCAN
 from genieclust import Genie
 from sklearn.base import clone
@@ -78,13 +77,5 @@ def search(targets):
     targets.at_least(f"1,000,000 x 50: HNSW {theirs:.0f} s (efSearch {effort})", theirs / ours, 1)
 
 
-def main():
-    targets = Targets()
-    for part in (fits, search):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part(targets)
-    targets.finish()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(fits, search)

@@ -107,7 +107,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _starting_centers(self, rows: Rows) -> np.ndarray:
         rng = generator(self.random_state)
-        sample = draw_sample(rows, self.n_clusters, rng)
+        sample = draw_sample(rows, self.n_clusters, rng, for_search=isinstance(self.init, str))
         if (n_distinct := len(sample.values)) < self.n_clusters:
             # scikit-learn's contract asks for a result here, so this is no error.
             message = f"The data has only {n_distinct} distinct rows. Each is a cluster of its own."

@@ -20,6 +20,7 @@ from daskclust.runtime.jit import frozen
 # Many rows are drawn, so that a rare cluster is among them. The common ones are then thinned.
 DRAWN_ROWS, DRAWN_VALUES = 2**18, 2**21
 KEPT_ROWS, KEPT_PER_CLUSTER = 2**14, 100
+SCALE_ROWS = 2**12
 PILOT_STEPS = 5
 WEIGHTS_AT_A_TIME = 2**18
 
@@ -51,9 +52,16 @@ def drawn_rows(rows: Rows, n_clusters: int) -> int:
     return min(max(wanted, 4 * n_clusters), rows.n_rows)
 
 
-def draw_sample(rows: Rows, n_clusters: int, rng: np.random.Generator) -> Sample:
-    """It holds at least `n_clusters` rows, if the data has that many distinct ones."""
+def draw_sample(
+    rows: Rows, n_clusters: int, rng: np.random.Generator, for_search: bool = True
+) -> Sample:
+    """It holds at least `n_clusters` rows, if the data has that many distinct ones.
+
+    A fit from a given start needs only the columns' scales, for which few rows are enough.
+    """
     size = drawn_rows(rows, n_clusters)
+    if not for_search:
+        size = min(size, max(SCALE_ROWS, 4 * n_clusters))
     if size == rows.n_rows:
         chosen, weights = np.arange(size), rows.weights.view() if rows.weights else np.ones(size)
     elif rows.weights:

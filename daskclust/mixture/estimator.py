@@ -200,7 +200,8 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def _candidates(self, rows: Rows) -> list[Candidate]:
         rng = generator(self.random_state)
-        sample = draw_sample(rows, max(k for k, _ in self._models(rows.n_rows)), rng)
+        most = max(k for k, _ in self._models(rows.n_rows))
+        sample = draw_sample(rows, most, rng, self.means_init is None and not self._is_warm)
         regularization, candidates = measure_columns(sample.values, self.reg_covar), []
         for k, name in self._models(len(sample.values)):
             require_distinct(len(sample.values), k)

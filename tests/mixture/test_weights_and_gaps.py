@@ -95,7 +95,8 @@ def test_marginalizing_maximizes_the_likelihood_of_what_was_seen(covariance_type
         X, model.weights_, model.means_, np.broadcast_to(stored, (3, 4, 4))
     )
     np.testing.assert_allclose(model.score_samples(X), expected, atol=1e-9)
-    assert ari(TRUTH[::3], model.predict(X)) > 0.85
+    is_whole = ~np.isnan(X).any(axis=1)
+    assert ari(TRUTH[::3][is_whole], model.predict(X)[is_whole]) == 1
 
     best = model.score(X)
     for name in ("means_", "covariances_"):
