@@ -68,9 +68,10 @@ def search(targets):
     started, peer = time.perf_counter(), faiss.IndexHNSWFlat(X.shape[1], 32)
     peer.add(X)
     building = time.perf_counter() - started
-    # The peer keeps the last effort at which it is still below our recall, which favours it.
+    # The peer never reaches the recall of an exact search. It keeps the last effort at which it
+    # is still below its goal, which favours it.
     effort = peer.hnsw.efSearch = count
-    while recall(peer.search(X[sample], count)[1]) < our_recall:
+    while recall(peer.search(X[sample], count)[1]) < min(our_recall, 0.99):
         effort, peer.hnsw.efSearch = peer.hnsw.efSearch, round(peer.hnsw.efSearch * 1.1)
     peer.hnsw.efSearch = effort
     theirs = building + 10 * best_time(partial(peer.search, X[::10].copy(), count), repeats=1)

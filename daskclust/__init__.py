@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from daskclust.errors import InputError
+    from daskclust.inputs.dataset import open_data
     from daskclust.kmeans.estimator import KMeans
     from daskclust.legclust.estimator import LEGClust
     from daskclust.mixture.estimator import GaussianMixture
@@ -19,6 +20,7 @@ __all__ = [
     "LEGClust",
     "configure",
     "load_model",
+    "open_data",
     "save_model",
 ]
 
@@ -30,6 +32,7 @@ _MODULES = {
     "LEGClust": "legclust.estimator",
     "configure": "runtime.settings",
     "load_model": "results.models",
+    "open_data": "inputs.dataset",
     "save_model": "results.models",
 }
 

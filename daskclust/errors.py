@@ -1,13 +1,19 @@
 """Errors that a user can mend. The command line prints them without a traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 _MOST_LISTED = 16
+_USER = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(://[^\s?'\"]*)\?[^\s'\"]*=[^\s'\"]*")
 
 
 class InputError(ValueError):
     """The data, a parameter or a file is not usable. The message names cause and remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(shown(message))
 
 
 class BudgetError(InputError):
@@ -16,6 +22,11 @@ class BudgetError(InputError):
 
 class NotKeptError(InputError, AttributeError):
     """A model lacks what was asked of it, because of how it was fitted or stored."""
+
+
+def shown(text: object) -> str:
+    """Without the passwords and signatures that URLs in it may carry."""
+    return _QUERY.sub(r"\1", _USER.sub("", str(text)))
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -4,44 +4,24 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
 
 import dask.array as da
 import numpy as np
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    WrapValidator,
-    create_model,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from daskclust.data.columns import ColumnChoice, Columns
-from daskclust.data.inputs import open_rows
-from daskclust.data.preprocessing import Standardization
-from daskclust.data.rows import Rows, gather
+from daskclust.data.gaps import Missing
+from daskclust.data.preprocessing import Preprocessing
+from daskclust.data.rows import Layout, Rows, gather
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.errors import InputError
+from daskclust.inputs.dataset import Dataset, Fitted, as_dataset
 from daskclust.runtime.blas import one_blas_thread
-
-
-def expecting(description: str) -> WrapValidator:
-    """Replace pydantic's one complaint per member of a union by a single description."""
-
-    def validate(value: Any, handler: Any) -> Any:
-        try:
-            return handler(value)
-        except ValidationError:
-            raise ValueError(f"Input should be {description}") from None
-
-    return WrapValidator(validate)
+from daskclust.validation import complaint, expecting
 
 
 def _finite_array(value: Any) -> np.ndarray:
@@ -54,8 +34,6 @@ def _finite_array(value: Any) -> np.ndarray:
     return array
 
 
-Count = Annotated[int, Field(ge=1)]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Numbers = Annotated[Any, BeforeValidator(_finite_array)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 RandomState = Annotated[
@@ -78,9 +56,8 @@ class Estimator(BaseEstimator, ABC):
     stored_records: ClassVar[dict[str, type]] = {}  # the types of those that are named tuples
 
     n_features_in_: int
-    input_positions_: tuple[int, ...]
-    input_width_: int
-    standardization_: Standardization | None
+    input_layout_: Layout
+    preprocessing_: Preprocessing | None
 
     @classmethod
     @cache
@@ -111,26 +88,36 @@ class Estimator(BaseEstimator, ABC):
         """How well the model fits the rows that it was fitted to, as plain values."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit to a NumPy, Dask or Zarr array, a dataframe, or the path of a file."""
+        """Fit to an array of any kind, a dataframe, paths, or what `open_data` returns."""
         self._check_parameters()
-        self._fit_rows(self.open_rows(X))
+        self._fit_rows(self._open_rows(X))
         return self
 
-    def open_rows(self, X: Any, columns: ColumnChoice = None) -> Rows:
-        return open_rows(X, columns).but(missing=getattr(self, "missing", "error"))
+    @property
+    def uses_distances(self) -> bool:
+        """Whether a column's unit decides how much it counts."""
+        return True
+
+    @property
+    def gap_rule(self) -> Missing:
+        return getattr(self, "missing", "error")
+
+    def _open_rows(self, X: Any) -> Rows:
+        return X if isinstance(X, Rows) else as_dataset(X).rows(self.gap_rule)
 
     def _fit_rows(self, rows: Rows, keeps_columns: bool = False) -> None:
         self.footprint(rows)
         with one_blas_thread():
             self._fit(rows)
         if not keeps_columns:
-            self.n_features_in_ = rows.n_columns
-            self.input_positions_ = rows.positions
-            self.input_width_ = rows.input_width
-            self.standardization_ = None
-            self.__dict__.pop("feature_names_in_", None)
-            if rows.names:
-                self.feature_names_in_ = np.array(rows.names, dtype=object)
+            self.take_input(rows.layout, rows.preprocessing)
+
+    def take_input(self, layout: Layout, preprocessing: Preprocessing | None) -> None:
+        self.input_layout_, self.preprocessing_ = layout, preprocessing
+        self.n_features_in_ = len(layout.positions)
+        self.__dict__.pop("feature_names_in_", None)
+        if layout.names:
+            self.feature_names_in_ = np.array(layout.names, dtype=object)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle must outlive this process, and with it the scratch files and the cluster."""
@@ -138,37 +125,20 @@ class Estimator(BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = getattr(self, "missing", "error") != "error"
+        tags.input_tags.allow_nan = self.gap_rule != "error"
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
 
-    def model_rows(self, X: Any, columns: Columns | None = None) -> Rows:
-        """New data as the model needs it: the columns that it was fitted to, preprocessed.
-
-        `columns` names those columns where the new data calls them something else.
-        """
+    def model_data(self, X: Any) -> Dataset:
+        """New data as the model needs it: the columns that it was fitted to, preprocessed."""
         check_is_fitted(self)
-        if isinstance(X, Rows):
-            return X
-        if columns and len(columns) != self.n_features_in_:
-            raise InputError(f"The model takes {self.n_features_in_} columns, not {len(columns)}.")
-        rows = self.open_rows(X, columns or self._matching_columns)
-        return rows.transformed(self.standardization_.apply) if self.standardization_ else rows
+        fitted = Fitted(type(self).__name__, self.input_layout_, self.preprocessing_)
+        return as_dataset(X).for_model(fitted)
 
-    def _matching_columns(self, names: Sequence[str] | None, width: int) -> Columns:
-        fitted_names = list(getattr(self, "feature_names_in_", ()))
-        if names and fitted_names and len(set(fitted_names)) == len(fitted_names):
-            return fitted_names
-        if width == self.input_width_:
-            return self.input_positions_
-        if width == self.n_features_in_:
-            return range(width)
-        raise InputError(
-            f"X has {width} features, but {type(self).__name__} is expecting "
-            f"{self.n_features_in_} features as input. Give the columns that it was fitted to."
-        )
+    def model_rows(self, X: Any) -> Rows:
+        return X if isinstance(X, Rows) else self.model_data(X).rows(self.gap_rule)
 
     def plain_parameters(self) -> dict[str, Any]:
         """The parameters as JSON holds them. A RandomState has no such form, and becomes None."""
@@ -196,11 +166,6 @@ def _in_memory(value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(map(_in_memory, value))
     return gather(value) if isinstance(value, da.Array) else value
-
-
-def complaint(problem: Any) -> str:
-    """One of pydantic's errors as a sentence."""
-    return str(problem["msg"]).removeprefix("Value error, ")
 
 
 def generator(random_state: RandomState) -> np.random.Generator:

@@ -1,11 +1,15 @@
 """Small data sets whose right answer is known."""
 
+import csv
 import json
 from pathlib import Path
 
+import flowio
 import numpy as np
 import zarr
 from sklearn.metrics import adjusted_rand_score
+
+from daskclust import open_data
 
 CENTERS = np.array([[0.0, 0.0], [10.0, 0.0], [0.0, 10.0]])
 TRUTH = np.repeat(np.arange(3), 200)
@@ -36,3 +40,20 @@ def save_csv(path, values, names=("x", "y")):
 
 def read_zarr(path):
     return zarr.open_array(path, mode="r")[:]
+
+
+def read(data, missing="error", **options):
+    """The rows as a model would see them."""
+    rows = open_data(data, **options).rows(missing)
+    return np.concatenate(rows.blocks(rows.spans()).compute())
+
+
+def read_table(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def save_fcs(path, events, channels, markers=None, **keywords):
+    with Path(path).open("wb") as file:
+        flowio.create_fcs(file, np.ravel(events).tolist(), channels, markers, keywords)
+    return path

@@ -6,27 +6,35 @@ from typing import Any
 
 import click
 
-from daskclust.cli.display import show_plan, show_summary, showing_progress
+from daskclust.cli.display import show_input, show_plan, show_result
+from daskclust.cli.progress import showing_progress
+from daskclust.errors import shown
+from daskclust.inputs.options import Preprocess
+from daskclust.validation import build
 from daskclust.workflow.config import Config
-from daskclust.workflow.loader import build, load
+from daskclust.workflow.loader import load
 from daskclust.workflow.runner import plan_workflow, run_workflow
-from daskclust.workflow.schema import Input, Preprocess, Workflow
+from daskclust.workflow.schema import Input, Output, Workflow
 
 
-def run_file(path: Path, output: Path | None, overwrite: bool, **given: Any) -> None:
+def run_file(path: Path, overwrite: bool, **given: Any) -> None:
     workflow = load(Workflow, path)
-    if output:
-        workflow = workflow.model_copy(update={"output": output.expanduser()})
-    _run(workflow, _take_config(given), overwrite)
+    output = build(Output, dict(workflow.output) | _take_output(given))
+    _run(workflow.model_copy(update={"output": output}), _take_config(given), overwrite)
 
 
 def check_file(path: Path, **given: Any) -> None:
     workflow, config = load(Workflow, path), _take_config(given)
     with showing_progress():
-        plans = plan_workflow(workflow, config)
+        plans = plan_workflow(workflow, config, announce=show_input)
     for plan in plans:
         show_plan(plan)
     click.echo(f"{path} is valid.")
+
+
+def inspect(**given: Any) -> None:
+    source = build(Input, _take(given, Input.model_fields))
+    show_input(source.opened(build(Preprocess, _take(given, list(given)))).describe(), in_full=True)
 
 
 def run_step(method: str, overwrite: bool, **given: Any) -> None:
@@ -35,6 +43,7 @@ def run_step(method: str, overwrite: bool, **given: Any) -> None:
     values = {
         "input": _take(given, Input.model_fields) or None,
         "preprocess": _take(given, Preprocess.model_fields),
+        "output": _take_output(given),
         **_take(given, Workflow.model_fields),
         "steps": [{"method": method, **_take(given, list(given))}],
     }
@@ -43,18 +52,21 @@ def run_step(method: str, overwrite: bool, **given: Any) -> None:
 
 def _run(workflow: Workflow, config: Config, overwrite: bool) -> None:
     with showing_progress():
-        summaries = run_workflow(workflow, config, overwrite)
-    if summaries is None:
-        click.echo(f"Nothing to do: {workflow.output} holds this result already.")
-        return
-    for title, summary in summaries.items():
-        show_summary(title, summary)
-    click.echo(f"Wrote {workflow.output}")
+        summary = run_workflow(workflow, config, overwrite, announce=show_input)
+    if summary is None:
+        click.echo(f"Nothing to do: {shown(workflow.output.path)} holds this result already.")
+    else:
+        show_result(summary, shown(workflow.output.path))
+
+
+def _take_output(given: dict[str, Any]) -> dict[str, Any]:
+    given["path"] = given.pop("output")
+    return _take(given, Output.model_fields)
 
 
 def _take_config(given: dict[str, Any]) -> Config:
     path = given.pop("config")
-    from_file = load(Config, path).model_dump(exclude_none=True) if path else {}
+    from_file = dict(load(Config, path)) if path else {}
     return build(Config, from_file | _take(given, Config.model_fields))
 
 

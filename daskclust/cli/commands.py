@@ -11,7 +11,7 @@ import click
 from daskclust import __version__
 from daskclust.cli import options
 from daskclust.cli.options import COUNT, PATH
-from daskclust.errors import InputError
+from daskclust.errors import InputError, shown
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
 
@@ -28,7 +28,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            message, code = str(error), EXIT_FAILURE
+            message, code = shown(error), EXIT_FAILURE
         except KeyboardInterrupt:
             message, code = "Interrupted.", 128 + signal.SIGINT
         click.echo(f"Error: {message}", err=True)
@@ -38,7 +38,11 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def cli() -> None:
-    """Cluster data of any size. DATA is a Zarr array, a .npy file or a CSV file."""
+    """Cluster data of any size.
+
+    DATA is one or more files, patterns or URLs: delimited text, COLVAR, .xvg, .xlsx, FCS, Parquet,
+    Zarr, .npy, HDF5, AnnData or .mat.
+    """
 
 
 @cli.command()
@@ -59,6 +63,15 @@ def check(workflow: Path, **given: Any) -> None:
 
 
 @cli.command()
+@options.data
+@options.weights
+@options.preprocessing
+def inspect(**given: Any) -> None:
+    """Show which columns a run would use, and what it would do to them."""
+    _actions().inspect(**given)
+
+
+@cli.command()
 @click.option(
     "-k",
     "n_components",
@@ -74,7 +87,7 @@ def check(workflow: Path, **given: Any) -> None:
 )
 @click.option("--criterion", type=click.Choice(["bic", "icl"]), help="To choose by. [default: bic]")
 @click.option("--reg-covar", type=float, help="Added to variances. [default: follows the data]")
-@click.option("--warm-start", type=PATH, metavar="MODEL_DIR", help="Go on from a stored mixture.")
+@click.option("--warm-start", metavar="MODEL_DIR", help="Go on from a stored mixture.")
 @click.option("--weight-type", type=click.Choice(["importance", "counts"]))
 @options.weights
 @options.missing("marginalize")
@@ -115,7 +128,7 @@ def legclust(**given: Any) -> None:
 
 
 @cli.command()
-@click.argument("model", type=PATH, metavar="MODEL_DIR")
+@click.argument("model", metavar="MODEL_DIR")
 @options.data
 @options.missing("marginalize")
 @options.mixture_outputs
@@ -127,7 +140,7 @@ def predict(**given: Any) -> None:
 
 
 @cli.command()
-@click.argument("model", type=PATH, metavar="MODEL_DIR")
+@click.argument("model", metavar="MODEL_DIR")
 @click.option("-k", "n_clusters", type=COUNT, metavar="K", required=True, help="Clusters.")
 @options.output(required=True)
 @options.resources

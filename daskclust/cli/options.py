@@ -19,8 +19,22 @@ def _together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, each: each(inner), reversed(decorators), command)
 
 
-def _split_columns(_context: click.Context, _option: Any, text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in next(csv.reader([text]))]
+def names(text: str) -> list[str]:
+    """A name with a comma in it goes in double quotes."""
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def periodic_names(text: str) -> list[str]:
+    return [] if text == "none" else names(text)
+
+
+def cofactors(text: str) -> float | dict[str, float]:
+    pairs = [name.rpartition("=") for name in names(text)]
+    return {name: float(number) for name, _, number in pairs} if "=" in text else float(text)
+
+
+def delimiter(text: str) -> str:
+    return {"\t": "tab", "\\t": "tab", " ": "space"}.get(text, text)
 
 
 def number_or_word(text: str) -> float | str:
@@ -42,10 +56,20 @@ def missing(*more: str) -> Decorator:
 def output(required: bool) -> Decorator:
     return _together(
         click.option(
-            "-o", "--output", type=PATH, metavar="DIR", required=required, help="Result folder."
+            "-o", "--output", metavar="DIR", required=required, help="Result folder or URL."
         ),
         click.option("--overwrite", is_flag=True, help="Replace a different result in DIR."),
+        _flag("--labels-per-file", "Also write a CSV file of labels for each input file."),
+        _flag("--fcs-copies", "Also write each FCS file again, with a cluster channel."),
     )
+
+
+def _flag(name: str, description: str) -> Decorator:
+    return click.option(name, is_flag=True, default=None, help=description)
+
+
+def _columns(name: str, description: str) -> Decorator:
+    return click.option(name, type=names, metavar="A,B", help=description)
 
 
 resources = _together(
@@ -56,16 +80,43 @@ resources = _together(
 )
 
 data = _together(
-    click.argument("path", metavar="DATA"),
+    click.argument("path", metavar="DATA...", nargs=-1, required=True),
+    _columns("--columns", "Names, patterns (CD*), or positions from 0 (2 or 2..9)."),
+    _columns("--exclude", "Columns to leave out, written the same way."),
+    click.option("--truth", metavar="COLUMN", help="Known classes, to compare the clusters with."),
+    click.option("--array", metavar="NAME", help="Which array, variable, obsm entry or sheet."),
+    click.option("--delimiter", type=delimiter, metavar="[,|;|tab|space]", help="[default: found]"),
+    click.option("--decimal", type=click.Choice([".", ","]), help="[default: found]"),
+    click.option("--encoding", metavar="NAME", help="[default: UTF-8, UTF-16 or Windows-1252]"),
+    click.option("--header/--no-header", default=None, help="Whether a line names the columns."),
+    click.option("--skip-rows", type=int, metavar="N", help="Lines to ignore at the top."),
     click.option(
-        "--columns", metavar="A,B,C", callback=_split_columns, help="Names, or positions from 0."
+        "--fcs",
+        type=click.Choice(["raw", "compensated", "transformed"]),
+        help="What has been done to FCS values already. [default: found]",
     ),
-    click.option("--sparse-store", is_flag=True, help="Read absent Zarr chunks as fill values."),
+    _flag("--sparse-store", "Read absent Zarr chunks as fill values."),
+)
+
+preprocessing = _together(
+    _columns("--log", "Columns to take the logarithm of. '*' is all."),
+    click.option(
+        "--arcsinh", type=cofactors, metavar="COFACTOR", help="Such as 5, or CD3=5,CD4=9."
+    ),
+    click.option(
+        "--periodic",
+        type=periodic_names,
+        metavar="A,B",
+        help="Angles in radians, or 'none'. [default: from a COLVAR header]",
+    ),
+    _columns("--periodic-degrees", "Angles in degrees."),
+    _flag("--standardize", "Scale columns to mean 0 and variance 1."),
+    click.option("--pca", type=COUNT, metavar="N", help="Keep N principal components."),
 )
 
 fitting = _together(
     data,
-    click.option("--standardize", is_flag=True, help="Scale columns to mean 0 and variance 1."),
+    preprocessing,
     click.option("--seed", type=int, default=0, show_default=True),
     output(required=True),
     resources,

@@ -1,1 +1,1 @@
-"""From an array or a file to checked float64 blocks of rows."""
+"""Rows in blocks: their sources, checks, preprocessing and scratch storage."""

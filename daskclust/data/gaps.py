@@ -15,7 +15,7 @@ LARGEST_VALUE = 1e100
 
 
 def require_usable(
-    origin: str, column_labels: list[str], missing: Missing, block: np.ndarray, first_row: int
+    block: np.ndarray, missing: Missing, place_of: Callable[[int, int], str]
 ) -> None:
     allows_gaps = missing != "error"
     if not _count_unusable(block.reshape(-1), allows_gaps):
@@ -23,7 +23,7 @@ def require_usable(
     row, column = np.argwhere(
         (np.abs(block) > LARGEST_VALUE) | (np.isnan(block) & (not allows_gaps))
     )[0]
-    place = f"Row {first_row + row} (counting from 0), column {column_labels[column]} of {origin}"
+    place = place_of(row, column)
     if np.isnan(block[row, column]):
         raise InputError(
             f"{place} has a missing value (NaN). Correct it, or leave out the column. Mixtures and "

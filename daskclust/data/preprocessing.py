@@ -1,65 +1,82 @@
 """What is done to rows before a model sees them. It is stored with the model."""
 
-from __future__ import annotations
-
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from daskclust.data.rows import Rows
+from daskclust.errors import InputError
+
+Curve = Literal["linear", "log", "arcsinh", "angle"]
 
 
-class Standardization(NamedTuple):
-    """Subtract each column's mean and divide by its standard deviation."""
+class Preprocessing(NamedTuple):
+    """A curve for each column, then a shift, a scaling and a projection, each if it is set.
 
-    mean: np.ndarray
-    scale: np.ndarray
+    An angle becomes its cosine, and its sine follows after the last column.
+    """
 
-    @staticmethod
-    def fit(rows: Rows) -> Standardization:
-        moments = column_moments(rows)
-        deviation = np.sqrt(moments.variance)
-        return Standardization(moments.mean, np.where(deviation > 0, deviation, 1.0))
+    curves: Sequence[Curve]
+    units: Sequence[float]  # the cofactor of arcsinh, the period of an angle, or 1
+    starts: Sequence[float]  # where the range of an angle begins
+    center: np.ndarray | None = None
+    scale: np.ndarray | None = None
+    axes: np.ndarray | None = None
+
+    @property
+    def width(self) -> int:
+        return (
+            len(self.curves) + len(self.where("angle")) if self.axes is None else self.axes.shape[1]
+        )
+
+    def where(self, curve: Curve) -> list[int]:
+        return [column for column, each in enumerate(self.curves) if each == curve]
+
+    def require_in_domain(self, block: np.ndarray, place_of: Callable[[int, int], str]) -> None:
+        logs, angles = self.where("log"), self.where("angle")
+        for columns, is_outside, remedy in (
+            (logs, block[:, logs] <= 0, "It has no logarithm. --arcsinh takes any value."),
+            (
+                angles,
+                np.abs(block[:, angles] - np.take(self.starts, angles)) > 3 * self._units(angles),
+                "That is several turns. For angles in degrees, use --periodic-degrees.",
+            ),
+        ):
+            for row, column in np.argwhere(is_outside)[:1]:
+                place, value = place_of(row, columns[column]), block[row, columns[column]]
+                raise InputError(f"{place} has the value {value:g}. {remedy}")
 
     def apply(self, block: np.ndarray) -> np.ndarray:
-        centered: np.ndarray = block - self.mean
-        centered /= self.scale
-        return centered
+        logs, stretched, angles = map(self.where, ("log", "arcsinh", "angle"))
+        radians = block[:, angles] * (2 * np.pi / self._units(angles))
+        values = np.concatenate([block, np.sin(radians)], axis=1)
+        values[:, angles] = np.cos(radians)
+        values[:, logs] = np.log(block[:, logs])
+        if stretched:
+            is_stretched = np.isin(np.arange(values.shape[1]), stretched)
+            values /= np.where(is_stretched, np.resize(self.units, values.shape[1]), 1)
+            np.arcsinh(values, out=values, where=is_stretched.all() or is_stretched)
+        if self.center is not None:
+            values -= self.center
+        if self.scale is not None:
+            values /= self.scale
+        return values if self.axes is None else values @ self.axes
 
-    def invert(self, block: np.ndarray) -> np.ndarray:
-        original: np.ndarray = block * self.scale + self.mean
-        return original
+    def invert(self, values: np.ndarray) -> np.ndarray:
+        """Back to the input's columns and units. The mean of angles becomes their circular mean."""
+        values = values.copy() if self.axes is None else values @ self.axes.T
+        if self.scale is not None:
+            values *= self.scale
+        if self.center is not None:
+            values += self.center
+        logs, stretched, angles = map(self.where, ("log", "arcsinh", "angle"))
+        block, sines = np.split(values, [len(self.curves)], axis=1)
+        block[:, logs] = np.exp(block[:, logs])
+        block[:, stretched] = np.sinh(block[:, stretched]) * self._units(stretched)
+        starts, periods = np.take(self.starts, angles), self._units(angles)
+        turns = np.arctan2(sines, block[:, angles]) / (2 * np.pi)
+        block[:, angles] = (turns * periods - starts) % periods + starts
+        return block
 
-
-class ColumnMoments(NamedTuple):
-    """Of the values that are present, whatever their rows weigh."""
-
-    counts: np.ndarray
-    mean: np.ndarray
-    variance: np.ndarray
-
-
-def column_moments(rows: Rows) -> ColumnMoments:
-    return rows.reduce_weighted(_block_moments, _merge_moments)
-
-
-def _block_moments(block: np.ndarray, _: np.ndarray) -> ColumnMoments:
-    missing = np.isnan(block)
-    has_gaps = missing.any()
-    counts = np.full(block.shape[1], len(block)) - (missing.sum(axis=0) if has_gaps else 0)
-    # Measured from one of its values, a constant column has a variance of exactly zero.
-    origin = np.nan_to_num(np.fmin.reduce(block if has_gaps else block[:1], initial=np.nan))
-    centered = block - origin
-    np.copyto(centered, 0, where=missing)
-    shift = np.einsum("ij->j", centered) / np.maximum(counts, 1)
-    centered -= shift
-    np.copyto(centered, 0, where=missing)
-    variance = np.einsum("ij,ij->j", centered, centered) / np.maximum(counts, 1)
-    return ColumnMoments(counts, origin + shift, variance)
-
-
-def _merge_moments(a: ColumnMoments, b: ColumnMoments) -> ColumnMoments:
-    counts = a.counts + b.counts
-    share, gap = b.counts / np.maximum(counts, 1), b.mean - a.mean
-    variance = (1 - share) * (a.variance + share * gap**2) + share * b.variance
-    return ColumnMoments(counts, a.mean + share * gap, variance)
+    def _units(self, columns: list[int]) -> np.ndarray:
+        return np.take(self.units, columns)

@@ -8,16 +8,16 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daskclust.data.dask_source import ChunkedSource
 from daskclust.data.gaps import Missing, around_gaps, require_usable, rows_that_count
+from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.scratch import ScratchArray
-from daskclust.data.source import Source, Span
+from daskclust.data.source import ChunkedSource, Source, Span
 from daskclust.runtime.budget import MIB, current_budget
 from daskclust.runtime.jit import frozen
 from daskclust.runtime.tasks import Tasks
@@ -33,13 +33,26 @@ BLOCK_COPIES = 4
 NO_WEIGHTS = frozen(np.empty(0))
 
 
+class Layout(NamedTuple):
+    """Which of the input's columns the rows hold. A model keeps it, to find them in new data."""
+
+    names: Sequence[str] | None
+    positions: Sequence[int]
+    input_width: int
+    fcs_scale: str | None = None  # "linear" or "transformed"
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.names or map(str, self.positions))
+
+
 @dataclass(frozen=True)
 class Rows:
     source: Source
     lazy: bool  # whether per-row results are Dask arrays
-    selection: tuple[int, ...] | None = None  # positions in the source; None for all
-    transform: Callable[[np.ndarray], np.ndarray] | None = None
-    is_resident: bool = False
+    layout: Layout
+    preprocessing: Preprocessing | None = None
+    is_resident: bool = False  # then the source is checked and preprocessed already
     missing: Missing = "error"
     weights: ScratchArray | None = None
 
@@ -49,40 +62,20 @@ class Rows:
 
     @property
     def n_columns(self) -> int:
-        return len(self._selected)
-
-    @property
-    def names(self) -> tuple[str, ...] | None:
-        names = self.source.names
-        return names and tuple(names[i] for i in self._selected)
-
-    @property
-    def positions(self) -> tuple[int, ...]:
-        """Where the columns stand in the user's file or array."""
-        kept = self.source.positions or range(self.source.shape[1])
-        return tuple(kept[i] for i in self._selected)
-
-    @property
-    def column_labels(self) -> list[str]:
-        """How messages refer to the columns."""
-        return [repr(name) for name in self.names or ()] or list(map(str, self.positions))
-
-    @property
-    def input_width(self) -> int:
-        return self.source.full_width or self.source.shape[1]
+        return self.preprocessing.width if self.preprocessing else self.source.shape[1]
 
     @property
     def n_bytes(self) -> int:
         return 8 * self.n_rows * self.n_columns
 
     @property
-    def _selected(self) -> Sequence[int]:
-        return self.selection or range(self.source.shape[1])
+    def read_width(self) -> int:
+        return max(self.source.shape[1] + self.source.unused_columns, self.n_columns)
 
     def spans(self, extra_columns: int = 0) -> list[Span]:
         """Row ranges that fit a task which needs `extra_columns` more float64 for each row."""
         budget, source = current_budget(), self.source
-        row_bytes = 8 * (source.shape[1] + extra_columns)
+        row_bytes = 8 * (self.read_width + extra_columns)
         budget.require(
             f"Reading a chunk of {source.origin}",
             task=source.decode_bytes + BLOCK_COPIES * row_bytes,
@@ -103,9 +96,8 @@ class Rows:
         blocks = self.source.read(spans)
         if self.is_resident:
             return blocks.map(frozen)
-        check = partial(require_usable, self.source.origin, self.column_labels, self.missing)
-        prepare = partial(_prepare, self.selection, check, self.transform)
-        return blocks.map(prepare, (start for start, _ in spans))
+        places = (partial(_place, self.layout, self.source.origins(s), s[0]) for s in spans)
+        return blocks.map(partial(_prepare, self.missing, self.preprocessing), places)
 
     def fits_in_memory(self) -> bool:
         return self.n_bytes <= current_budget().resident
@@ -117,14 +109,11 @@ class Rows:
         spans = self.spans()
         source = ChunkedSource(
             shape=(self.n_rows, self.n_columns),
-            names=self.names,
             origin=self.source.origin,
-            positions=self.positions,
-            full_width=self.input_width,
             chunk_starts=[start for start, _ in spans],
             chunks=self.blocks(spans).persist(),
         )
-        return self.but(source=source, selection=None, transform=None, is_resident=True)
+        return self.but(source=source, is_resident=True)
 
     def reduce(self, summarize: Callable[[np.ndarray], T], combine: Callable[[T, T], T]) -> T:
         """One pass over the data."""
@@ -162,15 +151,12 @@ class Rows:
 
     def take(self, chosen: np.ndarray) -> np.ndarray:
         """The rows of these ascending numbers."""
-        spans = self.spans()
+        spans = [span for span in self.spans() if span[0] <= chosen[-1]]
         within = (chosen[slice(*np.searchsorted(chosen, span))] - span[0] for span in spans)
         return frozen(np.concatenate(self.blocks(spans).map(_take, within).compute()))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return self.take(self.spread_out(size, rng))
-
-    def transformed(self, transform: Callable[[np.ndarray], np.ndarray]) -> Rows:
-        return self.but(transform=transform, is_resident=False)
 
     def but(self, **changes: Any) -> Rows:
         return replace(self, **changes)
@@ -210,17 +196,25 @@ def _plan_spans(chunk_starts: Sequence[int], n_rows: int, wanted: int, longest: 
 
 
 def _prepare(
-    selection: tuple[int, ...] | None,
-    check: Callable[[np.ndarray, int], None],
-    transform: Callable[[np.ndarray], np.ndarray] | None,
+    missing: Missing,
+    preprocessing: Preprocessing | None,
     block: Any,
-    first_row: int,
+    place_of: Callable[[int, int], str],
 ) -> np.ndarray:
-    if selection is not None:
-        block = block.take(selection, axis=1)
     block = frozen(np.ascontiguousarray(block, np.float64))
-    check(block, first_row)
-    return block if transform is None else frozen(transform(block))
+    require_usable(block, missing, place_of)
+    if preprocessing is None:
+        return block
+    preprocessing.require_in_domain(block, place_of)
+    return frozen(preprocessing.apply(block))
+
+
+def _place(
+    layout: Layout, origins: list[tuple[int, str]], first_row: int, row: int, column: int
+) -> str:
+    start, origin = [each for each in origins if each[0] <= first_row + row][-1]
+    label = repr(layout.names[column]) if layout.names else layout.positions[column]
+    return f"Row {first_row + row - start} (counting from 0), column {label} of {origin}"
 
 
 def _summarize_weighted(

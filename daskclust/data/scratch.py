@@ -10,7 +10,7 @@ import math
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -75,6 +75,16 @@ class Scratch:
         array.write(0, values)
         return array
 
+    def spool(self, blocks: Iterable[np.ndarray], n_columns: int) -> ScratchArray:
+        """Blocks of unknown number, one below the other."""
+        assert self.folder
+        path, n_rows = self.folder / uuid4().hex, 0
+        with path.open("wb") as file:
+            for block in blocks:
+                file.write(np.ascontiguousarray(block, np.float64))
+                n_rows += len(block)
+        return _FileArray(self, path, (n_rows, n_columns), np.dtype(np.float64))
+
     def workspace(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         """Writable zeros for this process alone."""
         if self.folder is None or 0 in shape:
@@ -110,7 +120,7 @@ class _FileArray(ScratchArray):
     def __init__(self, owner: Scratch, path: Path, shape: tuple[int, ...], dtype: np.dtype) -> None:
         self._owner, self._path, self._shape, self._dtype = owner, path, shape, dtype
         self._row_bytes = math.prod(shape[1:]) * dtype.itemsize
-        with self._open("wb") as file:
+        with self._open("ab") as file:
             file.truncate(shape[0] * self._row_bytes)
 
     def write(self, start: int, values: np.ndarray) -> None:

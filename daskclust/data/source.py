@@ -1,15 +1,19 @@
-"""The interface of every input, and its form for arrays that are read by slicing."""
+"""Matrices whose rows tasks can read, and ways to select from and join them."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
 from dask.task_spec import Task
 
 from daskclust.errors import InputError
-from daskclust.runtime.tasks import Tasks, upload
+from daskclust.runtime.tasks import Node, Tasks, upload
 
 Span = tuple[int, int]
 
@@ -19,17 +23,31 @@ class Source(ABC):
     """A matrix of numbers whose rows tasks can read."""
 
     shape: tuple[int, int]
-    names: tuple[str, ...] | None = None
     origin: str = "the input"  # how messages refer to it
-    # A reader that has left out columns says where those that it kept stood, among how many.
-    positions: tuple[int, ...] | None = None
-    full_width: int | None = None
     chunk_starts: Sequence[int] = (0,)  # rows at which a block starts at no extra cost
     decode_bytes: int = 0  # memory that any read needs besides its result; 0 if rows slice freely
+    unused_columns: int = 0  # that a read holds for a moment
 
     @abstractmethod
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
         """One task per range of rows."""
+
+    def origins(self, span: Span) -> list[tuple[int, str]]:
+        """The first row and the name of each file that these rows come from."""
+        return [(0, self.origin)]
+
+    def selected(self, positions: Sequence[int]) -> Source:
+        if list(positions) == [*range(self.shape[1])]:
+            return self
+        return _SelectedSource(
+            shape=(self.shape[0], len(positions)),
+            origin=self.origin,
+            chunk_starts=self.chunk_starts,
+            decode_bytes=self.decode_bytes,
+            unused_columns=self.unused_columns + self.shape[1] - len(positions),
+            whole=self,
+            positions=np.array(positions),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,15 +68,94 @@ class StoredSource(Source):
         return Tasks([Task(None, self.read_rows, *span) for span in spans])
 
 
-def matrix_shape(array: Any, origin: str) -> tuple[int, int]:
-    """The rows and columns of a numeric array. A 1-D array is one column."""
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{origin} holds {array.dtype} values. Only real numbers can be used.")
-    if array.ndim not in (1, 2):
+@dataclass(frozen=True, kw_only=True)
+class ChunkedSource(Source):
+    """A grid of chunks that tasks produce, in C order, with one stripe per `chunk_starts`."""
+
+    chunks: Tasks[np.ndarray]
+
+    def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
+        return Tasks([self._read(*span) for span in spans], self.chunks.graph)
+
+    def _read(self, start: int, stop: int) -> Node:
+        across = len(self.chunks.nodes) // len(self.chunk_starts)
+        reached = _reached(self.chunk_starts, (start, stop))
+        cuts = [slice(max(start - row, 0), stop - row) for row in self.chunk_starts[reached]]
+        chunks = self.chunks.nodes[reached.start * across : reached.stop * across]
+        return Task(None, _assemble, cuts, *chunks)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SelectedSource(Source):
+    whole: Source
+    positions: np.ndarray
+
+    def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
+        return self.whole.read(spans).map(partial(np.take, indices=self.positions, axis=1))
+
+    def origins(self, span: Span) -> list[tuple[int, str]]:
+        return self.whole.origins(span)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _JoinedSource(Source):
+    parts: Sequence[Source]
+    starts: Sequence[int]
+
+    def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
+        return Tasks([Task(None, _stack, *self._pieces(*span)) for span in spans])
+
+    def origins(self, span: Span) -> list[tuple[int, str]]:
+        return [(first, part.origin) for first, part in self._within(span)]
+
+    def _pieces(self, start: int, stop: int) -> list[Node]:
+        return [
+            part.read([(max(start - first, 0), min(stop - first, part.shape[0]))]).nodes[0]
+            for first, part in self._within((start, stop))
+            if part.shape[0]
+        ]
+
+    def _within(self, span: Span) -> list[tuple[int, Source]]:
+        reached = _reached(self.starts, span)
+        return list(zip(self.starts[reached], self.parts[reached], strict=True))
+
+
+def joined(parts: Sequence[Source]) -> Source:
+    """Stored sources of equal width, one below the other."""
+    if len(parts) == 1:
+        return parts[0]
+    *starts, n_rows = accumulate((part.shape[0] for part in parts), initial=0)
+    chunk_starts = {
+        first + row for first, part in zip(starts, parts, strict=True) for row in part.chunk_starts
+    }
+    return _JoinedSource(
+        shape=(n_rows, parts[0].shape[1]),
+        chunk_starts=sorted(chunk_starts - {n_rows}),
+        decode_bytes=max(part.decode_bytes for part in parts),
+        unused_columns=max(part.unused_columns for part in parts),
+        parts=parts,
+        starts=starts,
+    )
+
+
+def _reached(starts: Sequence[int], span: Span) -> slice:
+    return slice(bisect_right(starts, span[0]) - 1, bisect_left(starts, span[1]))
+
+
+def _stack(*pieces: np.ndarray) -> np.ndarray:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, dtype=float)
+
+
+def _assemble(cuts: list[slice], *chunks: np.ndarray) -> np.ndarray:
+    if not isinstance(chunks[0], np.ndarray):
         raise InputError(
-            f"{origin} has shape {array.shape}. Reshape it to one row per observation and "
-            "one column per feature."
+            f"The Dask array's chunks are of type {type(chunks[0]).__name__}. "
+            "Convert them to dense NumPy arrays."
         )
-    if 0 in array.shape:
-        raise InputError(f"{origin} is empty: its shape is {array.shape}.")
-    return array.shape[0], array.shape[1] if array.ndim == 2 else 1
+    across = len(chunks) // len(cuts)
+    grid = [
+        [np.ma.filled(chunk[cut].astype(float, copy=False), np.nan) for chunk in stripe]
+        for i, cut in enumerate(cuts)
+        for stripe in [chunks[i * across : (i + 1) * across]]
+    ]
+    return grid[0][0] if len(chunks) == 1 else np.block(grid)

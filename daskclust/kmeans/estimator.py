@@ -9,19 +9,16 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 
 from daskclust.data.rows import Rows, RowValues
-from daskclust.data.weights import weighted
 from daskclust.estimator import (
-    Count,
     Estimator,
     Footprint,
-    NonNegative,
     Numbers,
     RandomState,
-    expecting,
     generator,
     require_rows,
     require_shape,
 )
+from daskclust.inputs.weights import weighted
 from daskclust.kmeans.lloyd import (
     Solution,
     assign_rows,
@@ -33,6 +30,7 @@ from daskclust.kmeans.sample import Sample, draw_sample, drawn_rows
 from daskclust.kmeans.seeding import Seeding, cluster_once
 from daskclust.runtime import progress
 from daskclust.runtime.tasks import upload
+from daskclust.validation import Count, NonNegative, expecting
 
 Init = Annotated[Seeding | Numbers, expecting("'k-means++', 'random' or an array of centres")]
 
@@ -88,9 +86,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return Footprint(driver=3 * 8 * drawn_rows(rows, self.n_clusters) * rows.n_columns)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to a NumPy, Dask or Zarr array, a dataframe, or the path of a file."""
+        """Fit to an array of any kind, a dataframe, paths, or what `open_data` returns."""
         self._check_parameters()
-        self._fit_rows(weighted(self.open_rows(X), sample_weight))
+        self._fit_rows(weighted(self._open_rows(X), sample_weight))
         return self
 
     def _fit(self, rows: Rows) -> None:

@@ -117,8 +117,8 @@ def _require_observed(values: np.ndarray, rows: Rows) -> None:
     if len(values) == 0:
         raise InputError("Every row has a missing value or a weight of zero. Use fewer columns.")
     if (empty := np.flatnonzero(np.isnan(values).all(axis=0))).size:
-        label = rows.column_labels[empty[0]]
-        raise InputError(f"Column {label} has next to no values. Leave it out.")
+        label = rows.layout.labels[empty[0]]
+        raise InputError(f"Column {label!r} has next to no values. Leave it out.")
 
 
 def _thin(sample: Sample, n_clusters: int, rng: np.random.Generator) -> Sample:

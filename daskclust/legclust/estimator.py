@@ -13,11 +13,9 @@ from daskclust.data.rows import Rows, RowValues, gather
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.errors import InputError, NotKeptError
 from daskclust.estimator import (
-    Count,
     Estimator,
     Footprint,
     RandomState,
-    expecting,
     generator,
     require_distinct,
     require_rows,
@@ -36,6 +34,7 @@ from daskclust.neighbors.finder import Finder, StoredCells
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
 from daskclust.runtime import progress
 from daskclust.runtime.budget import current_budget
+from daskclust.validation import Count, expecting
 
 Bandwidth = Annotated[
     Literal["local", "global"] | Annotated[float, Field(gt=0, allow_inf_nan=False)],

@@ -12,20 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from daskclust.data.gaps import Missing
 from daskclust.data.rows import Rows, RowValues
-from daskclust.data.weights import WeightType, independent_rows, weighted
 from daskclust.errors import InputError
 from daskclust.estimator import (
-    Count,
     Estimator,
     Footprint,
-    NonNegative,
     Numbers,
     RandomState,
-    expecting,
     generator,
     require_distinct,
     require_rows,
 )
+from daskclust.inputs.weights import WeightType, independent_rows, weighted
 from daskclust.kmeans.sample import draw_sample, drawn_rows
 from daskclust.mixture import model
 from daskclust.mixture.covariance import COVARIANCE_TYPES, CovarianceType, inverses, whitening
@@ -46,6 +43,7 @@ from daskclust.mixture.trials import Bench
 from daskclust.runtime import progress
 from daskclust.runtime.blas import one_blas_thread
 from daskclust.runtime.budget import current_budget
+from daskclust.validation import Count, NonNegative, expecting
 
 # Arrays the size of all covariances that a task holds, or leaves awaiting reduction.
 TASK_COPIES = 5
@@ -137,7 +135,7 @@ class GaussianMixture(DensityMixin, Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to a NumPy, Dask or Zarr array, a dataframe, or the path of a file."""
+        """Fit to an array of any kind, a dataframe, paths, or what `open_data` returns."""
         self._fit_input(X, sample_weight)
         return self
 
@@ -146,7 +144,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def _fit_input(self, X: Any, sample_weight: Any) -> Rows:
         self._check_parameters()
-        rows = weighted(self.model_rows(X) if self._is_warm else self.open_rows(X), sample_weight)
+        rows = weighted(self.model_rows(X) if self._is_warm else self._open_rows(X), sample_weight)
         self._fit_rows(rows, keeps_columns=self._is_warm)
         return rows
 
@@ -244,6 +242,10 @@ class GaussianMixture(DensityMixin, Estimator):
 
     n_labels = n_components_
 
+    @property
+    def uses_distances(self) -> bool:
+        return self.covariance_type_ == "spherical"
+
     def fit_summary(self, rows: Rows) -> dict[str, Any]:
         scores = self._criteria(rows, self.lower_bound_ if self.converged_ else self.score(rows))
         return scores | {
@@ -292,7 +294,7 @@ class GaussianMixture(DensityMixin, Estimator):
         if n_samples < 1:
             raise InputError(f"n_samples must be at least 1, not {n_samples}.")
         rows, components = self._mixture.draw(n_samples, generator(self.random_state))
-        return self.standardization_.invert(rows) if self.standardization_ else rows, components
+        return self.preprocessing_.invert(rows) if self.preprocessing_ else rows, components
 
     @property
     def n_iter_(self) -> int:

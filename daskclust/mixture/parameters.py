@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from daskclust.errors import InputError
-from daskclust.estimator import Count, expecting, require_shape
+from daskclust.estimator import require_shape
 from daskclust.mixture.covariance import CovarianceName, CovarianceType, inverses
 from daskclust.mixture.start import require_distinct_means
+from daskclust.validation import Count, expecting
 
 AUTOMATIC_COUNTS = range(1, 13)
 MOST_COUNTS = 200

@@ -15,8 +15,9 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from daskclust.data.rows import RowValues
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
-from daskclust.data.zarr_source import missing_chunk, read_slice
-from daskclust.errors import InputError
+from daskclust.errors import InputError, shown
+from daskclust.inputs.formats.zarr_arrays import missing_chunk, read_slice
+from daskclust.locations import zarr_store
 from daskclust.runtime.budget import MIB, current_budget
 from daskclust.runtime.tasks import Tasks, upload
 
@@ -36,26 +37,26 @@ def write_labels(path: Path, labels: RowValues) -> Counter[int]:
 
 
 def read_array(path: Path) -> np.ndarray:
-    array = _open(path)
-    return read_slice(array, str(path), slice(0, array.shape[0]))
+    array = open_array(path)
+    return read_slice(array, shown(path), slice(0, array.shape[0]))
 
 
 def read_lazily(path: Path) -> da.Array:
-    array = _open(path)
+    array = open_array(path)
     chunks = _chunk_slices(array)
     lengths = [rows.stop - rows.start for rows in chunks]
-    reads = Tasks.over(partial(read_slice, array, str(path)), chunks)
+    reads = Tasks.over(partial(read_slice, array, shown(path)), chunks)
     return reads.to_array(lengths, array.dtype, array.shape[1:])
 
 
 def read_into_scratch(path: Path) -> ScratchArray:
-    array = _open(path)
+    array = open_array(path)
     # A model has a few such arrays, which share the driver's memory.
     scratch = Scratch.for_tasks(fits_in_memory=4 * array.nbytes <= current_budget().driver)
     if scratch.folder:
         require_scratch_space(f"Opening {path}", array.nbytes)
     copy = scratch.array(array.shape, array.dtype)
-    Tasks.over(partial(_copy_chunk, array, str(path), copy), _chunk_slices(array)).compute()
+    Tasks.over(partial(_copy_chunk, array, shown(path), copy), _chunk_slices(array)).compute()
     return copy
 
 
@@ -89,9 +90,9 @@ def _create(path: Path, like: RowValues) -> zarr.Array:
     )
 
 
-def _open(path: Path) -> zarr.Array:
+def open_array(path: Path) -> zarr.Array:
     try:
-        array = zarr.open_array(path.resolve(), mode="r")
+        array = zarr.open_array(zarr_store(path), mode="r")
     except (ValueError, OSError) as error:
         raise InputError(f"{path} is missing or damaged. Restore it, or fit again.") from error
     if missing := missing_chunk(array):

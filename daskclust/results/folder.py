@@ -5,22 +5,22 @@ A new result is written to a staging folder inside it and moved into place when 
 """
 
 import json
-import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
-from daskclust.errors import InputError
+from daskclust.errors import InputError, shown
+from daskclust.locations import absolute
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
-_NAME = r"\w[\w.-]*"
+_NAME = r"[^./\\:][^/\\:]*"
 
 _LOCK = ".daskclust-lock"
 _STAGING = ".daskclust-staging"
@@ -31,7 +31,7 @@ class _Contents(BaseModel):
     """The part of a summary that says what the folder holds."""
 
     format_version: int
-    files: list[Annotated[str, Field(pattern=f"^({_NAME}/)?{_NAME}$")]]
+    files: list[Annotated[str, Field(pattern=f"^({_NAME}/)*{_NAME}$")]]
     fingerprint: str | None = None
 
 
@@ -44,16 +44,24 @@ def require_known_format(version: int, path: Path) -> None:
 
 
 def write_summary(folder: Path, files: Sequence[str], summary: dict[str, Any]) -> None:
+    """It lists those of the files that were written."""
+    files = [name for name in files if (folder / name).exists()]
     text = json.dumps({"format_version": FORMAT_VERSION, **summary, "files": files}, indent=2)
     unfinished = folder / f".{SUMMARY}"
     unfinished.write_text(text + "\n", encoding="utf-8")
     unfinished.replace(folder / SUMMARY)
 
 
-@dataclass(frozen=True)
+def read_summary(folder: Path) -> dict[str, Any]:
+    if not read_contents(folder / SUMMARY):
+        raise InputError(f"{folder} holds no finished result. Name the output folder of a run.")
+    return json.loads((folder / SUMMARY).read_bytes())
+
+
+@dataclass
 class ResultFolder:
     path: Path
-    files: Sequence[str]  # what the new result will hold besides its summary
+    files: Sequence[str]  # what the new result may hold besides its summary
     fingerprint: str | None = None  # of the input and parameters
     inputs: Sequence[Path] = ()  # what the run reads, and so must not replace
 
@@ -63,17 +71,21 @@ class ResultFolder:
 
     def is_finished(self) -> bool:
         """Whether it already holds this very result."""
-        found = _read_contents(self.path / SUMMARY)
-        return self._is_same(found) and all((self.path / name).exists() for name in self.files)
+        found = read_contents(self.path / SUMMARY)
+        return bool(
+            found
+            and self._is_same(found)
+            and all((self.path / name).exists() for name in found.files)
+        )
 
     def require_replaceable(self, overwrite: bool) -> None:
-        found = _read_contents(self.path / SUMMARY)
-        ours = [*found.files, SUMMARY] if found else []
+        found = read_contents(self.path / SUMMARY)
+        ours = {*self._owned(), *[SUMMARY] * bool(found)}
         self._require_apart_from_inputs([*ours, *self.files])
         for name in (*self.files, SUMMARY):
             target = self.path / name
             in_the_way = target.parent if target.parent.is_file() else target
-            if name not in ours and os.path.lexists(in_the_way):
+            if name not in ours and (in_the_way.exists() or in_the_way.is_symlink()):
                 raise InputError(
                     f"{in_the_way} is not part of a daskclust result in {self.path}, so it is "
                     "never replaced. Move it, or choose another output folder."
@@ -104,15 +116,18 @@ class ResultFolder:
     def _staging(self) -> Path:
         return self.path / _STAGING
 
+    def _owned(self) -> list[str]:
+        found = read_contents(self.path / SUMMARY)
+        return found.files if found else []
+
     def _is_same(self, found: _Contents | None) -> bool:
         return bool(found and self.fingerprint and found.fingerprint == self.fingerprint)
 
     def _require_apart_from_inputs(self, names: Sequence[str]) -> None:
-        folder = self.path.resolve()
-        for source in (path.resolve() for path in self.inputs):
-            if folder.is_relative_to(source) or any(
-                source.is_relative_to(folder / n) for n in names
-            ):
+        folder = PurePath(shown(absolute(self.path)))
+        targets = {folder / name for name in names}
+        for source in (PurePath(shown(absolute(path))) for path in self.inputs):
+            if folder.is_relative_to(source) or targets & {source, *source.parents}:
                 raise InputError(
                     f"Writing to {self.path} would change {source}, which this run reads. "
                     "Choose another output folder."
@@ -139,26 +154,27 @@ class ResultFolder:
 
     def _clear_staging(self) -> None:
         """Move a whole result into place, also one that a killed run left half moved."""
-        if new := _read_contents(self._staging / SUMMARY):
+        if new := read_contents(self._staging / SUMMARY):
             self._move_into_place(new.files)
         _remove(self._staging)
 
     def _move_into_place(self, files: list[str]) -> None:
         with suppress(FileNotFoundError):
             (self.path / SUMMARY).replace(self._staging / _REPLACED)
-        old = _read_contents(self._staging / _REPLACED)
+        old = read_contents(self._staging / _REPLACED)
         # In reverse, a step's summary goes before the files that it vouches for.
         for name in reversed(old.files if old else []):
             if name not in files or (self._staging / name).exists():
                 _remove(self.path / name)
-                _remove_if_empty((self.path / name).parent)
+                for parent in Path(name).parents[:-1]:
+                    _remove_if_empty(self.path / parent)
         for name in (*files, SUMMARY):
             if (self._staging / name).exists():
-                (self.path / name).parent.mkdir(exist_ok=True)
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (self._staging / name).replace(self.path / name)
 
 
-def _read_contents(summary: Path) -> _Contents | None:
+def read_contents(summary: Path) -> _Contents | None:
     """None unless the file is a summary of ours."""
     try:
         contents = _Contents.model_validate_json(summary.read_bytes())

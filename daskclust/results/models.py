@@ -10,15 +10,18 @@ import zarr
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from daskclust.data.preprocessing import Standardization
+from daskclust.data.preprocessing import Preprocessing
+from daskclust.data.rows import Layout
 from daskclust.data.scratch import ScratchArray
 from daskclust.errors import InputError
 from daskclust.estimator import Estimator
 from daskclust.kmeans.estimator import KMeans
 from daskclust.legclust.estimator import LEGClust
+from daskclust.locations import locate, zarr_store
 from daskclust.mixture.estimator import GaussianMixture
 from daskclust.results.arrays import read_array, read_into_scratch, read_lazily, write_array
-from daskclust.results.folder import FORMAT_VERSION, ResultFolder, require_known_format
+from daskclust.results.folder import FORMAT_VERSION, require_known_format
+from daskclust.results.remote import result_folder
 
 MODEL = "model.zarr"
 LABELS = "labels.zarr"
@@ -26,7 +29,7 @@ LAYERS = "layers.zarr"
 ESTIMATORS: dict[str, type[Estimator]] = {
     estimator.method: estimator for estimator in (GaussianMixture, KMeans, LEGClust)
 }
-_INPUT_ATTRIBUTES = ("n_features_in_", "input_positions_", "input_width_", "standardization_")
+_INPUT_RECORDS = {"input_layout_": Layout, "preprocessing_": Preprocessing}
 _READERS = {"array": read_array, "rows": read_lazily, "scratch": read_into_scratch}
 
 
@@ -37,7 +40,7 @@ def save_model(
     check_is_fitted(model)
     per_row = {LABELS: model.labels_} if hasattr(model, "labels_") else {}
     per_row |= {LAYERS: model.layers_} if layers else {}
-    folder = ResultFolder(Path(path).expanduser(), [MODEL, *per_row])
+    folder = result_folder(locate(path), [MODEL, *per_row])
     with folder.writing(overwrite) as staging:
         write_model(model, staging / MODEL)
         for name, values in per_row.items():
@@ -47,20 +50,19 @@ def save_model(
 
 def load_model(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator in a result folder, with its preprocessing."""
-    store = find_model(Path(path).expanduser())
+    store = find_model(locate(path))
     try:
-        stored: Any = dict(zarr.open_group(store.resolve(), mode="r").attrs)
+        stored: Any = dict(zarr.open_group(zarr_store(store), mode="r").attrs)
         require_known_format(stored["format_version"], store)
         model = ESTIMATORS[stored["method"]](**stored["parameters"])
-        records = {"standardization_": Standardization, **model.stored_records}
-        for name in (*_INPUT_ATTRIBUTES, *model.stored_attributes):
+        records = _INPUT_RECORDS | model.stored_records
+        for name in (*_INPUT_RECORDS, *model.stored_attributes):
             setattr(model, name, _read(stored["attributes"][name], store / name, records.get(name)))
-        if stored["columns"]:
-            model.feature_names_in_ = np.array(stored["columns"], dtype=object)
+        model.take_input(model.input_layout_, model.preprocessing_)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
-        raise InputError(f"{store} is damaged or is not a daskclust model ({error!r}).") from error
+        raise InputError(f"{store} is damaged or is no daskclust model ({error!r}).") from None
     for name, file in (("labels_", LABELS), ("layers_", LAYERS)):
         if isinstance(model, ClusterMixin) and (store.parent / file).exists():
             setattr(model, name, read_lazily(store.parent / file))
@@ -79,13 +81,12 @@ def find_model(path: Path) -> Path:
 def write_model(model: Estimator, store: Path) -> None:
     attributes = {
         name: _write(getattr(model, name), store / name)
-        for name in (*_INPUT_ATTRIBUTES, *model.stored_attributes)
+        for name in (*_INPUT_RECORDS, *model.stored_attributes)
     }
     description = {
         "format_version": FORMAT_VERSION,
         "method": model.method,
         "parameters": model.plain_parameters(),
-        "columns": list(getattr(model, "feature_names_in_", ())),
         "attributes": attributes,
     }
     zarr.create_group(store.resolve(), attributes=description)

@@ -62,9 +62,17 @@ def current_budget() -> Budget:
     if client := active_client():
         client.wait_for_workers(1)
         return _cluster_budget(client.scheduler_info(n_workers=-1)["workers"].values(), spare)
-    wanted = current_settings().workers or CPU_COUNT
-    workers = min(wanted, spare // (2 * SMALLEST_TASK_BYTES))
+    workers = _threads(spare)
     return Budget(workers, task=spare // (2 * workers), resident=spare // 4, driver=spare // 4)
+
+
+def local_threads() -> int:
+    """For work that this process does itself, also when it has a cluster."""
+    return _threads(_spare_bytes(memory_budget(), "The memory budget"))
+
+
+def _threads(spare: int) -> int:
+    return min(current_settings().workers or CPU_COUNT, spare // (2 * SMALLEST_TASK_BYTES))
 
 
 def _cluster_budget(workers: Iterable[dict[str, int]], driver_spare: int) -> Budget:

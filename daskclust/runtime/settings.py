@@ -28,7 +28,6 @@ class Settings(BaseModel):
     memory: ByteSize | None = None
     workers: int | None = Field(default=None, ge=1, strict=True)
     scratch: Path | None = None
-    sparse_store: bool = False
 
 
 _DEFAULTS = Settings()
@@ -51,8 +50,6 @@ def configure(**changes: Any) -> Iterator[None]:
         Threads to use when no `distributed.Client` is active. The default is one per core.
     scratch : path
         Where temporary arrays go. The default is the system's temporary folder.
-    sparse_store : bool
-        Read absent Zarr chunks as the fill value instead of raising an error.
     """
     token = _active.set(Settings(**dict(current_settings()) | changes))
     try:

@@ -12,10 +12,9 @@ from distributed import Client, LocalCluster
 from pydantic import model_validator
 
 from daskclust.errors import InputError
-from daskclust.estimator import Count
 from daskclust.runtime.budget import SMALLEST_PROCESS_BYTES, memory_budget, require_processes
 from daskclust.runtime.settings import ByteSize, configure
-from daskclust.workflow.sections import FilePath, Section, mistake_at
+from daskclust.validation import Count, FilePath, Section, mistake_at
 
 CONNECT_SECONDS = 30
 # Tasks are sized to fit already. Dask would count mapped scratch files, and pause or kill workers.

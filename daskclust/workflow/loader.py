@@ -1,24 +1,19 @@
-"""Builds workflows and configs from YAML or from options, and points at their mistakes."""
+"""Builds workflows and configs from YAML, and points at their mistakes."""
 
-import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from daskclust.data.inputs import require_exists
-from daskclust.errors import InputError, did_you_mean, spelling_hint
-from daskclust.estimator import complaint
-from daskclust.workflow.sections import Section
+from daskclust.errors import InputError
+from daskclust.locations import require_exists
+from daskclust.validation import Place, S, first_mistake
 
-S = TypeVar("S", bound=Section)
-Location = Sequence[str | int]
-
-LARGEST_FILE_BYTES = 2**20
+LARGEST_FILE_BYTES = 2**18
+DEEPEST, MOST_VALUES = 16, 100_000
 
 
 def load(kind: type[S], path: Path) -> S:
@@ -28,7 +23,10 @@ def load(kind: type[S], path: Path) -> S:
     # The pure loader follows YAML 1.2, in which 1e-6 is a number and NO is text.
     yaml = YAML(typ="safe", pure=True)
     try:
-        root, values = yaml.compose(path), yaml.load(path)
+        _require_plain(path, root := yaml.compose(path))
+        values = yaml.load(path)
+    except InputError:
+        raise
     except MarkedYAMLError as error:
         raise InputError(_excerpt(path, error.problem_mark, f"{error.problem}.")) from None
     except (YAMLError, ValueError, RecursionError) as error:
@@ -38,44 +36,28 @@ def load(kind: type[S], path: Path) -> S:
     try:
         return kind.model_validate(values, context={"folder": path.parent})
     except ValidationError as error:
-        location, message = _first_mistake(error)
+        location, message = first_mistake(error)
         raise InputError(_excerpt(path, _mark(root, location), message)) from None
 
 
-def build(kind: type[S], values: dict[str, Any]) -> S:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        raise InputError(_first_mistake(error)[1]) from None
+def _require_plain(path: Path, root: Node) -> None:
+    """Aliases of aliases can stand for billions of values in a few lines."""
+    pending, count = [(root, 0)], 0
+    while pending:
+        node, depth = pending.pop()
+        count += 1
+        if depth > DEEPEST or count > MOST_VALUES:
+            raise InputError(
+                f"{path} nests over {DEEPEST} deep, or holds over {MOST_VALUES:,} values with its "
+                "aliases written out. Simplify it."
+            )
+        if isinstance(node, MappingNode):
+            pending += [(each, depth + 1) for pair in node.value for each in pair]
+        elif isinstance(node, SequenceNode):
+            pending += [(each, depth + 1) for each in node.value]
 
 
-def _first_mistake(error: ValidationError) -> tuple[Location, str]:
-    problem = error.errors()[0]
-    location, context, message = problem["loc"], problem.get("ctx", {}), complaint(problem)
-    match problem["type"]:
-        case "mistake_at":
-            location += (context["key"],)
-        case "union_tag_invalid":
-            location += ("method",)
-            hint = spelling_hint(context["tag"], _quoted(context["expected_tags"]))
-            message = f"Unknown method {context['tag']!r}. {hint}"
-        case "union_tag_not_found" | "model_attributes_type":
-            message = "Each step needs a method, as in '- method: gmm'"
-        case "model_type":
-            message = "Input should be indented lines of the form 'key: value'"
-        case "missing":
-            message = "This key is required"
-        case _ if isinstance(problem["input"], str):
-            message += f". {did_you_mean(problem['input'], _quoted(message))}".rstrip(". ")
-    key = next((part for part in reversed(location) if isinstance(part, str)), location[-1])
-    return location, f"{key}: {message}{'' if message[-1] in '.?' else '.'}"
-
-
-def _quoted(text: str) -> list[str]:
-    return re.findall("'([^']+)'", text)
-
-
-def _mark(node: Node, location: Location) -> Any:
+def _mark(node: Node, location: Place) -> Any:
     """Where the deepest part of `location` that the file holds begins."""
     mark = node.start_mark
     for part in location:

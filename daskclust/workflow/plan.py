@@ -11,7 +11,7 @@ from daskclust.runtime.tasks import shares_memory
 class StepPlan(NamedTuple):
     title: str
     n_rows: int
-    columns: list[str]
+    n_columns: int
     n_blocks: int
     workers: int
     stays_in_memory: bool
@@ -24,13 +24,13 @@ def plan_step(title: str, rows: Rows, footprint: Footprint) -> StepPlan:
     spans, workers, resident = rows.spans(), current_budget().workers, rows.fits_in_memory()
     memory = PROCESS_BYTES + footprint.driver
     if shares_memory():
-        block = 8 * rows.source.shape[1] * max(stop - start for start, stop in spans)
+        block = 8 * rows.read_width * max(stop - start for start, stop in spans)
         memory += min(workers, len(spans)) * (BLOCK_COPIES * block + rows.source.decode_bytes)
         memory += rows.n_bytes * resident
     return StepPlan(
         title=title,
         n_rows=rows.n_rows,
-        columns=list(rows.names or map(str, rows.positions)),
+        n_columns=rows.n_columns,
         n_blocks=len(spans),
         workers=workers,
         stays_in_memory=resident,

@@ -4,52 +4,57 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+import numpy as np
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    model_validator,
+)
 
-from daskclust.data.inputs import WINE_EXAMPLE, require_exists
 from daskclust.estimator import Seed
-from daskclust.workflow.sections import FilePath, Section, from_file_folder, mistake_at
+from daskclust.inputs.dataset import Dataset
+from daskclust.inputs.files import WINE_EXAMPLE, find_files
+from daskclust.inputs.options import Preprocess, Reading
+from daskclust.validation import (
+    AS_TEXT,
+    ONE_OR_MORE,
+    FilePath,
+    Section,
+    from_file_folder,
+    mistake_at,
+)
 from daskclust.workflow.steps import AnyStep, Step
 
 
-def _column(value: Any) -> str:
-    if type(value) not in (str, int):
-        raise ValueError("Input should be a column's name or position. Put this name in quotes")
-    return str(value)
+def _input_path(value: Any, info: ValidationInfo) -> Path:
+    path = Path(value) if str(value) == WINE_EXAMPLE else from_file_folder(value, info)
+    find_files([path])
+    return path
 
 
-Column = Annotated[str, BeforeValidator(_column)]
+InputPath = Annotated[Path, PlainValidator(_input_path, json_schema_input_type=str), AS_TEXT]
 
 
-class Input(Section):
-    path: Path
-    columns: list[Column] | None = Field(None, min_length=1)
-    weights: Column | None = None
-    log_weights: Column | None = None
-    sparse_store: bool = False
+class Input(Reading):
+    path: Annotated[list[InputPath], Field(min_length=1), ONE_OR_MORE]
 
-    @model_validator(mode="after")
-    def _require_one_weight(self) -> Self:
-        if self.weights and self.log_weights:
-            raise mistake_at("log_weights", "Give either weights or log_weights.")
-        return self
+    def opened(self, preprocess: Preprocess) -> Dataset:
+        return Dataset(self.path, self, preprocess)
 
-    @field_validator("path", mode="before")
-    @classmethod
-    def _locate(cls, value: Any, info: ValidationInfo) -> Any:
-        if value == WINE_EXAMPLE:
-            return Path(value)
-        path = from_file_folder(value, info)
-        require_exists(path)
-        return path
+    def resolved(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class Preprocess(Section):
-    standardize: bool = False
+class Output(Section):
+    path: FilePath | None = None
+    labels_per_file: bool = False
+    fcs_copies: bool = False
 
 
 def _path_alone(value: Any) -> Any:
-    return {"path": value} if isinstance(value, str) else value
+    return value if isinstance(value, dict | Section) or value is None else {"path": value}
 
 
 class Workflow(Section):
@@ -57,7 +62,7 @@ class Workflow(Section):
     preprocess: Preprocess = Preprocess()
     seed: Seed = 0
     steps: list[AnyStep] = Field(min_length=1)
-    output: FilePath | None = None
+    output: Annotated[Output, BeforeValidator(_path_alone)] = Output()
 
     @model_validator(mode="after")
     def _require_consistent_steps(self) -> Self:
@@ -76,6 +81,12 @@ class Workflow(Section):
         if any(step.model_folder for step in self.steps) and self.preprocess != Preprocess():
             raise mistake_at("preprocess", "A stored model brings its own. Leave this out.")
         return self
+
+    def resolved(self) -> dict[str, Any]:
+        """As plain values that run it again from any folder."""
+        return self.model_dump(mode="json", exclude_defaults=True, fallback=np.ndarray.tolist) | {
+            "seed": self.seed
+        }
 
     def subfolder(self, step: Step) -> str:
         """The prefix of a step's files in the output."""

@@ -13,14 +13,14 @@ from pydantic import Field
 from daskclust.data.gaps import Missing
 from daskclust.data.rows import Rows, RowValues
 from daskclust.errors import InputError
-from daskclust.estimator import Count, Estimator, Footprint, Seed, expecting
+from daskclust.estimator import Estimator, Footprint, Seed
+from daskclust.inputs.dataset import Dataset
 from daskclust.kmeans.estimator import KMeans
 from daskclust.legclust.estimator import LEGClust
 from daskclust.mixture.estimator import GaussianMixture
 from daskclust.mixture.parameters import Counts
 from daskclust.results.models import ESTIMATORS, LABELS, LAYERS, MODEL, find_model, load_model
-from daskclust.workflow.data import WorkflowData
-from daskclust.workflow.sections import FilePath, Section
+from daskclust.validation import Count, FilePath, Section, expecting
 
 Name = Annotated[
     str,
@@ -45,7 +45,7 @@ EXTRAS = {
 
 class Outcome(NamedTuple):
     model: Estimator
-    rows: Rows | None
+    data: Dataset | None  # with the model's columns and preprocessing
     labels: RowValues
     scores: dict[str, Any]
 
@@ -89,11 +89,11 @@ class Step(Section):
         """All that shapes its result besides the data and its sources, as plain values."""
 
     @abstractmethod
-    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint] | None:
+    def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint] | None:
         """Raise if it cannot run. None if it reads no rows."""
 
     @abstractmethod
-    def run(self, data: WorkflowData, seed: int) -> Outcome: ...
+    def run(self, data: Dataset, seed: int) -> Outcome: ...
 
 
 class FitStep(Step):
@@ -107,15 +107,13 @@ class FitStep(Step):
     def settings(self, seed: int) -> dict[str, Any]:
         return self.estimator(seed).plain_parameters()
 
-    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
-        return data.raw, self.estimator(seed).footprint(data.raw)
+    def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
+        return data.outline, self.estimator(seed).footprint(data.outline)
 
-    def run(self, data: WorkflowData, seed: int) -> Outcome:
+    def run(self, data: Dataset, seed: int) -> Outcome:
         model = self.estimator(seed)
-        rows, standardization = data.preprocessed(getattr(self, "missing", "error"))
-        labels = model.fit_predict(rows)
-        model.standardization_ = standardization
-        return Outcome(model, rows, labels, model.fit_summary(rows))
+        rows = data.keep_in_memory(model.gap_rule)
+        return Outcome(model, data, model.fit_predict(rows), model.fit_summary(rows))
 
 
 MixtureParameters: Any = GaussianMixture.parameter_model()
@@ -151,16 +149,13 @@ class MixtureStep(FitStep, MixtureParameters):
         }
         return self.stored.set_params(**fresh.get_params() | kept)
 
-    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
+    def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
         model = self.estimator(seed)
-        rows = data.for_model(model) if self.warm_start else data.raw
+        rows = (model.model_data(data) if self.warm_start else data).outline
         return rows, model.footprint(rows)
 
-    def run(self, data: WorkflowData, seed: int) -> Outcome:
-        if not self.warm_start:
-            return super().run(data, seed)
-        rows = data.for_model(model := self.estimator(seed))
-        return Outcome(model, rows, model.fit_predict(rows), model.fit_summary(rows))
+    def run(self, data: Dataset, seed: int) -> Outcome:
+        return super().run(self.stored.model_data(data) if self.warm_start else data, seed)
 
 
 class KMeansStep(FitStep, KMeansParameters):
@@ -195,7 +190,7 @@ class PredictStep(StoredModelStep):
     def settings(self, seed: int) -> dict[str, Any]:
         return {"missing": self.missing}
 
-    def plan(self, data: WorkflowData, seed: int) -> tuple[Rows, Footprint]:
+    def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
         if self.extras and not isinstance(self.stored, GaussianMixture):
             raise InputError(
                 f"Only a mixture gives probabilities and densities, and {self.model} holds a "
@@ -205,11 +200,11 @@ class PredictStep(StoredModelStep):
             raise InputError("Only a mixture can marginalize. Use --missing drop.")
         if self.missing:
             self.stored.missing = self.missing
-        return data.for_model(self.stored), Footprint(driver=0)
+        return self.stored.model_data(data).outline, Footprint(driver=0)
 
-    def run(self, data: WorkflowData, seed: int) -> Outcome:
-        rows = data.for_model(self.stored)
-        return Outcome(self.stored, rows, self.stored.predict(rows), {})
+    def run(self, data: Dataset, seed: int) -> Outcome:
+        data = self.stored.model_data(data)
+        return Outcome(self.stored, data, self.stored.predict(data.rows(self.stored.gap_rule)), {})
 
 
 class CutStep(StoredModelStep):
@@ -221,14 +216,15 @@ class CutStep(StoredModelStep):
     def settings(self, seed: int) -> dict[str, Any]:
         return {"n_clusters": self.n_clusters}
 
-    def plan(self, data: WorkflowData, seed: int) -> None:
+    def plan(self, data: Dataset, seed: int) -> None:
         if not isinstance(self.stored, LEGClust):
             raise InputError(f"{self.model} holds no LEGClust model, so it has no dendrogram.")
         self.stored.with_clusters(self.n_clusters)
 
-    def run(self, data: WorkflowData, seed: int) -> Outcome:
+    def run(self, data: Dataset, seed: int) -> Outcome:
         model = self.stored.with_clusters(self.n_clusters)
-        return Outcome(model, None, model.labels_, model.fit_summary())
+        own = model.model_data(data) if data.data else None
+        return Outcome(model, own, model.labels_, model.fit_summary())
 
 
 AnyStep = Annotated[

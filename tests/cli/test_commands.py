@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import LocalCluster
-from samples import BLOBS, REPOSITORY, TRUTH, ari, read_zarr, save_csv, save_zarr
+from samples import BLOBS, REPOSITORY, TRUTH, ari, read_table, read_zarr, save_csv, save_zarr
 from sklearn.datasets import load_wine
 
 from daskclust import GaussianMixture, LEGClust, load_model
@@ -81,6 +81,7 @@ def test_a_stored_result_is_cut_after_the_input_is_gone(daskclust):
     daskclust("cut", "out", "-k", 5, "-o", "five")
     labels = read_zarr("five/labels.zarr")
     np.testing.assert_array_equal(labels, LEGClust(5, neighbors="approximate").fit_predict(BLOBS))
+    assert [int(each["size"]) for each in read_table("five/clusters.csv")] == np.bincount(labels).tolist()
     np.testing.assert_array_equal(load_model("five").predict(BLOBS), labels)
     assert "gives 1 to" in daskclust("cut", "out", "-k", 500, "-o", "many", code=2)
 
@@ -94,7 +95,7 @@ def test_a_mixture_chooses_its_size_and_goes_on_from_a_stored_one(daskclust):
     daskclust("gmm", "moved.csv", "--warm-start", "out", "-o", "again")
     np.testing.assert_array_equal(read_zarr("again/labels.zarr"), read_zarr("out/labels.zarr"))
     before, after = load_model("out"), load_model("again")
-    shift = (after.means_ - before.means_) * after.standardization_.scale
+    shift = (after.means_ - before.means_) * after.preprocessing_.scale
     np.testing.assert_allclose(shift, 1, atol=1e-4)
 
 

@@ -29,7 +29,7 @@ def test_yaml_is_read_as_a_chemist_means_it(path):
     workflow = load(Workflow, path)
     assert workflow.input.columns == ["NO", "CO", "ON"]
     assert workflow.steps[0].tol == 1e-6
-    assert workflow.output == path.parent / "out"
+    assert workflow.output.path == path.parent / "out"
 
 
 @pytest.mark.parametrize(
@@ -68,3 +68,19 @@ def test_a_file_that_is_no_workflow_is_refused(path, content):
 @pytest.mark.parametrize("config", sorted(REPOSITORY.glob("configs/*.yaml")), ids=lambda p: p.name)
 def test_the_shipped_configs_load(config):
     assert f"cluster: {load(Config, config).cluster}" in config.read_text()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(12)),
+        "steps: &loop [*loop]",
+        "steps: " + "[" * 20 + "]" * 20,
+        "# padding\n" * 30_000,
+    ],
+    ids=["aliases", "loop", "deep", "large"],
+)
+def test_yaml_past_the_limits_is_refused(path, text):
+    path.write_text(text)
+    with pytest.raises(InputError, match=r"Simplify it|at most"):
+        load(Workflow, path)

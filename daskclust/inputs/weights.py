@@ -6,31 +6,35 @@ from typing import Any, Literal
 import numpy as np
 from dask.base import is_dask_collection
 
-from daskclust.data.inputs import open_rows
-from daskclust.data.rows import Rows
+from daskclust.data.rows import Layout, Rows
 from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.source import Source
 from daskclust.errors import InputError
+from daskclust.inputs.objects import object_table
+from daskclust.inputs.options import Reading
 from daskclust.runtime.budget import current_budget
 
 WeightType = Literal["importance", "counts"]
 
 
 def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
-    """`weights` is None, or one column in any form that data can take."""
+    """`weights` is None, or one column as a source or an array of any kind."""
     if weights is None:
         return rows
-    column = _open_column(weights)
-    if (column.n_rows, column.n_columns) != (rows.n_rows, 1):
+    if rows.weights:
+        raise InputError("The data has a column of weights already. Leave out sample_weight.")
+    column = Rows(_open_column(weights), lazy=False, layout=Layout(["weights"], [0], 1))
+    if column.source.shape != (rows.n_rows, 1):
         raise InputError(
             f"sample_weight should hold one number for each of the {rows.n_rows:,} rows, "
-            f"but has shape {(column.n_rows, column.n_columns)}."
+            f"but has shape {column.source.shape}."
         )
-    if logarithms:
-        column = column.transformed(partial(_from_logarithms, column.reduce(np.max, max)))
     scratch = Scratch.for_tasks(fits_in_memory=2 * column.n_bytes <= current_budget().driver)
     stored, spans = scratch.array((rows.n_rows,), np.float64), column.spans()
-    store = column.blocks(spans).map(partial(_store, stored), (start for start, _ in spans))
-    if store.reduce(max) == 0:
+    blocks = column.blocks(spans)
+    if logarithms:
+        blocks = blocks.map(partial(_from_logarithms, column.reduce(np.max, max)))
+    if blocks.map(partial(_store, stored), (start for start, _ in spans)).reduce(max) == 0:
         raise InputError("All weights are zero. At least one must be positive.")
     return rows.but(weights=stored)
 
@@ -49,12 +53,17 @@ def _weight_sums(unit: float, _: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.array([scaled.sum(), (scaled**2).sum()])
 
 
-def _open_column(weights: Any) -> Rows:
-    if not (isinstance(weights, Rows) or is_dask_collection(weights) or hasattr(weights, "store")):
+def _open_column(weights: Any) -> Source:
+    if isinstance(weights, Source):
+        return weights
+    if not (is_dask_collection(weights) or hasattr(weights, "store")):
         values = np.asarray(weights)
         weights = values.reshape(len(values) if values.ndim else 1, -1)
     try:
-        return open_rows(weights.to_frame() if hasattr(weights, "to_frame") else weights)
+        table = object_table(
+            weights.to_frame() if hasattr(weights, "to_frame") else weights, Reading()
+        )
+        return table.numbers(range(len(table.columns)))
     except ValueError as error:
         raise InputError(f"sample_weight is not usable: {error}") from error
 

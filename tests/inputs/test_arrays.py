@@ -7,15 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from samples import BLOBS, TRUTH, ari, save_csv, save_zarr
+from daskclust.data.inputs import open_rows
+from samples import BLOBS, TRUTH, ari, read, save_csv, save_zarr
 
 from daskclust import GaussianMixture, InputError, KMeans, LEGClust, configure
-from daskclust.data.inputs import open_rows
-
-
-def read(data, columns=None):
-    rows = open_rows(data, columns)
-    return np.concatenate(rows.blocks(rows.spans()).compute())
 
 
 def save_npy(path, values):
@@ -57,8 +52,7 @@ def test_a_lost_chunk_is_named(open_store, tmp_path):
     shutil.rmtree(path / "c/3")
     with pytest.raises(InputError, match=r"lacks chunk c/3/0.*row 300.*--sparse-store"):
         GaussianMixture(3).fit(open_store(path))
-    with configure(sparse_store=True):
-        assert not read(open_store(path))[300:400].any()
+    assert not read(open_store(path), sparse_store=True)[300:400].any()
 
 
 def test_a_damaged_chunk_is_located(tmp_path):
@@ -83,37 +77,6 @@ def test_data_that_fits_is_read_once():
     reads = []
     GaussianMixture(3).fit(LAZY.map_blocks(lambda b: reads.append(1) or b, meta=BLOBS[:0]))
     assert len(reads) == 6
-
-
-def test_columns_are_chosen_by_name_or_position(tmp_path):
-    path = tmp_path / "x.csv"
-    path.write_text("id,a,b\nfirst,1,2\nsecond,3,4\n")
-    assert read(path, ["b", "1"]).tolist() == [[2, 1], [4, 3]]
-    for columns, message in [
-        (None, "line 2, column 'id': 'first' is not a number"),
-        (["A"], "Did you mean 'a'"),
-        (["a", "1"], "chosen twice"),
-        (["3"], "positions run from 0 to 2"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            read(path, columns)
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("x.csv", b"", "empty"),
-        ("x.csv", b"a,b\n", "no rows"),
-        ("x.csv", b"a,b\n1,2\n3\n", "Expected 2 columns"),
-        ("x.csv", b"a,b\n1,\n", "missing value"),
-        ("x.npy", b"a,b\n1,2\n", "not a complete .npy"),
-        ("x.doc", b"1", "unknown format"),
-    ],
-)
-def test_a_bad_file_is_explained(name, content, message, tmp_path):
-    (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=message):
-        read(tmp_path / name)
 
 
 def test_scratch_lives_as_long_as_an_array_that_reads_it(tmp_path, on_disk):

@@ -2,35 +2,24 @@
 
 import math
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import zarr
 from zarr.core.sync import sync
 
-from daskclust.data.source import Source, StoredSource, matrix_shape
+from daskclust.data.source import StoredSource
 from daskclust.errors import InputError
+from daskclust.inputs.table import matrix_shape
 from daskclust.runtime.budget import MIB
-from daskclust.runtime.settings import current_settings
 
 # Zarr decodes the chunks of one request at the same time, so requests are kept small.
 REQUEST_BYTES = 4 * MIB
 
 
-def open_zarr(path: Path) -> Source:
-    try:
-        node = zarr.open(path.resolve(), mode="r")
-    except (ValueError, OSError) as error:
-        raise InputError(f"{path} is not a readable Zarr store: {error}") from error
-    if isinstance(node, zarr.Group):
-        arrays = ", ".join(str(path / name) for name in sorted(node.array_keys()))
-        raise InputError(f"{path} is a Zarr group. Name one of its arrays: {arrays or 'none'}.")
-    return zarr_source(node, str(path))
-
-
-def zarr_source(array: zarr.Array, origin: str) -> Source:
+def zarr_source(array: zarr.Array, origin: str, is_sparse: bool) -> StoredSource:
     shape = matrix_shape(array, origin)
-    require_all_chunks(array, origin)
+    if not is_sparse:
+        require_all_chunks(array, origin)
     chunk_bytes = math.prod(array.chunks) * array.dtype.itemsize
     return StoredSource(
         shape=shape,
@@ -43,11 +32,11 @@ def zarr_source(array: zarr.Array, origin: str) -> Source:
 
 
 def require_all_chunks(array: zarr.Array, origin: str) -> None:
-    if not current_settings().sparse_store and (missing := missing_chunk(array)):
+    if missing := missing_chunk(array):
         raise InputError(
             f"{origin} lacks {missing}. Restore it. If the store is sparse on purpose (Zarr omits "
             f"chunks that hold only {array.fill_value}), pass --sparse-store, set "
-            "sparse_store: true under input, or use daskclust.configure(sparse_store=True)."
+            "sparse_store: true under input, or use open_data(..., sparse_store=True)."
         )
 
 

@@ -1,0 +1,55 @@
+"""Progress on standard error."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+from rich import progress as bars
+from rich.console import Console
+
+from daskclust.cli.display import printable
+from daskclust.runtime.progress import Progress, listening
+
+SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """A bar on a terminal, and plain lines in a log."""
+    if not sys.stderr.isatty():
+        with listening(_PlainLines()):
+            yield
+        return
+    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn())
+    console = Console(stderr=True)
+    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, transient=True) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def show(event: Progress) -> None:
+            # A bar that reaches its total would stop its clock.
+            share = min(event.done / max(event.total, 1), 0.999)
+            bar.update(task, description=_title(event), completed=share, total=1)
+
+        with listening(show):
+            yield
+
+
+class _PlainLines:
+    """A line when a stage starts, and now and then while it lasts."""
+
+    def __init__(self) -> None:
+        self._stage, self._shown_at = ("", ""), 0.0
+
+    def __call__(self, event: Progress) -> None:
+        now = time.monotonic()
+        is_new = (event.step, event.stage) != self._stage
+        if event.stage and (is_new or now - self._shown_at >= SECONDS_BETWEEN_LINES):
+            self._stage, self._shown_at = (event.step, event.stage), now
+            count = f" ({event.done} of {event.total} tasks)" if event.total else ""
+            click.echo(f"{time.strftime('%H:%M:%S')} {_title(event)}{count}", err=True)
+
+
+def _title(event: Progress) -> str:
+    return printable(": ".join(filter(None, (event.step, event.stage, event.detail))))

@@ -1,0 +1,1 @@
+"""From whatever a user has to rows: files, their columns, and the options that choose them."""

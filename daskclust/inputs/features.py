@@ -1,0 +1,104 @@
+"""Which columns are clustered, and where each file of a data set has them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from daskclust.data.rows import Layout
+from daskclust.errors import InputError
+from daskclust.inputs.columns import find_column, find_columns, find_named, label_of, names_of
+from daskclust.inputs.options import Reading
+from daskclust.inputs.table import Table
+
+
+def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
+    """Their positions in the first table."""
+    first, *others = tables
+    for pattern in reading.exclude:
+        if not any(_found(table, pattern) for table in tables):
+            find_columns(first, [pattern])  # for its message
+    if not (features := _chosen(first, reading)):
+        raise InputError(
+            f"No column of {first.origin} is left to cluster. Name some with --columns."
+        )
+    names = {column.name for column in first.columns}
+    for table in others:
+        matching(first, table, features)
+        for position in () if reading.columns else _chosen(table, reading):
+            if table.columns[position].name not in names:
+                raise InputError(
+                    f"{table.origin} has the column {label_of(table, position)!r}, which "
+                    f"{first.origin} lacks. Choose with --columns or --exclude."
+                )
+    return features
+
+
+def fitted_features(
+    tables: Sequence[Table], reading: Reading, fitted: Layout, estimator: str
+) -> list[int]:
+    """By name where both sides have names. `columns` stands in for names that have changed."""
+    table, count = tables[0], len(fitted.positions)
+    has_names = fitted.names and len(set(fitted.names)) == count
+    if reading.columns:
+        chosen = choose_features(tables, reading)
+        if len(chosen) != count:
+            raise InputError(f"The model takes {count} columns, not {len(chosen)}.")
+        is_reordered = has_names and set(names_of(table, chosen) or ()) == set(fitted.names or ())
+        return find_named(table, fitted.names or ()) if is_reordered else chosen
+    if has_names and any(column.name for column in table.columns):
+        if names_of(table, [at for at in fitted.positions if at < len(table.columns)]) == list(
+            fitted.names or ()
+        ):
+            return list(fitted.positions)
+        return find_named(table, fitted.names or ())
+    if len(table.columns) == fitted.input_width:
+        return list(fitted.positions)
+    if len(chosen := _chosen(table, reading)) == count:
+        return chosen
+    raise InputError(
+        f"X has {len(chosen)} features, but {estimator} is expecting {count} features as input. "
+        "Give the columns that it was fitted to."
+    )
+
+
+def matching(first: Table, other: Table, positions: Sequence[int]) -> list[int]:
+    """Where another file has these columns of the first."""
+    if [column.name for column in other.columns] == [column.name for column in first.columns]:
+        return list(positions)
+    if not any(column.name for column in first.columns):
+        raise InputError(
+            f"{other.origin} has other columns than {first.origin}, which has no names to "
+            "match them by. Give files with the same columns."
+        )
+    return find_named(other, (label_of(first, position) for position in positions))
+
+
+def left_out(table: Table, features: Sequence[int], reading: Reading) -> dict[str, list[str]]:
+    """The other columns, by the reason."""
+    uses = {position: use for use, position in _special(table, reading).items()}
+    reasons: dict[str, list[str]] = {}
+    for position in sorted(set(range(len(table.columns))) - set(features)):
+        role = table.columns[position].role
+        reason = uses.get(position, "not chosen" if role == "feature" else role)
+        reasons.setdefault(reason, []).append(label_of(table, position))
+    return reasons
+
+
+def _chosen(table: Table, reading: Reading) -> list[int]:
+    if reading.columns:
+        chosen = find_columns(table, reading.columns)
+    else:
+        chosen = [at for at, column in enumerate(table.columns) if column.role == "feature"]
+    excluded = {at for pattern in reading.exclude for at in _found(table, pattern)}
+    excluded.update(_special(table, reading).values())
+    return [position for position in chosen if position not in excluded]
+
+
+def _special(table: Table, reading: Reading) -> dict[str, int]:
+    names = {"weights": reading.weights or reading.log_weights, "truth": reading.truth}
+    return {use: find_column(table, name) for use, name in names.items() if name}
+
+
+def _found(table: Table, pattern: str) -> list[int]:
+    with suppress(InputError):
+        return find_columns(table, [pattern])
+    return []

@@ -1,0 +1,1 @@
+"""One reader per binary format. Each gives a `Table`."""

@@ -1,0 +1,26 @@
+"""Which of a file's arrays is meant."""
+
+from collections.abc import Mapping
+
+from daskclust.errors import InputError, spelling_hint
+
+MOST_LISTED = 30
+
+
+def choose_array(shapes: Mapping[str, tuple[int, ...]], wanted: str | None, origin: str) -> str:
+    """The one that was asked for, the only one, or the only one with several rows and columns."""
+    if not shapes:
+        raise InputError(f"{origin} holds no table or matrix of numbers.")
+    if wanted is not None:
+        if wanted.strip("/") in shapes:
+            return wanted.strip("/")
+        raise InputError(f"{origin} has no array {wanted!r}. {spelling_hint(wanted, shapes)}")
+    matrices = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1]
+    if len(candidates := matrices or list(shapes)) == 1:
+        return candidates[0]
+    names = list(dict.fromkeys([*candidates, *shapes]))
+    listed = ", ".join(f"{n} ({' x '.join(map(str, shapes[n]))})" for n in names[:MOST_LISTED])
+    raise InputError(
+        f"{origin} holds several arrays: {listed}{', ...' * (len(names) > MOST_LISTED)}. "
+        f"Choose one, as in --array {names[0]!r}."
+    )

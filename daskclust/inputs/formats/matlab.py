@@ -1,0 +1,69 @@
+"""MATLAB's .mat files. Version 7.3 is HDF5 with each matrix transposed."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat, whosmat
+from scipy.io.matlab import matfile_version
+
+from daskclust.data.scratch import Scratch
+from daskclust.data.source import Source
+from daskclust.inputs.formats.choice import choose_array
+from daskclust.inputs.formats.groups import numeric_arrays
+from daskclust.inputs.formats.stores import Store
+from daskclust.inputs.options import Reading
+from daskclust.inputs.table import MatrixTable, Table, matrix_shape, plain_columns, scratch_source
+from daskclust.runtime.budget import current_budget
+
+_NOT_NUMBERS = ("char", "cell", "struct", "object", "function", "opaque", "unknown")
+
+
+def open_matlab(path: Path, origin: str, reading: Reading) -> Table:
+    store = Store(path, is_zarr=False)
+    with path.open("rb") as file:
+        is_hdf5 = matfile_version(file)[0] == 2
+        if is_hdf5:
+            with store.opened() as root:
+                variables = [
+                    (
+                        name,
+                        array.shape[::-1],
+                        np.bytes_(array.attrs.get("MATLAB_class", "cell")).decode(),
+                    )
+                    for name, array in numeric_arrays(root)
+                    if not name.startswith("#") and "MATLAB_object_decode" not in array.attrs
+                ]
+        else:
+            variables = whosmat(file)
+    shapes = {
+        n: shape for n, shape, kind in variables if kind not in _NOT_NUMBERS and len(shape) == 2
+    }
+    name = choose_array(shapes, reading.array, origin)
+    return MatrixTable(
+        origin=origin,
+        columns=plain_columns(shapes[name][1], origin),
+        notes=[f"Read the variable {name!r}."],
+        read=partial(store.dense, name, origin, transposed=True)
+        if is_hdf5
+        else partial(_load, path, origin, name, shapes[name]),
+    )
+
+
+def _load(
+    path: Path, origin: str, name: str, shape: tuple[int, ...], positions: Sequence[int]
+) -> Source:
+    """Older versions can only be read whole."""
+    budget = current_budget()
+    budget.require(
+        f"Reading {name!r} from {origin}",
+        driver=8 * math.prod(shape),
+        remedy="save it with -v7.3, which is read in pieces",
+    )
+    with path.open("rb") as file:
+        values = loadmat(file, variable_names=[name])[name]
+    values = values.toarray() if hasattr(values, "toarray") else values
+    matrix_shape(values, origin)
+    return scratch_source(Scratch(on_disk=True).store(values), origin).selected(positions)

@@ -1,0 +1,147 @@
+"""The arrays inside Zarr stores and HDF5 files, which are trees of the same shape."""
+
+import base64
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import zarr
+from scipy.sparse import csr_array
+
+from daskclust.data.scratch import ScratchArray
+from daskclust.data.source import Source, StoredSource
+from daskclust.inputs.formats.zarr_arrays import require_all_chunks, zarr_source
+from daskclust.inputs.table import Piece, copy_to_scratch, scratch_source, spans_of
+from daskclust.locations import is_remote, zarr_store
+from daskclust.runtime.budget import current_budget
+
+ReadRows = Callable[[int, int], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Store:
+    """It opens itself for each read, so that it can be sent to workers."""
+
+    path: Path
+    is_zarr: bool
+    is_sparse: bool = False
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        if self.is_zarr:
+            yield zarr.open(zarr_store(self.path), mode="r")
+            return
+        with (
+            self.path.open("rb") if is_remote(self.path) else nullcontext(self.path) as source,
+            h5py.File(source, "r", locking=False) as file,
+        ):
+            yield file
+
+    def dense(
+        self, key: str, origin: str, positions: Sequence[int], *,
+        field: str | None = None, transposed: bool = False,
+    ) -> Source:  # fmt: skip
+        """`field` is a matrix within an array of records."""
+        with self.opened() as root:
+            array = root[key] if key else root
+            if self.is_zarr:
+                whole, is_slow = zarr_source(array, origin, self.is_sparse), False
+            else:
+                shape = (*array.shape, *(array.dtype[field].shape if field else (1,)))[:2]
+                chunk = array.chunks or (1, 1)
+                whole = StoredSource(
+                    shape=shape[::-1] if transposed else shape,
+                    origin=origin,
+                    read_rows=partial(self._read_dense, key, field, transposed),
+                )
+                is_slow = bool(array.chunks) or is_remote(self.path)
+            packing = _packing(array)
+        whole = replace(whole, read_rows=partial(_unpack, whole.read_rows, *packing))
+        if not is_slow:
+            return whole.selected(positions)
+        (n_rows, width), chunk_rows = whole.shape, chunk[transposed]
+        is_affordable = 4 * 8 * chunk_rows * width <= current_budget().task
+        spans = spans_of(n_rows, width, chunk_rows if is_affordable else 1)
+        pieces: dict[int, Piece] = {
+            span[0]: partial(_read_selected, whole.read_rows, span, positions) for span in spans
+        }
+        return scratch_source(copy_to_scratch(origin, (n_rows, len(positions)), pieces), origin)
+
+    def sparse(
+        self, key: str, origin: str, positions: Sequence[int], shape: tuple[int, int], by_row: bool
+    ) -> Source:
+        """A matrix in SciPy's compressed form."""
+        with self.opened() as root:
+            for part in ("indptr", "data") if self.is_zarr and not self.is_sparse else ():
+                require_all_chunks(root[key][part], f"{origin}/{part}")
+        if by_row:
+            read = partial(self._read_lines, key, shape[1], positions)
+            return StoredSource(
+                shape=(shape[0], len(positions)), origin=origin, read_rows=read,
+                unused_columns=(shape[1] - len(positions)) // 4,
+            )  # fmt: skip
+        read = partial(self._read_lines, key, shape[0], None)
+        current_budget().require(f"Reading a column of {origin}", task=3 * 8 * shape[0])
+        pieces: dict[int, Piece] = {
+            start: partial(_read_each, read, positions[start:stop])
+            for start, stop in spans_of(len(positions), shape[0])
+        }
+        columns = copy_to_scratch(origin, (len(positions), shape[0]), pieces)
+        read = partial(_transposed_rows, columns)
+        return StoredSource(shape=(shape[0], len(positions)), origin=origin, read_rows=read)
+
+    def _read_dense(
+        self, key: str, field: str | None, transposed: bool, start: int, stop: int
+    ) -> np.ndarray:
+        with self.opened() as root:
+            values = root[key][:, start:stop].T if transposed else root[key][start:stop]
+        return (values[field] if field else values).reshape(stop - start, -1)
+
+    def _read_lines(
+        self, key: str, width: int, positions: Sequence[int] | None, start: int, stop: int
+    ) -> np.ndarray:
+        with self.opened() as root:
+            borders = root[key]["indptr"][start : stop + 1]
+            stored = [root[key][part][borders[0] : borders[-1]] for part in ("data", "indices")]
+        lines = csr_array((*stored, borders - borders[0]), shape=(stop - start, width))
+        lines.check_format()
+        return (lines if positions is None else lines[:, positions]).toarray()
+
+
+def _packing(array: Any) -> tuple[Any, Any, Any]:
+    """xarray and NetCDF store small integers, and say in attributes what they stand for."""
+    gap = array.attrs.get("_FillValue", array.attrs.get("missing_value"))
+    if isinstance(gap, str):  # xarray's form of a float in Zarr 3
+        gap = np.frombuffer(base64.b64decode(gap), "<f8")[0]
+    if gap is None and isinstance(array, zarr.Array) and "_ARRAY_DIMENSIONS" in array.attrs:
+        gap = array.metadata.fill_value
+    return gap, array.attrs.get("scale_factor"), array.attrs.get("add_offset")
+
+
+def _unpack(read: ReadRows, gap: Any, scale: Any, offset: Any, start: int, stop: int) -> np.ndarray:
+    values = read(start, stop)
+    if gap is not None and not np.isnan(gap):
+        values = np.where(values == gap, np.nan, values)
+    if scale is None and offset is None:
+        return values
+    return values * np.float64(1 if scale is None else scale) + (0 if offset is None else offset)
+
+
+def _read_selected(
+    read: ReadRows, span: tuple[int, int], positions: Sequence[int]
+) -> list[np.ndarray]:
+    return [read(*span)[:, positions]]
+
+
+def _read_each(read: ReadRows, lines: Sequence[int]) -> Iterator[np.ndarray]:
+    for run in np.split(lines, np.flatnonzero(np.diff(lines) != 1) + 1):
+        yield read(run[0], run[-1] + 1)
+
+
+def _transposed_rows(columns: ScratchArray, start: int, stop: int) -> np.ndarray:
+    return columns.view()[:, start:stop].T

@@ -1,0 +1,122 @@
+"""The interface of every reader: named columns, of which any can be read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
+from daskclust.data.source import Source, StoredSource
+from daskclust.errors import InputError
+from daskclust.runtime.budget import MIB
+from daskclust.runtime.tasks import Tasks
+
+MOST_COLUMNS = 100_000
+PIECE_BYTES = 4 * MIB
+
+# Any but the first is a reason to leave a column out by default.
+Role = Literal[
+    "feature", "text", "ID", "row number", "time", "bias", "empty",
+    "scatter", "instrument", "no marker", "annotation",
+]  # fmt: skip
+IDENTIFYING_ROLES = ("text", "ID", "row number", "time")
+
+Cells = list[Sequence[Any]]  # some rows, by column. pyarrow can make an array of each
+Piece = Callable[[], Iterable[np.ndarray]]  # gives successive blocks of rows
+
+
+class Column(NamedTuple):
+    name: str | None = None
+    role: Role = "feature"
+    is_numeric: bool = True
+    alias: str | None = None  # an FCS marker's channel
+    period: tuple[float, float] | None = None  # the ends of its range
+    cofactor: float = 0.0  # of the arcsinh that its format calls for
+
+
+@dataclass(kw_only=True)
+class Table(ABC):
+    origin: str  # how messages refer to it
+    columns: Sequence[Column]
+    notes: list[str] = field(default_factory=list)  # what the reader decided, for the user to see
+    scale: str | None = None  # of FCS values: "linear" or "transformed"
+    has_records: bool = False  # whether users think of it as a table, and want one back
+
+    @abstractmethod
+    def numbers(self, positions: Sequence[int]) -> Source:
+        """These numeric columns. A format that is slow to read is parsed here, once."""
+
+    def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
+        """These columns as the file has them, some rows at a time."""
+        source = self.numbers(positions)
+        for span in spans_of(source.shape[0], len(positions) + source.unused_columns):
+            yield list(source.read([span]).compute()[0].T)
+
+
+@dataclass(kw_only=True)
+class MatrixTable(Table):
+    read: Callable[[Sequence[int]], Source]
+
+    def numbers(self, positions: Sequence[int]) -> Source:
+        return self.read(positions)
+
+
+def matrix_table(source: Source, names: Iterable[str] | None = None) -> Table:
+    columns = plain_columns(source.shape[1], source.origin, names)
+    return MatrixTable(origin=source.origin, columns=columns, read=source.selected)
+
+
+def plain_columns(width: int, origin: str, names: Iterable[str] | None = None) -> list[Column]:
+    require_width(width, origin)
+    return [Column()] * width if names is None else list(map(Column, names))
+
+
+def require_width(width: int, origin: str) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(
+            f"{origin} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. Each observation "
+            "should be a row: transpose it, or keep fewer columns."
+        )
+
+
+def matrix_shape(array: Any, origin: str) -> tuple[int, int]:
+    """The rows and columns of a numeric array. A 1-D array is one column."""
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{origin} holds {array.dtype} values. Only real numbers can be used.")
+    if array.ndim not in (1, 2):
+        raise InputError(
+            f"{origin} has shape {array.shape}. Reshape it to one row per observation and "
+            "one column per feature."
+        )
+    if 0 in array.shape:
+        raise InputError(f"{origin} is empty: its shape is {array.shape}.")
+    return array.shape[0], array.shape[1] if array.ndim == 2 else 1
+
+
+def spans_of(n_rows: int, width: int, multiple_of: int = 1) -> list[tuple[int, int]]:
+    step = max(PIECE_BYTES // (8 * width * multiple_of), 1) * multiple_of
+    return [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def copy_to_scratch(
+    origin: str, shape: tuple[int, int], pieces: dict[int, Piece], dtype: DTypeLike = np.float64
+) -> ScratchArray:
+    """`pieces` are keyed by their first row. Each is one task."""
+    require_scratch_space(f"Reading {origin}", shape[0] * shape[1] * np.dtype(dtype).itemsize)
+    array = Scratch(on_disk=True).array(shape, dtype)
+    Tasks.over(partial(_copy, array), pieces.keys(), pieces.values()).compute()
+    return array
+
+
+def scratch_source(array: ScratchArray, origin: str) -> Source:
+    return StoredSource(shape=array.view().shape, origin=origin, read_rows=array.rows)
+
+
+def _copy(array: ScratchArray, start: int, piece: Piece) -> None:
+    for block in piece():
+        array.write(start, block)
+        start += len(block)

@@ -1,0 +1,127 @@
+"""Finds the block of numbers among the first lines of a text, and what separates its cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from daskclust.errors import InputError
+from daskclust.inputs.options import Reading
+from daskclust.inputs.table import require_width
+from daskclust.inputs.text.numerals import MISSING, Numerals, fitting_numerals, require_unambiguous
+
+COMMENT_MARKS = ("#", "@", "%", "!", "//")
+DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|###+[,;\t]\S*\d)")
+
+
+class Line(NamedTuple):
+    start: int  # counting from 0
+    stop: int
+    cells: list[str]
+
+
+class Block(NamedTuple):
+    delimiter: str
+    styles: list[Numerals]  # that fit its numbers equally well
+    lines: list[Line]  # all but comments and blank ones
+    rows: list[Line]  # those of its width that hold a number
+
+    @property
+    def numerals(self) -> Numerals:
+        return self.styles[0]
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0].cells)
+
+    @property
+    def body(self) -> list[Line]:
+        """Rows that are sure not to be titles."""
+        return self.rows[len(self.rows) // 2 :]
+
+
+def split(lines: Sequence[str], delimiter: str) -> list[Line]:
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    reader, result = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), []
+    start = 0
+    for cells in reader:
+        result.append(Line(start, reader.line_num, [cell.strip() for cell in cells]))
+        start = reader.line_num
+    return result
+
+
+def cells_of(line: str, delimiter: str) -> list[str]:
+    return split([line], delimiter)[0].cells
+
+
+def is_comment(line: str) -> bool:
+    """A row may begin with an error from a spreadsheet, such as #N/A."""
+    line = line.lstrip(" ")
+    return line.startswith(COMMENT_MARKS) and not _SPREADSHEET_ERROR.match(line)
+
+
+def find_block(lines: list[str], reading: Reading, origin: str) -> Block:
+    delimiters = [DELIMITERS[reading.delimiter]] if reading.delimiter else DELIMITERS.values()
+    text = "".join(lines)
+    tried = [each for each in delimiters if each in text or each == " " or reading.delimiter]
+    blocks = [block for each in tried if (block := _block(lines, each, reading.decimal))]
+    if not blocks:
+        raise InputError(f"{origin} holds no rows of numbers in its first {len(lines):,} lines.")
+    best = max(blocks, key=_merit)
+    if best.delimiter == "," and not reading.delimiter and _could_be_decimals(best, reading):
+        best = _two_columns_or_one(
+            best, next(b for b in blocks if b.delimiter == " "), reading, origin
+        )
+    require_width(best.width, origin)
+    columns = list(zip(*(row.cells for row in best.rows), strict=True))
+    require_unambiguous(best.styles, columns, best.delimiter, origin)
+    return best
+
+
+def _block(text: list[str], delimiter: str, decimal: str | None) -> Block | None:
+    text = ["\n" if is_comment(line) else line for line in text]
+    try:
+        lines = [line for line in split(text, delimiter) if any(line.cells)]
+    except csv.Error:  # a long line that this delimiter does not divide
+        return None
+    styles = fitting_numerals([cell for line in lines for cell in line.cells], decimal)
+    rows = [line for line in lines if any(map(styles[0].is_number, line.cells))]
+    if not rows:
+        return None
+    width = Counter(len(row.cells) for row in rows[len(rows) // 3 :]).most_common(1)[0][0]
+    rows = [row for row in rows if len(row.cells) == width]
+    # Titles have no say in how the numbers are written.
+    styles = fitting_numerals([cell for row in rows for cell in row.cells], decimal)
+    return Block(delimiter, styles, lines, rows)
+
+
+def _merit(block: Block) -> tuple[bool, bool, bool, float]:
+    """Text often holds commas and spaces, so the rarer delimiters need fewer numbers to win."""
+    cells = [cell for row in block.body for cell in row.cells if cell not in MISSING]
+    share = sum(map(block.numerals.is_number, cells)) / len(cells)
+    later = block.lines[len(block.lines) // 2 :]
+    is_regular = sum(len(line.cells) == block.width for line in later) >= len(later) / 2
+    reaches_end = block.rows[-1].start >= later[0].start
+    is_rare = block.width > 1 and block.delimiter not in ", "
+    return is_regular and reaches_end, share == 1, is_rare, share
+
+
+def _could_be_decimals(block: Block, reading: Reading) -> bool:
+    is_number = Numerals(",").is_number
+    fitting = sum(is_number(",".join(row.cells)) for row in block.body)
+    return block.width == 2 and reading.decimal != "." and fitting > 0.9 * len(block.body)
+
+
+def _two_columns_or_one(two: Block, one: Block, reading: Reading, origin: str) -> Block:
+    above = [line for line in two.lines if line.start < min(two.rows[0].start, one.rows[0].start)]
+    if reading.decimal or (above and len(above[-1].cells) == 1 and one.width == 1):
+        return one
+    if above or one.width > 1:
+        return two
+    raise InputError(
+        f"{origin}: {','.join(two.body[0].cells)} may be two columns, or one with a decimal comma. "
+        "Pass --delimiter , for two or --decimal , for one."
+    )

@@ -1,0 +1,98 @@
+"""How a table writes its numbers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from daskclust.errors import InputError
+
+MISSING = frozenset(
+    [
+        "",
+        "NA",
+        "na",
+        "N/A",
+        "n/a",
+        "#N/A",
+        "<NA>",
+        "NaN",
+        "nan",
+        "NAN",
+        "-nan",
+        "-NaN",
+        "NULL",
+        "null",
+    ]
+)
+_SPACERS = " '\u2019\u00a0\u202f"
+
+
+@dataclass(frozen=True)
+class Numerals:
+    decimal: str
+    grouping: str = ""  # the marks that may stand between thousands
+
+    @cached_property
+    def pattern(self) -> str:
+        """In the syntax that Python and pyarrow share."""
+        grouped = rf"[1-9][0-9]{{0,2}}(?:[{self.grouping}][0-9]{{3}})+|" * bool(self.grouping)
+        # "1," is no number: that comma ends a cell.
+        fraction = r"\.[0-9]*" if self.decimal == "." else ",[0-9]+"
+        digits = rf"(?:{grouped}[0-9]+)(?:{fraction})?|[{self.decimal}][0-9]+"
+        return rf"[-+−]?(?:(?:{digits})(?:[eEdD][-+−][0-9]+|[eE][0-9]+)?|(?i:inf|infinity))"  # noqa: RUF001
+
+    @cached_property
+    def replacements(self) -> list[tuple[str, str]]:
+        """What turns a number into Python's form."""
+        marks = [(mark, "") for mark in self.grouping]
+        return [*marks, (self.decimal, "."), ("\N{MINUS SIGN}", "-"), ("D", "e"), ("d", "e")]
+
+    def is_number(self, cell: str) -> bool:
+        return bool(self._compiled.fullmatch(cell))
+
+    def is_word(self, cell: str) -> bool:
+        return not (cell in MISSING or self.is_number(cell))
+
+    def value(self, cell: str) -> float:
+        for old, new in self.replacements:
+            cell = cell.replace(old, new)
+        return float(cell)
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
+
+
+_STYLES = (
+    Numerals("."),
+    Numerals(","),
+    Numerals(".", "," + _SPACERS),
+    Numerals(",", "." + _SPACERS),
+)
+
+
+def fitting_numerals(cells: Sequence[str], decimal: str | None) -> list[Numerals]:
+    """The ways of writing that make the most of these cells numbers, the plainest first."""
+    styles = [style for style in _STYLES if decimal in (None, style.decimal)]
+    marked = {cell for cell in cells if not cell.isdigit()}
+    counts = [sum(map(style.is_number, marked)) for style in styles]
+    return [style for style, count in zip(styles, counts, strict=True) if count == max(counts)]
+
+
+def require_unambiguous(
+    styles: list[Numerals], columns: Sequence[Sequence[str]], delimiter: str, origin: str
+) -> None:
+    """1,234 and 1.234 are about one, or over a thousand."""
+    first, *rivals = styles
+    for column in columns if rivals else ():
+        numbers = [cell for cell in column if all(style.is_number(cell) for style in styles)]
+        doubtful = [c for c in numbers if any(r.value(c) != first.value(c) for r in rivals)]
+        # With three decimals throughout, whole numbers would have them too.
+        has_plain = any(cell.lstrip("-").isdigit() and cell != "0" for cell in numbers)
+        is_usual = delimiter == ";" if first.decimal == "," else delimiter != ";" or not has_plain
+        if doubtful and not is_usual:
+            raise InputError(
+                f"{origin}: {doubtful[0]} may have a decimal mark or a mark between thousands. "
+                "Say which character is the decimal mark, with --decimal . or --decimal ,"
+            )

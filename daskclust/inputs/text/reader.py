@@ -1,0 +1,140 @@
+"""Delimited text. Its first lines settle the layout, and then it is parsed once, into scratch."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from daskclust.data.scratch import Scratch
+from daskclust.data.source import Source
+from daskclust.errors import InputError
+from daskclust.inputs.columns import numeric_role
+from daskclust.inputs.options import Reading
+from daskclust.inputs.table import Cells, Column, Table, scratch_source
+from daskclust.inputs.text.block import find_block
+from daskclust.inputs.text.header import find_header, holds_numbers
+from daskclust.inputs.text.numerals import MISSING, Numerals
+from daskclust.inputs.text.parser import LineError, Parser
+from daskclust.inputs.text.simulation import colvar_columns, xvg_columns
+from daskclust.inputs.text.stream import HEAD_BYTES, Opener, TextStream, decoded, open_bytes
+from daskclust.runtime import progress
+from daskclust.runtime.pipeline import map_in_order
+
+T = TypeVar("T")
+
+FEWEST_HEAD_ROWS, LARGEST_HEAD_BYTES = 30, 32 * HEAD_BYTES
+
+
+def open_text(path: Path, origin: str, reading: Reading) -> Table:
+    return text_table(partial(open_bytes, path), origin, reading)
+
+
+def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
+    stream, skipped = TextStream.of(opener, origin, reading.encoding), reading.skip_rows or 0
+    text = ["\n"] * skipped + _head(stream, skipped)
+    block = find_block(text, reading, origin)
+    header = find_header(text, block, reading.header, origin)
+    rows = [
+        line.cells
+        for line in block.lines
+        if line.start >= header.first_line and len(line.cells) == block.width
+    ]
+    if not rows:
+        raise InputError(f"{origin} has a header but no rows.")
+    names = header.names or [None] * block.width
+    by_column = list(zip(*rows, strict=True))
+    columns = list(map(partial(_describe, block.numerals), names, range(block.width), by_column))
+    preamble = text[: block.rows[0].start]
+    if re.search(r"(?i)\.xvg(\.\w+)?$", origin) or any(
+        line.startswith("@TYPE") for line in preamble
+    ):
+        is_rising = bool((np.diff(_values(block.numerals, by_column[0])) > 0).all())
+        columns = xvg_columns(preamble, columns, is_rising and block.width > 1)
+    columns = colvar_columns(preamble, block.width, origin) or columns
+    names_line = text[header.line.start].strip("\r\n") if header.line else ""
+    parser = Parser(
+        block.delimiter,
+        block.numerals,
+        [column.name or str(position) for position, column in enumerate(columns)],
+        [column.is_numeric for column in columns],
+        names_line.encode() if re.search(r"[^\W\d]", names_line) else None,
+    )
+    return _Text(
+        origin=origin,
+        columns=columns,
+        notes=[header.note] * bool(header.note),
+        has_records=True,
+        stream=stream,
+        first_line=header.first_line,
+        parser=parser,
+    )
+
+
+@dataclass(kw_only=True)
+class _Text(Table):
+    stream: TextStream
+    first_line: int
+    parser: Parser
+
+    def numbers(self, positions: Sequence[int]) -> Source:
+        blocks = self._parsed(partial(self.parser.numbers, positions))
+        return scratch_source(Scratch(on_disk=True).spool(blocks, len(positions)), self.origin)
+
+    def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
+        return self._parsed(partial(self.parser.texts, positions))
+
+    def _parsed(self, parse: Callable[[bytes], T]) -> Iterator[T]:
+        done = 0
+        try:
+            for result in map_in_order(parse, self.stream.blocks(self.first_line)):
+                yield result
+                done += 1
+                progress.report()
+        except LineError as error:
+            # Lines are counted only now, because that takes a good share of the parsing time.
+            before = sum(
+                each.count(b"\n") for each in islice(self.stream.blocks(self.first_line), done)
+            )
+            line, complaint = error.args
+            raise InputError(
+                f"{self.origin}, line {self.first_line + before + line + 1}: {complaint}."
+            ) from None
+
+
+def _head(stream: TextStream, skipped: int) -> list[str]:
+    head = b""
+    with closing(stream.blocks(skipped, HEAD_BYTES)) as blocks:
+        for block in blocks:
+            head += block
+            if (
+                len(head) > LARGEST_HEAD_BYTES
+                or len(re.findall(rb"\n[^#@\r\n]", head)) > FEWEST_HEAD_ROWS
+            ):
+                break
+    if b"\0" in head:
+        raise InputError(
+            f"{stream.origin} is not text, and its ending is not that of a known format (.zarr, "
+            ".npy, .parquet, .h5, .h5ad, .mat, .fcs, .xlsx). Rename or convert it, or "
+            "pass --encoding."
+        )
+    return [line + "\n" for line in decoded(head).removesuffix("\n").split("\n")]
+
+
+def _describe(numerals: Numerals, name: str | None, position: int, cells: Sequence[str]) -> Column:
+    if holds_numbers(cells, numerals):
+        return Column(name, numeric_role(name, position, _values(numerals, cells)))
+    return (
+        Column(name, "empty")
+        if MISSING.issuperset(cells)
+        else Column(name, "text", is_numeric=False)
+    )
+
+
+def _values(numerals: Numerals, cells: Sequence[str]) -> np.ndarray:
+    return np.array([numerals.value(cell) for cell in cells if numerals.is_number(cell)])

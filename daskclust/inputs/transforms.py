@@ -1,0 +1,125 @@
+"""Works out the preprocessing from the options, the file's own hints, and the rows."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from daskclust.data.moments import column_moments, principal_axes
+from daskclust.data.preprocessing import Curve, Preprocessing
+from daskclust.data.rows import Rows
+from daskclust.errors import InputError
+from daskclust.inputs.columns import find_columns, label_of
+from daskclust.inputs.options import Preprocess
+from daskclust.inputs.table import Column, Table
+from daskclust.runtime import progress
+
+Choice = tuple[Curve, float, float]  # a curve, its unit and its start
+
+_LINEAR: Choice = ("linear", 1.0, 0.0)
+RANGE_ROWS = 1000
+
+
+def outline_preprocessing(
+    table: Table, features: Sequence[int], options: Preprocess
+) -> Preprocessing | None:
+    """All that is known before the rows are read. None if they are used as they are."""
+    named = _named_choices(table, features, options)
+    choices = [named.get(at) or _default(table, table.columns[at], options) for at in features]
+    if set(choices) == {_LINEAR} and not (options.standardize or options.pca):
+        return None
+    preprocessing = Preprocessing(*map(list, zip(*choices, strict=True)))  # type: ignore[arg-type]
+    if options.standardize:
+        preprocessing = preprocessing._replace(scale=np.empty(preprocessing.width))
+    if not options.pca:
+        return preprocessing
+    if options.pca > preprocessing.width:
+        raise InputError(f"pca is {options.pca}, but there are only {preprocessing.width} columns.")
+    return preprocessing._replace(axes=np.empty((preprocessing.width, options.pca)))
+
+
+def fit_preprocessing(rows: Rows, options: Preprocess) -> Rows:
+    if rows.preprocessing is None:
+        return rows
+    curves, units, *_ = rows.preprocessing
+    fitted = Preprocessing(curves, units, _angle_starts(rows, rows.preprocessing))
+    if options.standardize or options.pca:
+        with progress.stage("preprocess"):
+            moments = column_moments(rows.but(preprocessing=fitted))
+            scale = _scale(moments.variance, fitted) if options.standardize else None
+            fitted = fitted._replace(center=moments.mean, scale=scale)
+            if options.pca:
+                axes = principal_axes(rows.but(preprocessing=fitted), options.pca)
+                fitted = fitted._replace(axes=axes)
+    return rows.but(preprocessing=fitted)
+
+
+def describe_preprocessing(
+    preprocessing: Preprocessing | None, labels: Sequence[str]
+) -> dict[str, list[str]]:
+    """What is done, and to which columns. No columns stands for all."""
+    if preprocessing is None:
+        return {}
+    steps: dict[str, list[str]] = {}
+    for label, curve, unit in zip(labels, preprocessing.curves, preprocessing.units, strict=True):
+        period = "2π" if math.isclose(unit, math.tau) else f"{unit:g}"
+        names = {"log": "log", "arcsinh": f"arcsinh(x / {unit:g})", "angle": f"period {period}"}
+        if curve in names:
+            steps.setdefault(names[curve], []).append(label)
+    steps = {name: [] if len(each) == len(labels) else each for name, each in steps.items()}
+    if preprocessing.scale is not None:
+        steps["standardized"] = []
+    if preprocessing.axes is not None:
+        steps[f"{preprocessing.width} principal components"] = []
+    return steps
+
+
+def _named_choices(table: Table, features: Sequence[int], options: Preprocess) -> dict[int, Choice]:
+    cofactors = options.arcsinh if isinstance(options.arcsinh, dict) else {}
+    requests: list[tuple[Sequence[str], Choice]] = [
+        (options.periodic or (), ("angle", math.tau, math.nan)),
+        (options.periodic_degrees, ("angle", 360.0, math.nan)),
+        (options.log, ("log", 1.0, 0.0)),
+        *(([pattern], _arcsinh(cofactor)) for pattern, cofactor in cofactors.items()),
+    ]
+    choices: dict[int, Choice] = {}
+    for patterns, choice in requests:
+        for pattern in patterns:
+            found = features if pattern == "*" else find_columns(table, [pattern])
+            if not (used := set(found) & set(features)):
+                name = label_of(table, found[0])
+                raise InputError(f"Column {name!r} is to be transformed, but it is not clustered.")
+            for position in used:
+                # A pattern gives way to an earlier choice, but two names contradict each other.
+                if choices.setdefault(position, choice) != choice and len(found) == 1:
+                    raise InputError(f"Column {pattern!r} is given two transforms. Choose one.")
+    return choices
+
+
+def _default(table: Table, column: Column, options: Preprocess) -> Choice:
+    if column.period and options.periodic is None:
+        return ("angle", column.period[1] - column.period[0], column.period[0])
+    is_scatter = table.scale and column.role not in ("feature", "no marker")
+    is_given = isinstance(options.arcsinh, float | int) and not is_scatter
+    return _arcsinh(options.arcsinh if is_given else column.cofactor)  # type: ignore[arg-type]
+
+
+def _arcsinh(cofactor: float) -> Choice:
+    return ("arcsinh", float(cofactor), 0.0) if cofactor else _LINEAR
+
+
+def _angle_starts(rows: Rows, preprocessing: Preprocessing) -> list[float]:
+    """Centres are reported from 0 or from minus half a turn, whichever the first rows use."""
+    starts, periods = np.array(preprocessing.starts), np.array(preprocessing.units)
+    if np.isnan(starts).any():
+        first = rows.but(preprocessing=None).take(np.arange(min(rows.n_rows, RANGE_ROWS)))
+        from_zero = np.fmax.reduce(first, axis=0) > 0.501 * periods
+        starts = np.where(np.isnan(starts), np.where(from_zero, 0, -periods / 2), starts)
+    return list(map(float, starts))
+
+
+def _scale(variances: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
+    """The cosine and the sine of an angle share one scale, so that the circle stays round."""
+    cosines, sines = preprocessing.where("angle"), slice(len(preprocessing.curves), None)
+    variances[cosines] = variances[sines] = variances[cosines] + variances[sines]
+    return np.sqrt(np.where(variances > 0, variances, 1.0))

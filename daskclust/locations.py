@@ -1,0 +1,40 @@
+"""Local paths and fsspec URLs, which the rest of the package treats alike."""
+
+import os
+from pathlib import Path
+from typing import cast
+
+from daskclust.errors import InputError, did_you_mean
+
+
+def locate(place: str | os.PathLike[str]) -> Path:
+    """A local path, or an fsspec URL that acts as one."""
+    if "://" not in str(place):
+        return Path(place).expanduser()
+    from upath import UPath  # noqa: PLC0415 - slow to import
+
+    try:
+        path = UPath(place)
+        path.fs  # noqa: B018 - it fails here if the protocol's package is absent
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{place} cannot be opened: {error}") from None
+    return Path(path.path) if path.protocol in ("file", "local") else cast(Path, path)
+
+
+def is_remote(path: Path) -> bool:
+    return "://" in str(path)
+
+
+def absolute(path: Path) -> Path:
+    """As a worker in another folder finds it."""
+    return path if is_remote(path) else path.resolve()
+
+
+def zarr_store(path: Path) -> str | Path:
+    return str(path) if is_remote(path) else path.resolve()
+
+
+def require_exists(path: Path) -> None:
+    if not path.exists():
+        neighbors = () if is_remote(path) else (entry.name for entry in path.parent.glob("*"))
+        raise InputError(f"{path} does not exist. {did_you_mean(path.name, neighbors)}".strip())

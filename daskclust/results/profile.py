@@ -1,0 +1,143 @@
+"""What the clusters are like, from one pass: their moments, their files, and a sample of each."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import zarr
+
+from daskclust.data.moments import ColumnMoments, merge_moments
+from daskclust.data.rows import NO_WEIGHTS, Rows
+from daskclust.data.scratch import ScratchArray
+from daskclust.data.source import Span
+from daskclust.results.arrays import open_array
+from daskclust.runtime.jit import frozen, kernel
+
+SAMPLE_ROWS, SAMPLE_VALUES, FEWEST_PER_CLUSTER = 12_000, 2**21, 20
+
+
+class Profile(NamedTuple):
+    """Lines are clusters, and the last is for rows without one.
+
+    Values are on the scale that the model sees, but before any PCA.
+    """
+
+    weights: np.ndarray  # the summed weights of each column's values
+    means: np.ndarray
+    variances: np.ndarray
+    counts: np.ndarray  # (files, clusters + 1)
+    sample_rows: np.ndarray
+    sample_labels: np.ndarray
+    sample_values: np.ndarray
+
+    @property
+    def overall(self) -> ColumnMoments:
+        totals = np.maximum(self.weights.sum(axis=0), np.finfo(float).tiny)
+        mean = (self.weights * self.means).sum(axis=0) / totals
+        squares = self.weights * (self.variances + (self.means - mean) ** 2)
+        return ColumnMoments(totals, mean, squares.sum(axis=0) / totals)
+
+    def representatives(self) -> np.ndarray:
+        """The sampled row nearest to each cluster's mean, or -1."""
+        offsets = self.sample_values - self.means[self.sample_labels]
+        squares = np.nan_to_num((offsets**2).sum(axis=1), nan=np.inf)
+        # In float32, rounding does not choose between equally near rows.
+        order = np.lexsort((self.sample_rows, squares.astype(np.float32)))[::-1]
+        rows = np.full(len(self.means), -1)
+        rows[self.sample_labels[order]] = self.sample_rows[order]
+        return rows[:-1]
+
+
+def measure_profile(
+    rows: Rows, labels: Path, sizes: Sequence[int], file_sizes: Sequence[int]
+) -> Profile:
+    """`sizes` ends with the number of rows without a cluster."""
+    wanted = min(SAMPLE_ROWS, SAMPLE_VALUES // rows.n_columns)
+    # Half of the sample follows the sizes, and half is shared equally, for the rare clusters.
+    quotas = np.maximum(
+        wanted / 2 * (np.divide(sizes, sum(sizes)) + 1 / len(sizes)), FEWEST_PER_CLUSTER
+    )
+    chances = np.ones(len(sizes)) if sum(sizes) <= wanted else quotas / np.maximum(sizes, 1)
+    starts, spans = np.array([0, *accumulate(file_sizes)]), rows.spans(2)
+    each = partial(_block_profile, open_array(labels), rows.weights, frozen(chances), starts)
+    return rows.blocks(spans).map(each, spans).reduce(_merge)
+
+
+def _block_profile(
+    stored: zarr.Array,
+    weights: ScratchArray | None,
+    chances: np.ndarray,
+    file_starts: np.ndarray,
+    block: np.ndarray,
+    span: Span,
+) -> Profile:
+    labels, n_lines = frozen(stored[slice(*span)]), len(chances)
+    origins = np.full((n_lines, block.shape[1]), np.nan)
+    totals, sums, squares = np.zeros((3, *origins.shape))
+    is_drawn = np.empty(len(block), bool)
+    row_weights = weights.rows(*span) if weights else NO_WEIGHTS
+    _accumulate(block, labels, row_weights, origins, totals, sums, squares)
+    counts = np.zeros((len(file_starts) - 1, n_lines), np.int64)
+    _count_and_draw(labels, span[0], file_starts, chances, counts, is_drawn)
+    shifts, seconds = np.array([sums, squares]) / np.where(totals, totals, 1)
+    means, drawn = np.nan_to_num(origins) + shifts, np.flatnonzero(is_drawn)
+    variances = np.maximum(seconds - shifts**2, 0)
+    return Profile(totals, means, variances, counts, span[0] + drawn, labels[drawn], block[drawn])
+
+
+def _merge(a: Profile, b: Profile) -> Profile:
+    moments = merge_moments(ColumnMoments(*a[:3]), ColumnMoments(*b[:3]))
+    return Profile(
+        *moments, a.counts + b.counts, *map(np.concatenate, zip(a[4:], b[4:], strict=True))
+    )
+
+
+@kernel
+def _accumulate(
+    block: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    origins: np.ndarray,
+    totals: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Sums are taken about each cluster's first value, so that they do not cancel."""
+    for row in range(len(block)):
+        label, weight = labels[row], weights[row] if len(weights) else 1.0
+        origin, total, first, second = origins[label], totals[label], sums[label], squares[label]
+        for column in range(block.shape[1]):
+            value = block[row, column]
+            if value == value:
+                if origin[column] != origin[column]:
+                    origin[column] = value
+                offset = value - origin[column]
+                total[column] += weight
+                first[column] += weight * offset
+                second[column] += weight * offset * offset
+
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def _count_and_draw(
+    labels: np.ndarray,
+    first_row: int,
+    file_starts: np.ndarray,
+    chances: np.ndarray,
+    counts: np.ndarray,
+    is_drawn: np.ndarray,
+) -> None:
+    """Whether a row is drawn follows from its number, and so not from the blocks."""
+    file = 0
+    for row in range(len(labels)):
+        while file_starts[file + 1] <= first_row + row:
+            file += 1
+        counts[file, labels[row]] += 1
+        state = np.uint64(first_row + row + 1) * _MIXER
+        state = (state ^ (state >> np.uint64(32))) * _MIXER
+        is_drawn[row] = np.int64(state >> np.uint64(11)) < chances[labels[row]] * 2.0**53

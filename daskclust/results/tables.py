@@ -1,0 +1,52 @@
+"""The tables about clusters: clusters.csv, and counts.csv for several files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from daskclust.data.preprocessing import Preprocessing
+from daskclust.data.rows import Layout, Rows
+from daskclust.inputs.dataset import Dataset
+from daskclust.results.profile import Profile
+from daskclust.results.spreadsheets import write_csv
+
+CLUSTERS, COUNTS = "clusters.csv", "counts.csv"
+
+
+def centers(profile: Profile, preprocessing: Preprocessing | None) -> np.ndarray:
+    """Each cluster's mean, turned back into the input's units."""
+    means = np.where(profile.weights > 0, profile.means, np.nan)[:-1]
+    return preprocessing._replace(axes=None).invert(means) if preprocessing else means
+
+
+def write_sizes(folder: Path, sizes: list[int]) -> None:
+    write_csv(folder / CLUSTERS, ["cluster", "size"], [[np.arange(len(sizes)), sizes]])
+
+
+def write_cluster_tables(folder: Path, profile: Profile, data: Dataset, rows: Rows) -> None:
+    sizes, chosen = profile.counts.sum(axis=0), profile.representatives()
+    origins, starts = [table.origin for table in data.tables], np.cumsum([0, *data.file_sizes])
+    files, is_empty = np.searchsorted(starts, chosen, side="right") - 1, chosen < 0
+    columns: dict[str, Any] = {
+        "cluster": np.arange(len(chosen)),
+        "size": sizes[:-1],
+        "share": sizes[:-1] / sizes.sum(),
+    }
+    if rows.weights:
+        weights = profile.weights.max(axis=1)
+        columns["weighted_share"] = weights[:-1] / weights.sum()
+    columns["representative_file"] = np.where(is_empty, None, np.array(origins, object)[files])
+    columns["representative_row"] = np.where(is_empty, None, chosen - starts[files])
+    if times := data.times:
+        wanted, places = np.unique(np.maximum(chosen, 0), return_inverse=True)
+        values = Rows(times, False, Layout(["time"], [0], 1), missing="drop").take(wanted)
+        columns["representative_time"] = np.where(is_empty, np.nan, values[places, 0])
+    names = [*columns, *data.layout.labels]
+    write_csv(
+        folder / CLUSTERS, names, [[*columns.values(), *centers(profile, rows.preprocessing).T]]
+    )
+    if len(origins) > 1:
+        labels = [*range(len(chosen)), *[-1] * bool(sizes[-1])]
+        counts = [origins, *profile.counts[:, labels].T]
+        write_csv(folder / COUNTS, ["file", *map(str, labels)], [counts])

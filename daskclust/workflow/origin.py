@@ -1,0 +1,24 @@
+"""The input of a workflow. One that only cuts a stored result uses that result's input."""
+
+from contextlib import suppress
+
+from daskclust.errors import InputError
+from daskclust.inputs.dataset import Dataset
+from daskclust.results.folder import read_summary
+from daskclust.validation import build
+from daskclust.workflow.fingerprint import files_fingerprint
+from daskclust.workflow.schema import Input, Workflow
+
+
+def open_input(workflow: Workflow) -> tuple[Input | None, Dataset]:
+    """The data set is empty if that input has moved or changed."""
+    if workflow.input:
+        return workflow.input, workflow.input.opened(workflow.preprocess)
+    with suppress(InputError):
+        origins = [read_summary(step.sources[0].parent).get("origin") for step in workflow.steps]
+        if (origin := origins[0]) and all(each == origin for each in origins):
+            source = build(Input, origin["input"])
+            data = source.opened(workflow.preprocess)
+            if files_fingerprint(data.files) == origin["fingerprint"]:
+                return source, data
+    return None, Dataset(None)

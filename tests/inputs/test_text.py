@@ -1,0 +1,181 @@
+"""Tables as people save them give the clean file's rows, or an error that names the cause."""
+
+import gzip
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import read
+
+from daskclust import InputError, open_data
+from daskclust.inputs.text import stream
+
+RNG = np.random.default_rng(0)
+WAVELENGTHS = [str(400 + 2 * i) for i in range(12)]
+TABLES = {
+    "assay": (["sample", "µ-conc", "pH", "mass"], RNG.normal(size=(40, 3)).round(4) * [1, 1, 500]),
+    "spectra": (["name", *WAVELENGTHS], RNG.uniform(size=(15, 12)).round(5)),
+    "counts": (["well", "a", "b", "c"], RNG.integers(500, size=(60, 3)).astype(float)),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@settings(max_examples=150)
+@given(
+    table=st.sampled_from(list(TABLES)),
+    marks=st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", "."), ("\t", ","), ("  ", ".")]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    habits=st.sets(
+        st.sampled_from(
+            ["title", "comment", "blank", "no header", "R", "quoted", "trailing", "gzip", "joined"]
+        )
+    ),
+)
+def test_every_way_of_saving_gives_the_same_rows(tmp_path_factory, table, marks, encoding, ending, habits):
+    (names, values), (delimiter, decimal) = TABLES[table], marks
+    rows = [[f"Zürich-{i}", *(f"{v:.10g}".replace(".", decimal) for v in row)] for i, row in enumerate(values)]
+    is_r = "R" in habits and table != "spectra"
+    lines = [*[names[is_r:]] * ("no header" not in habits), *rows]
+    if "joined" in habits and "no header" not in habits:
+        lines.insert(9, lines[0])
+    if "blank" in habits:
+        lines[5:5] = [[""] * len(names), []]
+    if "quoted" in habits:
+        lines = [[f'"{cell}"' for cell in line] for line in lines]
+    lines = [delimiter.join(line) + delimiter * ("trailing" in habits) for line in lines]
+    if "comment" in habits:
+        lines[0:0], lines[8:8] = ["# made on 2 May, by hand"], ["# recalibrated; 3, 4"]
+    if "title" in habits:
+        lines[0:0] = ["Results of the run of 12 March 2026", ""]
+    content = (ending.join(lines) + ending).encode(encoding)
+    path = tmp_path_factory.mktemp("text") / ("x.txt" + ".gz" * ("gzip" in habits))
+    path.write_bytes(gzip.compress(content) if "gzip" in habits else content)
+    np.testing.assert_allclose(read(path), values)
+    if "no header" not in habits:
+        assert open_data(path).layout.names == names[1:]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        ("x\n1,5\n2,25\n", {}, [[1.5], [2.25]]),
+        ("x,y\n1,5\n2,25\n", {}, [[1, 5], [2, 25]]),
+        ("1,5\n2,25\n", {"decimal": ","}, [[1.5], [2.25]]),
+        ("1,5\n2,25\n", {"delimiter": ","}, [[1, 5], [2, 25]]),
+        ("1,5 2,5\n3,5 4,5\n", {}, [[1.5, 2.5], [3.5, 4.5]]),
+        ('a,b\n"1,234.5",2\n7,3\n', {}, [[1234.5, 2], [7, 3]]),
+        ("a;b\n1.234,5;2\n7;3\n", {}, [[1234.5, 2], [7, 3]]),
+        ("a b\n1.0D+02 \N{MINUS SIGN}2\n7 3\n", {}, [[100, -2], [7, 3]]),
+        ("0,1\n0.5,0.25\n1.5,3.5\n", {}, [[0.5, 0.25], [1.5, 3.5]]),
+        ("t,T\n(s),(K)\n0.5,300\n0.7,310\n", {"columns": "T"}, [[300], [310]]),
+        ("# u v\n1.5 2\n3 4\n", {"columns": "v"}, [[2], [4]]),
+        ("Title,,\n,,\na,b,c\n1.5,2,3\n", {"columns": "c"}, [[3]]),
+        ('id,a\n"two\nlines",1.5\n#12,2.5\nx,3.5\n', {}, [[1.5], [2.5], [3.5]]),
+        ("a,b\nNA,NA\n#N/A,2\n1.5, NA\n3,4\n", {"missing": "drop"}, [[np.nan] * 2, [np.nan, 2], [1.5, np.nan], [3, 4]]),
+        ("9,9\na,b\n1.5,2\n", {"skip_rows": 1}, [[1.5, 2]]),
+    ],
+)
+def test_small_tables(saved, content, options, rows):
+    np.testing.assert_array_equal(read(saved(content), **options), rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("1,5\n2,25\n", "two columns, or one with a decimal comma"),
+        ("a\tb\n1,234\t2\n5,678\t3\n", "--decimal"),
+        ("0,1,2\n5,3,1\n2,2,7\n", "--header if they are"),
+        ("a,b\n1.5,2.5,3.5\n4.5,5.5,6.5\n", "2 names, but the rows have 3"),
+        ("a,b\n1.5,2\n3\n4,5\n6,7\n", "line 3: it has 1 cell"),
+        ("a,b\n1.5,\n2,3\n", "Row 0 .* column 'b' .* missing value"),
+        ("a,b\n1.5,n.d.\n2,3\n4,5\n", "line 2: 'n.d.' in column 'b'"),
+        ("1.5,oops\n2,3\n4,5\n", "line 1: 'oops' in column '1'"),
+        ("a,b\n1,2.5\n#DIV/0!,3\n4,5\n", "line 3: '#DIV/0!'"),
+        ("a,b\n" + "1.5,<LOD\n" * 20 + "2,3\n", "line 2: '<LOD'"),
+        ('a,b\n1.5,x\n2.5,x\n2,"y\n3,z\n', "line 4: a quotation mark"),
+        ("#! FIELDS time a\n0 1\n#! FIELDS time b\n1 2\n", "line 3: the FIELDS change"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "is not text"),
+        pytest.param("1" * (stream.LONGEST_LINE + 2**17), "has a line of over", id="long"),
+        pytest.param("1.5," * 100_001 + "1\n", "limit is 100,000", id="wide"),
+    ],
+)
+def test_a_bad_or_ambiguous_table_is_explained(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(content))
+
+
+def test_a_stray_word_far_down_has_its_line(saved):
+    lines = ["a;b", *["1,5;2"] * 900_000]
+    lines[700_000], lines[3] = "1,5;high", "# note"
+    with pytest.raises(InputError, match=r"table.csv, line 700001: 'high' in column 'b'"):
+        read(saved("\n".join(lines)))
+
+
+def test_a_gzipped_file_that_is_cut_short(saved):
+    text = "\n".join(map(str, RNG.normal(size=50_000)))
+    with pytest.raises(InputError, match="cut short"):
+        read(saved(gzip.compress(text.encode())[:-5000], "x.csv.gz"))
+
+
+def test_only_measurements_are_features(saved):
+    rows = (f"{i},{i + 7},{900 + i * i},M,{i / 7},{i % 3},{i % 2}.5," for i in range(9))
+    header = ",n,Patient ID,sex,lipid,NO,refractive index,remarks\n"
+    assert open_data(saved(header + "\n".join(rows))).describe()["left_out"] == {
+        "row number": ["0", "n"],
+        "ID": ["Patient ID"],
+        "text": ["sex"],
+        "empty": ["remarks"],
+    }
+
+
+def test_a_short_header_is_aligned_as_in_r_and_says_so(saved):
+    data = open_data(saved(",area,oleic\n1,North,3,7823\n2,South,1,7709\n"))
+    assert data.layout.names == ["area", "oleic"]
+    assert "3 names for 4 columns" in data.describe()["notes"][0]
+
+
+def test_colvar(saved):
+    head = "#! FIELDS time phi d metad.bias\n#! SET min_phi -pi\n#! SET max_phi pi\n"
+    path = saved(f"{head} 0.0 0.0 2 9\n{head} 0.2  3.14159265 4 9 \n", "COLVAR")
+    np.testing.assert_allclose(read(path), [[1, 2, 0], [-1, 4, 0]], atol=1e-8)
+    np.testing.assert_allclose(read(path, periodic=[], columns="phi"), [[0], [np.pi]])
+
+
+@pytest.mark.parametrize(
+    ("head", "names"),
+    [
+        ('# gmx\n@ xaxis label "Time (ps)"\n@ s0 legend "Rg"\n@ s1 legend "RgX"\n', ["Rg", "RgX"]),
+        ('@ xaxis label "Phi"\n@ yaxis label "Psi"\n', ["Phi", "Psi", "2"]),
+        ("", ["1", "2"]),
+    ],
+)
+def test_xvg(saved, head, names):
+    assert open_data(saved(f"{head}  0  5.5  6\n 10  4.5  3\n", "x.xvg")).layout.labels == names
+
+
+def test_columns_are_chosen_by_name_pattern_or_position(saved):
+    path = saved("id,CD3,CD4,b\nfirst,1,2,5\nsecond,3,4,6\n")
+    assert read(path, columns=["b", 1]).tolist() == [[5, 1], [6, 3]]
+    assert read(path, columns="CD*").tolist() == read(path, columns="1..2").tolist() == [[1, 2], [3, 4]]
+    assert read(path, exclude="CD?").tolist() == [[5], [6]]
+    for options, message in [
+        ({"columns": "id"}, "'id' .* holds text"),
+        ({"exclude": "cd3"}, "Did you mean 'CD3'"),
+        ({"columns": 4}, "positions run from 0 to 3"),
+        ({"exclude": "*"}, "No column"),
+        ({"array": "X"}, "--array does not apply"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(path, **options)

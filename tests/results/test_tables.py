@@ -1,0 +1,77 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import BLOBS, TRUTH, ari, read_table, read_zarr, save_csv
+
+from daskclust.results.truth import rand_index
+
+
+def test_several_files_get_centres_counts_and_labels(daskclust):
+    angles = np.angle(np.exp(1j * (np.pi + BLOBS[:, 1] / 5)))
+    table = np.c_[np.arange(600) / 4, angles, BLOBS[:, 0] / 5]
+    header = "#! FIELDS time phi d\n#! SET min_phi -pi\n#! SET max_phi pi"
+    for folder, rows in (("a", table[:300]), ("b", table[300:])):
+        Path(folder).mkdir()
+        np.savetxt(f"{folder}/COLVAR", rows, header=header, comments="")
+    printed = daskclust("kmeans", "*/COLVAR", "-k", 3, "--standardize", "--labels-per-file", "-o", "out")
+    assert "time (time)" in printed
+    labels = read_zarr("out/labels.zarr")
+    assert ari(TRUTH, labels) == 1
+    for label, row in enumerate(read_table("out/clusters.csv")):
+        own = table[labels == label]
+        assert float(row["phi"]) == pytest.approx(np.angle(np.exp(1j * own[:, 1]).mean()))
+        assert (float(row["d"]), int(row["size"])) == (pytest.approx(own[:, 2].mean()), 200)
+        chosen = int(row["representative_row"]) + 300 * (row["representative_file"] == "b/COLVAR")
+        assert (labels[chosen], table[chosen, 0]) == (label, float(row["representative_time"]))
+        assert abs(table[chosen, 2] - float(row["d"])) < 0.1
+    counts = pd.read_csv("out/counts.csv", index_col="file")
+    assert counts.loc["b/COLVAR"].tolist() == np.bincount(labels[300:], minlength=3).tolist()
+    rows = pd.read_csv("out/labels.csv")
+    assert rows.iloc[301].tolist() == ["b/COLVAR", 1, labels[301], 75.25]
+    assert pd.read_csv("out/labels/b_COLVAR.csv")["cluster"].tolist() == labels[300:].tolist()
+
+
+def test_text_stays_text_in_a_spreadsheet(daskclust):
+    names = ["=1+1", "@SUM(A1)", "-x", "+y", "µ, \"quoted\"", "-5"]
+    pd.DataFrame({"=name": names * 100, "=x": BLOBS[:, 0]}).to_csv("x.csv", index=False)
+    daskclust("kmeans", "x.csv", "-k", 2, "-o", "out")
+    found = [row["'=name"] for row in read_table("out/labels.csv")[:6]]
+    assert found == ["'" + name for name in names[:4]] + names[4:]
+    assert "'=x" in read_table("out/clusters.csv")[0]
+
+
+def test_the_truth_is_compared_and_never_clustered(daskclust):
+    save_csv("x.csv", np.c_[BLOBS, 1000 * (TRUTH > 0)], ["x", "y", "kind"])
+    assert "kind (truth)" in daskclust("kmeans", "x.csv", "-k", 3, "--truth", "kind", "-o", "out")
+    truth = json.loads(Path("out/summary.json").read_text())["truth"]
+    assert truth["ari"] == pytest.approx(ari(TRUTH > 0, TRUTH))
+    assert [sorted(row) for row in truth["counts"]] == [[0, 0, 0, 200], [0, 0, 200, 200]]
+
+
+def test_the_rand_index_equals_scikit_learns():
+    a, b = np.random.default_rng(0).integers(3, size=(2, 50)).cumsum(axis=0).tolist()
+    assert rand_index(Counter(zip(a, b, strict=True)), set(a)) == pytest.approx(ari(a, b))
+
+
+def test_a_dominant_column_is_named_with_the_cure(daskclust):
+    save_csv("x.csv", BLOBS * [1, 1000])
+    assert "lies in 'y'" in daskclust("legclust", "x.csv", "-o", "plain")
+    assert "Warning" not in daskclust("legclust", "x.csv", "--standardize", "-o", "scaled")
+
+
+def test_a_cut_has_full_tables_while_the_input_is_there(daskclust):
+    save_csv("x.csv", BLOBS)
+    daskclust("legclust", "x.csv", "--standardize", "-o", "out")
+    daskclust("cut", "out", "-k", 1, "-o", "one")
+    assert float(read_table("one/clusters.csv")[0]["y"]) == pytest.approx(BLOBS[:, 1].mean())
+
+
+def test_predict_refuses_other_columns(daskclust):
+    save_csv("x.csv", BLOBS), save_csv("new.csv", BLOBS, ["x", "z"])
+    daskclust("kmeans", "x.csv", "-k", 3, "-o", "out")
+    assert "no column 'y'" in daskclust("predict", "out", "new.csv", "-o", "p", code=2)
+    assert "z (not chosen)" in daskclust("inspect", "new.csv", "--exclude", "z")
