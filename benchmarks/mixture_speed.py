@@ -55,7 +55,9 @@ def choice(targets):
         model, together = reads("1..20")
         slowest = max(model.candidates_, key=lambda each: each["n_iter"])["n_components"]
         alone = reads(slowest)[1]
-    label = f"k = 1..20 chose {model.n_components_} in {together} reads, k = {slowest} takes {alone}"
+    label = (
+        f"k = 1..20 chose {model.n_components_} in {together} reads, k = {slowest} takes {alone}"
+    )
     targets.at_most(label, together / alone, 2)
 
 

@@ -20,6 +20,10 @@ class BudgetError(InputError):
     """The work needs more memory or disk than it may use."""
 
 
+class ClusterError(OSError):
+    """Workers or a batch system have failed. The same command may succeed later."""
+
+
 class NotKeptError(InputError, AttributeError):
     """A model lacks what was asked of it, because of how it was fitted or stored."""
 

@@ -1,6 +1,5 @@
 """The commands. They import the library only once they run, so that help is quick."""
 
-import signal
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -10,10 +9,9 @@ import click
 
 from daskclust import __version__
 from daskclust.cli import options
-from daskclust.cli.options import COUNT, PATH
+from daskclust.cli.options import COUNT, EXIT_BAD_INPUT, EXIT_FAILURE, PATH
 from daskclust.errors import InputError, shown
-
-EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
+from daskclust.runtime.stopping import stop_on_signals
 
 
 class _Commands(click.Group):
@@ -29,8 +27,6 @@ class _Commands(click.Group):
             raise
         except OSError as error:
             message, code = shown(error), EXIT_FAILURE
-        except KeyboardInterrupt:
-            message, code = "Interrupted.", 128 + signal.SIGINT
         click.echo(f"Error: {message}", err=True)
         sys.exit(code)
 
@@ -46,7 +42,7 @@ def cli() -> None:
 
 
 @cli.command()
-@click.argument("workflow", type=PATH)
+@options.workflow
 @options.output(required=False)
 @options.resources
 def run(workflow: Path, **given: Any) -> None:
@@ -55,11 +51,37 @@ def run(workflow: Path, **given: Any) -> None:
 
 
 @cli.command()
-@click.argument("workflow", type=PATH)
+@options.workflow
 @options.resources
 def check(workflow: Path, **given: Any) -> None:
     """Validate a YAML workflow and print its plan."""
     _actions().check_file(workflow, **given)
+
+
+class _Submit(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """The job runs `daskclust run` with these very arguments."""
+        ctx.meta["arguments"] = [each for each in args if each != "--dry-run"]
+        return super().parse_args(ctx, args)
+
+
+@cli.command(cls=_Submit)
+@options.workflow
+@click.option("--dry-run", is_flag=True, help="Print the job script instead.")
+@options.output(required=False)
+@options.resources
+@click.pass_context
+def submit(context: click.Context, /, workflow: Path, **given: Any) -> None:
+    """Run a YAML workflow as a batch job, and print the job's id."""
+    _actions().submit_file(workflow, context.meta["arguments"], **given)
+
+
+@cli.command()
+@click.argument("path", metavar="DIR")
+@click.option("--config", type=PATH, metavar="FILE", help="That of the run, if DIR is a URL.")
+def status(**given: Any) -> None:
+    """Show how the run into DIR is doing, or how it ended."""
+    sys.exit(_actions().status(**given))
 
 
 @cli.command()
@@ -154,6 +176,5 @@ def _actions() -> Any:
 
 
 def main() -> None:
-    # An exception, unlike the default handler, lets a run remove its temporary files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    stop_on_signals()
     cli(prog_name="daskclust")

@@ -1,11 +1,13 @@
 """What the terminal shows of inputs, plans and results."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import click
-from dask.utils import format_bytes
+from dask.utils import format_bytes, format_time
 
+from daskclust.results.status import Status
 from daskclust.workflow.plan import StepPlan
 
 MOST_LISTED, MOST_CLUSTERS, BAR_WIDTH = 20, 16, 24
@@ -37,6 +39,20 @@ def show_plan(plan: StepPlan) -> None:
     _line("memory", f"about {format_bytes(plan.memory)} of {format_bytes(plan.budget)}")
     if plan.scratch:
         _line("scratch", f"about {format_bytes(plan.scratch)}")
+
+
+def show_status(status: Status) -> None:
+    click.echo(status.state)
+    age = format_time(max(time.time() - status.updated, 1))
+    for title, text in (
+        ("stage", status.reached.title + status.reached.share),
+        ("cause", status.message),
+        ("job", status.job),
+        ("where", status.place),
+        ("updated", f"{age} ago"),
+    ):
+        if text:
+            _line(title, text)
 
 
 def show_result(summary: dict[str, Any], folder: str) -> None:

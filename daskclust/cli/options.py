@@ -11,6 +11,8 @@ import click
 
 Decorator = Callable[[Any], Any]
 
+EXIT_FAILURE, EXIT_BAD_INPUT, EXIT_UNFINISHED = 1, 2, 3
+
 PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 
@@ -77,6 +79,17 @@ resources = _together(
     click.option("--workers", type=COUNT, metavar="N", help="[default: one per core]"),
     click.option("--memory", metavar="SIZE", help="Such as 4GiB. [default: half of what is free]"),
     click.option("--scratch", type=PATH, help="Folder for temporary files. [default: beside DIR]"),
+)
+
+workflow = _together(
+    click.argument("workflow", type=PATH),
+    click.option(
+        "--set",
+        "overrides",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Override a value, as in seed=3, gmm.n_components=5 or config.workers=8.",
+    ),
 )
 
 data = _together(

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from daskclust.cli.display import printable
 from daskclust.runtime.progress import Progress, listening
+from daskclust.runtime.stopping import on_stop
 
 SECONDS_BETWEEN_LINES = 10
 
@@ -30,9 +31,9 @@ def showing_progress() -> Iterator[None]:
         def show(event: Progress) -> None:
             # A bar that reaches its total would stop its clock.
             share = min(event.done / max(event.total, 1), 0.999)
-            bar.update(task, description=_title(event), completed=share, total=1)
+            bar.update(task, description=printable(event.title), completed=share, total=1)
 
-        with listening(show):
+        with listening(show), on_stop(bar.stop):
             yield
 
 
@@ -47,9 +48,5 @@ class _PlainLines:
         is_new = (event.step, event.stage) != self._stage
         if event.stage and (is_new or now - self._shown_at >= SECONDS_BETWEEN_LINES):
             self._stage, self._shown_at = (event.step, event.stage), now
-            count = f" ({event.done} of {event.total} tasks)" if event.total else ""
-            click.echo(f"{time.strftime('%H:%M:%S')} {_title(event)}{count}", err=True)
-
-
-def _title(event: Progress) -> str:
-    return printable(": ".join(filter(None, (event.step, event.stage, event.detail))))
+            line = printable(event.title + event.share)
+            click.echo(f"{time.strftime('%H:%M:%S')} {line}", err=True)

@@ -7,11 +7,12 @@ import operator
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import dask.array as da
 import numpy as np
+from dask.task_spec import Task
 from numpy.typing import DTypeLike
 
 from daskclust.data.gaps import Missing, around_gaps, require_usable, rows_that_count
@@ -20,7 +21,7 @@ from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import ChunkedSource, Source, Span
 from daskclust.runtime.budget import MIB, current_budget
 from daskclust.runtime.jit import frozen
-from daskclust.runtime.tasks import Tasks
+from daskclust.runtime.tasks import Tasks, shares_memory, upload
 
 T = TypeVar("T")
 RowValues: TypeAlias = np.ndarray | da.Array
@@ -30,6 +31,7 @@ BLOCK_BYTES = 30 * MIB
 SMALLEST_BLOCK_BYTES = MIB // 8
 # A task may hold a block as read, as selected, as transformed, and its own results.
 BLOCK_COPIES = 4
+SHARES_PER_WORKER = 4
 NO_WEIGHTS = frozen(np.empty(0))
 
 
@@ -47,6 +49,18 @@ class Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Share:
+    """The blocks that one task of a pass goes through, or the tasks that would read them."""
+
+    spans: Sequence[Span]
+    blocks: Sequence[Any]
+
+    def __sizeof__(self) -> int:
+        """From this the scheduler knows to bring the task to the rows."""
+        return sum(getattr(block, "nbytes", 1024) for block in self.blocks)
+
+
+@dataclass(frozen=True)
 class Rows:
     source: Source
     lazy: bool  # whether per-row results are Dask arrays
@@ -55,6 +69,7 @@ class Rows:
     is_resident: bool = False  # then the source is checked and preprocessed already
     missing: Missing = "error"
     weights: ScratchArray | None = None
+    shares: Tasks[Share] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -103,28 +118,45 @@ class Rows:
         return self.n_bytes <= current_budget().resident
 
     def resident(self) -> Rows:
-        """These rows, read once and kept in the workers' memory, if they fit there."""
-        if self.is_resident or not self.fits_in_memory():
+        """These rows, ready for many passes.
+
+        If they fit, they are read once and kept in the workers' memory. If not, the workers keep
+        the way to read them. Either way, what a pass sends does not grow with the rows.
+        """
+        if self.shares:
             return self
-        spans = self.spans()
+        spans, fits = self.spans(2), self.fits_in_memory()
+        blocks = self.blocks(spans)
+        if blocks.graph and not fits:  # a Dask array has tasks of its own
+            return self
+        # Tasks are cheap on threads, where small ones even out the load.
+        count = len(spans) if shares_memory() else SHARES_PER_WORKER * current_budget().workers
+        borders = np.unique(np.linspace(0, len(spans), count + 1).astype(int)).tolist()
+        groups = list(map(slice, borders, borders[1:]))
+        if not fits:
+            return self.but(shares=upload([Share(spans[g], blocks.nodes[g]) for g in groups]))
+        shares = blocks.gathered(groups).map(_held, [spans[group] for group in groups]).persist()
+        nodes = [
+            Task(None, _block_of, share, place)
+            for share, group in zip(shares.nodes, groups, strict=True)
+            for place in range(group.stop - group.start)
+        ]
         source = ChunkedSource(
             shape=(self.n_rows, self.n_columns),
             origin=self.source.origin,
             chunk_starts=[start for start, _ in spans],
-            chunks=self.blocks(spans).persist(),
+            chunks=Tasks(nodes, shares.graph),
         )
-        return self.but(source=source, is_resident=True)
-
-    def reduce(self, summarize: Callable[[np.ndarray], T], combine: Callable[[T, T], T]) -> T:
-        """One pass over the data."""
-        return self.blocks(self.spans()).map(summarize).reduce(combine)
+        return self.but(source=source, is_resident=True, shares=shares)
 
     def reduce_weighted(
         self, summarize: Callable[[np.ndarray, np.ndarray], T], combine: Callable[[T, T], T]
     ) -> T:
         """One pass over the rows that count, with their weights. Empty weights are all 1."""
-        spans = self.spans(2)
         each = partial(_summarize_weighted, summarize, self.missing, self.weights)
+        if self.shares:
+            return self.shares.map(partial(_fold_share, each, combine)).reduce(combine)
+        spans = self.spans(2)
         return self.blocks(spans).map(each, spans).reduce(combine)
 
     def sum_weighted(self, summarize: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
@@ -215,6 +247,23 @@ def _place(
     start, origin = [each for each in origins if each[0] <= first_row + row][-1]
     label = repr(layout.names[column]) if layout.names else layout.positions[column]
     return f"Row {first_row + row - start} (counting from 0), column {label} of {origin}"
+
+
+def _held(blocks: list[np.ndarray], spans: list[Span]) -> Share:
+    return Share(spans, blocks)
+
+
+def _block_of(share: Share, place: int) -> np.ndarray:
+    return share.blocks[place]
+
+
+def _fold_share(
+    summarize: Callable[[np.ndarray, Span], T], combine: Callable[[T, T], T], share: Share
+) -> T:
+    pairs = zip(share.blocks, share.spans, strict=True)
+    return reduce(
+        combine, (summarize(frozen(b({}) if callable(b) else b), span) for b, span in pairs)
+    )
 
 
 def _summarize_weighted(

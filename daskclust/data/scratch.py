@@ -7,6 +7,7 @@ memory. They are removed when the last array that refers to them is gone.
 from __future__ import annotations
 
 import math
+import os
 import shutil
 import tempfile
 import weakref
@@ -25,15 +26,34 @@ from daskclust.runtime.jit import frozen
 from daskclust.runtime.settings import current_settings
 from daskclust.runtime.tasks import shares_memory
 
+_PREFIX, _PIN = "daskclust-scratch-", "pinned"
+
+
+def remove_unpinned(parent: Path) -> None:
+    """Remove what a killed process has left, except what checkpoints refer to."""
+    for folder in parent.glob(f"{_PREFIX}*"):
+        _remove_unless_pinned(folder)
+
+
+def _remove_unless_pinned(folder: Path) -> None:
+    if not (folder / _PIN).exists():
+        shutil.rmtree(folder, ignore_errors=True)
+
 
 def scratch_parent() -> Path:
     return (current_settings().scratch or Path(tempfile.gettempdir())).resolve()
 
 
+def _pinned_bytes(parent: Path) -> int:
+    """What a run that resumes has written already."""
+    folders = (pin.parent for pin in parent.glob(f"{_PREFIX}*/{_PIN}"))
+    return sum(file.stat().st_size for folder in folders for file in folder.iterdir())
+
+
 def require_scratch_space(purpose: str, needed: int) -> None:
     parent = scratch_parent()
     free = shutil.disk_usage(next(p for p in (parent, *parent.parents) if p.exists())).free
-    if needed > free:
+    if needed > free and needed > free + _pinned_bytes(parent):
         raise BudgetError(
             f"{purpose} needs {format_bytes(needed)} of scratch space, but {parent} has "
             f"{format_bytes(free)} free. Name a larger disk with --scratch or "
@@ -49,9 +69,9 @@ class Scratch:
         if on_disk:
             parent = scratch_parent()
             parent.mkdir(parents=True, exist_ok=True)
-            self.folder = Path(tempfile.mkdtemp(prefix="daskclust-scratch-", dir=parent))
+            self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
             # Copies sent to workers do not pass through here, so only the original cleans up.
-            weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+            weakref.finalize(self, _remove_unless_pinned, self.folder)
 
     @staticmethod
     def for_tasks(fits_in_memory: bool) -> Scratch:
@@ -66,7 +86,9 @@ class Scratch:
         """Zeros. Parts that are never written take no room."""
         if self.folder is None:
             return _MemoryArray(np.zeros(shape, dtype))
-        return _FileArray(self, self.folder / uuid4().hex, shape, np.dtype(dtype))
+        with (path := self.folder / uuid4().hex).open("wb") as file:
+            file.truncate(math.prod(shape) * np.dtype(dtype).itemsize)
+        return FileArray(self, path, shape, np.dtype(dtype))
 
     def store(self, values: np.ndarray) -> ScratchArray:
         if self.folder is None:
@@ -83,13 +105,16 @@ class Scratch:
             for block in blocks:
                 file.write(np.ascontiguousarray(block, np.float64))
                 n_rows += len(block)
-        return _FileArray(self, path, (n_rows, n_columns), np.dtype(np.float64))
+        return FileArray(self, path, (n_rows, n_columns), np.dtype(np.float64))
 
     def workspace(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         """Writable zeros for this process alone."""
         if self.folder is None or 0 in shape:
             return np.zeros(shape, dtype)
         with tempfile.TemporaryFile(dir=self.folder) as file:
+            # On a full disk, writing to a map of a sparse file would end the process.
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, math.prod(shape) * np.dtype(dtype).itemsize)
             return np.memmap(file, dtype, "w+", shape=shape).view(np.ndarray)
 
 
@@ -116,12 +141,22 @@ class _MemoryArray(ScratchArray):
         return frozen(self._values)
 
 
-class _FileArray(ScratchArray):
-    def __init__(self, owner: Scratch, path: Path, shape: tuple[int, ...], dtype: np.dtype) -> None:
+class FileArray(ScratchArray):
+    def __init__(
+        self, owner: Scratch | None, path: Path, shape: tuple[int, ...], dtype: np.dtype
+    ) -> None:
         self._owner, self._path, self._shape, self._dtype = owner, path, shape, dtype
         self._row_bytes = math.prod(shape[1:]) * dtype.itemsize
-        with self._open("ab") as file:
-            file.truncate(shape[0] * self._row_bytes)
+
+    def pinned(self) -> tuple[str, tuple[int, ...], np.dtype]:
+        """Keep the file when this array is gone. Returns the arguments of `reopened`."""
+        self._path.with_name(_PIN).touch()
+        return str(self._path), self._shape, self._dtype
+
+    @staticmethod
+    def reopened(path: str, shape: tuple[int, ...], dtype: np.dtype) -> FileArray:
+        Path(path).stat()  # a cleaner of old files may have taken it
+        return FileArray(None, Path(path), shape, dtype)
 
     def write(self, start: int, values: np.ndarray) -> None:
         # Not through the map: machines that share a file would overwrite each other's pages.

@@ -8,6 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from dask.base import tokenize
+
+from daskclust.data import checkpoints
 from daskclust.data.gaps import Missing
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Layout, Rows
@@ -194,9 +197,12 @@ class Dataset:
             return [self.tables[0].numbers(wanted[0])]
         parts = []
         with progress.stage("read"):
-            for table, positions in zip(self.tables, wanted, strict=True):
+            for number, (table, positions) in enumerate(zip(self.tables, wanted, strict=True)):
                 progress.describe(table.origin)
-                with explained(table.origin):
+                with (
+                    explained(table.origin),
+                    checkpoints.within(f"file-{number}-{tokenize(positions)}"),
+                ):
                     parts.append(table.numbers(positions))
         return parts
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from daskclust.data.checkpoints import remembered
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.data.source import Source, StoredSource
 from daskclust.errors import InputError
@@ -107,9 +108,13 @@ def copy_to_scratch(
 ) -> ScratchArray:
     """`pieces` are keyed by their first row. Each is one task."""
     require_scratch_space(f"Reading {origin}", shape[0] * shape[1] * np.dtype(dtype).itemsize)
-    array = Scratch(on_disk=True).array(shape, dtype)
-    Tasks.over(partial(_copy, array), pieces.keys(), pieces.values()).compute()
-    return array
+
+    def copy() -> ScratchArray:
+        array = Scratch(on_disk=True).array(shape, dtype)
+        Tasks.over(partial(_copy, array), pieces.keys(), pieces.values()).compute()
+        return array
+
+    return remembered("rows", copy)
 
 
 def scratch_source(array: ScratchArray, origin: str) -> Source:

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from daskclust.data.checkpoints import remembered
 from daskclust.data.moments import column_moments, principal_axes
 from daskclust.data.preprocessing import Curve, Preprocessing
 from daskclust.data.rows import Rows
@@ -41,17 +43,22 @@ def outline_preprocessing(
 def fit_preprocessing(rows: Rows, options: Preprocess) -> Rows:
     if rows.preprocessing is None:
         return rows
-    curves, units, *_ = rows.preprocessing
-    fitted = Preprocessing(curves, units, _angle_starts(rows, rows.preprocessing))
-    if options.standardize or options.pca:
-        with progress.stage("preprocess"):
-            moments = column_moments(rows.but(preprocessing=fitted))
-            scale = _scale(moments.variance, fitted) if options.standardize else None
-            fitted = fitted._replace(center=moments.mean, scale=scale)
-            if options.pca:
-                axes = principal_axes(rows.but(preprocessing=fitted), options.pca)
-                fitted = fitted._replace(axes=axes)
-    return rows.but(preprocessing=fitted)
+    return rows.but(
+        preprocessing=remembered("preprocessing", partial(_fit, rows, rows.preprocessing, options))
+    )
+
+
+def _fit(rows: Rows, outline: Preprocessing, options: Preprocess) -> Preprocessing:
+    fitted = Preprocessing(outline.curves, outline.units, _angle_starts(rows, outline))
+    if not (options.standardize or options.pca):
+        return fitted
+    with progress.stage("preprocess"):
+        moments = column_moments(rows.but(preprocessing=fitted))
+        scale = _scale(moments.variance, fitted) if options.standardize else None
+        fitted = fitted._replace(center=moments.mean, scale=scale)
+        if not options.pca:
+            return fitted
+        return fitted._replace(axes=principal_axes(rows.but(preprocessing=fitted), options.pca))
 
 
 def describe_preprocessing(

@@ -33,7 +33,7 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
     stored, spans = scratch.array((rows.n_rows,), np.float64), column.spans()
     blocks = column.blocks(spans)
     if logarithms:
-        blocks = blocks.map(partial(_from_logarithms, column.reduce(np.max, max)))
+        blocks = blocks.map(partial(_from_logarithms, blocks.map(np.max).reduce(max)))
     if blocks.map(partial(_store, stored), (start for start, _ in spans)).reduce(max) == 0:
         raise InputError("All weights are zero. At least one must be positive.")
     return rows.but(weights=stored)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from daskclust.data.checkpoints import remembered
 from daskclust.data.rows import Rows, RowValues
 from daskclust.estimator import (
     Estimator,
@@ -94,7 +95,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _fit(self, rows: Rows) -> None:
         with progress.stage("start"):
             rows = rows.resident()
-            centers = self._starting_centers(rows)
+            centers = remembered("start", partial(self._starting_centers, rows))
+        if len(centers) < self.n_clusters:
+            # scikit-learn's contract asks for a result here, so this is no error.
+            message = (
+                f"The data has only {len(centers)} distinct rows. Each is a cluster of its own."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         with progress.stage("k-means"):
             solution = lloyd_on_rows(rows, centers, self.max_iter, self.tol)
         self.cluster_centers_, self.inertia_, self.n_iter_, self.converged_ = solution
@@ -106,10 +113,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _starting_centers(self, rows: Rows) -> np.ndarray:
         rng = generator(self.random_state)
         sample = draw_sample(rows, self.n_clusters, rng, for_search=isinstance(self.init, str))
-        if (n_distinct := len(sample.values)) < self.n_clusters:
-            # scikit-learn's contract asks for a result here, so this is no error.
-            message = f"The data has only {n_distinct} distinct rows. Each is a cluster of its own."
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        if len(sample.values) < self.n_clusters:
             return sample.values.copy()
         if not isinstance(self.init, str):
             return np.array(self.init, dtype=float)

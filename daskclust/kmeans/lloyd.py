@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.checkpoints import remembered
 from daskclust.data.rows import Rows
 from daskclust.kmeans import kernels
 from daskclust.runtime import progress
@@ -59,8 +60,8 @@ def lloyd_on_rows(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) ->
     passes = iter(range(1, max_iter + 2))
 
     def assign(centers: np.ndarray) -> Assignment:
-        progress.describe(f"pass {next(passes)}")
-        return assign_rows(rows, centers)
+        progress.describe(name := f"pass {next(passes)}")
+        return remembered(name, partial(assign_rows, rows, centers))
 
     return lloyd(assign, centers, max_iter, tol)
 

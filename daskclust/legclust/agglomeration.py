@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.checkpoints import resumable
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.data.source import Span
 from daskclust.legclust.connections import cell_edges
@@ -52,7 +53,7 @@ def merge_graph(
 ) -> list[ScratchArray]:
     """All merges, in parts, each after those that it builds on."""
     shrink = partial(_shrink, layers, index.counts, elementary, rule, scratch, scratch.sibling())
-    parts = Tasks.over(shrink, index.cells, elementary.cells).compute()
+    parts = resumable("cells", Tasks.over(shrink, index.cells, elementary.cells)).compute()
     return [*(part.merges for part in parts), _merge_rest(parts, elementary, scratch)]
 
 

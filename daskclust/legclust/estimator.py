@@ -9,6 +9,8 @@ from pydantic import Field
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from daskclust.data import checkpoints
+from daskclust.data.checkpoints import remembered
 from daskclust.data.rows import Rows, RowValues, gather
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.errors import InputError, NotKeptError
@@ -43,6 +45,7 @@ Bandwidth = Annotated[
 MOST_DEFAULT_NEIGHBORS = 15
 MOST_NEIGHBORS = 1000
 PAIRWISE_CONNECTIONS = 3
+LARGEST_UNKEPT_BYTES = 2**30
 
 
 class LEGClust(ClusterMixin, Estimator):
@@ -147,7 +150,9 @@ class LEGClust(ClusterMixin, Estimator):
         arrays = index_bytes(n, rows.n_columns) + n * scratch_bytes_per_point(
             n_layers, rows.n_columns
         )
-        if driver + 2 * arrays <= budget.driver:
+        # Checkpoints refer to files, and small fits are quicker to repeat than to keep.
+        in_memory = LARGEST_UNKEPT_BYTES if checkpoints.are_kept() else budget.driver
+        if driver + 2 * arrays <= min(in_memory, budget.driver):
             return Footprint(driver + arrays)
         require_scratch_space("LEGClust", arrays)
         return Footprint(driver, scratch=arrays)
@@ -157,21 +162,31 @@ class LEGClust(ClusterMixin, Estimator):
 
     def _fit(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self.footprint(rows).scratch == 0)
+        with checkpoints.within("legclust", worthwhile=scratch.folder is not None):
+            self._fit_in(scratch, rows)
+
+    def _fit_in(self, scratch: Scratch, rows: Rows) -> None:
         n_layers, rng = self._n_layers(rows), generator(self.random_state)
         with progress.stage("index"):
             rows, task_bytes = rows.resident(), task_bytes_per_point(n_layers)
             bandwidth = global_bandwidth(rows) if self.bandwidth == "global" else self.bandwidth
-            division = plan_division(rows, self.neighbors, task_bytes, rng)
+            divide = partial(plan_division, rows, self.neighbors, task_bytes, rng.spawn(1)[0])
+            division = remembered("division", divide)
             copies = n_layers + 1 if self.merge == "pairwise" else 1
-            index = build_index(rows, division, scratch, copies, task_bytes)
+            index = remembered(
+                "index", partial(build_index, rows, division, scratch, copies, task_bytes)
+            )
         require_distinct(index.n_points, self.n_clusters or 1)
         self.n_neighbors_ = count = min(n_layers, index.n_points - 1)
         with progress.stage("neighbours"):
-            finder, self.recall_ = choose_finder(
-                index, division, self.neighbors, count, scratch, rng
+            finder, self.recall_ = remembered(
+                "finder",
+                partial(choose_finder, index, division, self.neighbors, count, scratch, rng),
             )
             fixed = None if bandwidth == "local" else float(bandwidth)
-            layers = find_layers(index, finder, scratch, count, fixed)
+            layers = remembered(
+                "layers", partial(find_layers, index, finder, scratch, count, fixed)
+            )
         self.tree_, self.cells_ = finder
         self.layers_ = row_layers(index, layers.neighbors)
         self.dendrogram_: Dendrogram | None = None
@@ -194,9 +209,9 @@ class LEGClust(ClusterMixin, Estimator):
         self, index: Index, finder: Finder, layers: Layers, scratch: Scratch
     ) -> None:
         rule = weighting(layers, index.n_rows, self.n_neighbors_, self.min_connections or 1)
-        self.dendrogram_, self.group_of_point_, sums = build_hierarchy(
-            index, finder, layers, rule, self.n_clusters or 1, self.min_cluster_size, scratch
-        )
+        sizes = (self.n_clusters or 1, self.min_cluster_size)
+        build = partial(build_hierarchy, index, finder, layers, rule, *sizes, scratch)
+        self.dendrogram_, self.group_of_point_, sums = remembered("hierarchy", build)
         self.label_of_group_ = self.dendrogram_.cut(self.n_clusters or self.dendrogram_.best_count)
         if self.noise:
             self.noise_radii_ = noise_radii(sums, self.label_of_group_, layers.dimension)

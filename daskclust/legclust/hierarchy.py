@@ -1,10 +1,12 @@
 """The default merge rule, from the layers to a dendrogram."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.checkpoints import remembered
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.errors import InputError
 from daskclust.legclust.agglomeration import merge_graph
@@ -79,8 +81,10 @@ def _condensed_tree(
     sizes = [min_size] if min_size else [default >> i for i in range(default.bit_length())]
     temporary, most = scratch.sibling(), 0
     for link in (True, False):
-        elementary = elementary_clusters(index, layers, rule, temporary, link)
-        merges = merge_graph(index, layers, elementary, rule, temporary)
+        find = partial(elementary_clusters, index, layers, rule, temporary, link)
+        elementary = remembered(f"elementary {link}", find)
+        merge = partial(merge_graph, index, layers, elementary, rule, temporary)
+        merges = remembered(f"merges {link}", merge)
         for size in sizes:
             condensed = condense(elementary.clusters, merges, index.n_rows, size, temporary)
             if condensed.n_groups >= n_clusters:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.preprocessing import column_moments
+from daskclust.data.checkpoints import remembered, resumable
+from daskclust.data.moments import column_moments
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
@@ -39,14 +40,18 @@ def find_layers(
     index: Index, finder: Finder, scratch: Scratch, count: int, bandwidth: float | None
 ) -> Layers:
     """A bandwidth of None is local: half of each point's radius."""
-    layers = Layers(
-        scratch.array((index.capacity, count), np.int32),
-        scratch.array((index.capacity,), np.float64),
+    layers = remembered(
+        "room",
+        lambda: Layers(
+            scratch.array((index.capacity, count), np.int32),
+            scratch.array((index.capacity,), np.float64),
+        ),
     )
     if count == 0:  # all rows are equal
         layers.radii.write(0, np.ones(1))
         return layers
-    sums = Tasks.over(partial(_fill, finder, layers, count, bandwidth), index.cells).reduce(np.add)
+    searches = Tasks.over(partial(_fill, finder, layers, count, bandwidth), index.cells)
+    sums = resumable("cells", searches).reduce(np.add)
     log_radius, fullness = sums / (_FIXED_POINT * index.n_points)
     # In a ball of d dimensions, the mean square distance is d / (d + 2) of the largest.
     inner = (fullness * count - 1) / max(count - 1, 1)

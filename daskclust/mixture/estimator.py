@@ -10,6 +10,7 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from daskclust.data.checkpoints import remembered
 from daskclust.data.gaps import Missing
 from daskclust.data.rows import Rows, RowValues
 from daskclust.errors import InputError
@@ -199,13 +200,17 @@ class GaussianMixture(DensityMixin, Estimator):
     def _candidates(self, rows: Rows) -> list[Candidate]:
         rng = generator(self.random_state)
         most = max(k for k, _ in self._models(rows.n_rows))
-        sample = draw_sample(rows, most, rng, self.means_init is None and not self._is_warm)
+        searches = self.means_init is None and not self._is_warm
+        sample = remembered("sample", partial(draw_sample, rows, most, rng.spawn(1)[0], searches))
         regularization, candidates = measure_columns(sample.values, self.reg_covar), []
         for k, name in self._models(len(sample.values)):
             require_distinct(len(sample.values), k)
             progress.describe(f"{k} {name} components")
             bench = Bench(sample, COVARIANCE_TYPES[name], regularization)
-            start = self._start(bench, k, self._given_start(k, name, rows.n_columns), rng)
+            given = self._given_start(k, name, rows.n_columns)
+            start = remembered(
+                f"{k} {name}", partial(self._start, bench, k, given, rng.spawn(1)[0])
+            )
             climb = Climb(start, bench.kind, regularization, self.max_iter, self.tol)
             candidates.append(Candidate(k, name, climb))
         return candidates

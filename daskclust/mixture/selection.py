@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
 
+from daskclust.data.checkpoints import remembered
 from daskclust.data.rows import Rows
 from daskclust.mixture import model
 from daskclust.mixture.covariance import COVARIANCE_TYPES
@@ -43,11 +45,13 @@ def select(
     rows: Rows, candidates: Sequence[Candidate], criterion: Criterion, n_rows: float
 ) -> tuple[Candidate, list[dict[str, Any]]]:
     """The best candidate, and a table of them all."""
-    prune = len(candidates) > 1 and criterion == "bic"
+    prune, passes = len(candidates) > 1 and criterion == "bic", count(1)
     while climbs := _in_the_running(candidates, n_rows, prune):
-        progress.describe(f"pass {len(climbs[0].lower_bounds) + 1}")
+        progress.describe(name := f"pass {next(passes)}")
         measure = partial(expect, [climb.trial for climb in climbs], rows.missing == "marginalize")
-        for climb, statistics in zip(climbs, rows.reduce_weighted(measure, _add_each), strict=True):
+        # A run that resumes feeds its climbs the sums of the earlier passes again.
+        sums = remembered(name, partial(rows.reduce_weighted, measure, _add_each))
+        for climb, statistics in zip(climbs, sums, strict=True):
             climb.advance(statistics)
     table = [_describe(candidate, n_rows) for candidate in candidates]
     if criterion == "icl":

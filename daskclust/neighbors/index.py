@@ -15,6 +15,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from daskclust.data.checkpoints import remembered, resumable
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
@@ -107,11 +108,12 @@ def build_index(
     With more, that many copies of a row are separate points, and ties go to the earlier row.
     `task_bytes` is what later tasks need for each point of a cell.
     """
-    spans = rows.spans(max(BOOKKEEPING_COLUMNS, task_bytes // 64))
-    sent = _new_entries(scratch.sibling(), rows.n_rows, rows.n_columns)
-    entry_of_row = scratch.array((rows.n_rows,), np.int32)
+    spans = remembered("spans", lambda: rows.spans(max(BOOKKEEPING_COLUMNS, task_bytes // 64)))
+    sent = remembered("sent", partial(_new_entries, scratch.sibling(), rows.n_rows, rows.n_columns))
+    entry_of_row = remembered("entries", partial(scratch.array, (rows.n_rows,), np.int32))
     send = partial(_send_block, cells, copies, sent, entry_of_row)
-    sizes = np.array(rows.blocks(spans).map(send, (start for start, _ in spans)).compute())
+    sending = rows.blocks(spans).map(send, (start for start, _ in spans))
+    sizes = np.array(resumable("blocks", sending).compute())
     occupied = np.flatnonzero(sizes.any(axis=0))
     sizes = sizes[:, occupied]  # (blocks, cells)
     current_budget().require(
@@ -123,17 +125,12 @@ def build_index(
 
     room = np.array([whole_leaves(size) for size in sizes.sum(axis=0)])
     cell_starts, capacity = room.cumsum() - room, int(room.sum())
-    points = _new_entries(scratch, capacity, rows.n_columns)
     n_nodes = 2 * capacity // LEAF + len(room)
-    tree = StoredTree(
-        points=points.values,
-        keys=scratch.array((capacity,), np.float64),
-        boxes=scratch.array((n_nodes, 2, rows.n_columns), np.float64),
-        links=scratch.array((n_nodes, 2), np.int32),
-    )
-    point_of_entry = scratch.array((capacity,), np.int32)
+    make_room = partial(_new_tree, scratch, capacity, n_nodes, rows.n_columns)
+    points, tree, point_of_entry = remembered("tree", make_room)
     plant = partial(_plant_cell, copies, sent, points, tree, point_of_entry)
-    subtrees = Tasks.over(plant, cell_starts.tolist(), sent_starts.T, sizes.T).compute()
+    planting = Tasks.over(plant, cell_starts.tolist(), sent_starts.T, sizes.T)
+    subtrees = resumable("cells", planting).compute()
     _join_subtrees(tree, subtrees, root=n_nodes - 1)
 
     entry_starts = cell_starts + sizes.cumsum(axis=0) - sizes
@@ -143,6 +140,19 @@ def build_index(
     ]
     used = [subtree.points for subtree in subtrees]
     return Index(tree, points.counts, points.first_rows, used, occupied, capacity, blocks)
+
+
+def _new_tree(
+    scratch: Scratch, capacity: int, n_nodes: int, n_columns: int
+) -> tuple[Entries, StoredTree, ScratchArray]:
+    points = _new_entries(scratch, capacity, n_columns)
+    tree = StoredTree(
+        points=points.values,
+        keys=scratch.array((capacity,), np.float64),
+        boxes=scratch.array((n_nodes, 2, n_columns), np.float64),
+        links=scratch.array((n_nodes, 2), np.int32),
+    )
+    return points, tree, scratch.array((capacity,), np.int32)
 
 
 def _new_entries(scratch: Scratch, length: int, n_columns: int) -> Entries:

@@ -52,6 +52,17 @@ def write_summary(folder: Path, files: Sequence[str], summary: dict[str, Any]) -
     unfinished.replace(folder / SUMMARY)
 
 
+def is_locked(folder: Path) -> bool:
+    """The system frees the lock of a process that is killed."""
+    if not (folder / _LOCK).exists():
+        return False
+    try:
+        with FileLock(folder / _LOCK, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
 def read_summary(folder: Path) -> dict[str, Any]:
     if not read_contents(folder / SUMMARY):
         raise InputError(f"{folder} holds no finished result. Name the output folder of a run.")
@@ -98,23 +109,35 @@ class ResultFolder:
 
     @contextmanager
     def writing(self, overwrite: bool) -> Iterator[Path]:
-        """Lock the folder and give the place to write the files. End by calling `publish`."""
+        """Lock the folder and give the place to write the files. End by calling `publish`.
+
+        That place still holds the finished steps of an earlier run of the same workflow.
+        """
         with self._locked():
-            self._clear_staging()
+            self._tidy_staging()
             self.require_replaceable(overwrite)
-            self._staging.mkdir()
+            if not (self.fingerprint and (self._staging / f".{self.fingerprint}").exists()):
+                _remove(self._staging)
+            self._staging.mkdir(exist_ok=True)
             try:
+                (self._staging / f".{self.fingerprint}").touch()
                 yield self._staging
             finally:
-                self._clear_staging()
+                self._tidy_staging()
 
     def publish(self, summary: dict[str, Any]) -> None:
         self.require_replaceable(overwrite=True)  # the user may have added files meanwhile
         write_summary(self._staging, self.files, {**summary, "fingerprint": self.fingerprint})
+        self._tidy_staging()
+
+    @property
+    def local(self) -> Path:
+        """Where the lock, the status and the unfinished result are."""
+        return self.path
 
     @property
     def _staging(self) -> Path:
-        return self.path / _STAGING
+        return self.local / _STAGING
 
     def _owned(self) -> list[str]:
         found = read_contents(self.path / SUMMARY)
@@ -135,10 +158,11 @@ class ResultFolder:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        is_new = not self.path.exists()
-        self.path.mkdir(parents=True, exist_ok=True)
+        is_new = not self.local.exists()
+        self.local.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self.path / _LOCK).acquire(blocking=False)
+            # `is_locked` holds it for an instant.
+            lock = FileLock(self.local / _LOCK).acquire(timeout=0.5)
         except Timeout:
             raise InputError(f"Another run is writing to {self.path}. Wait for it.") from None
         try:
@@ -147,16 +171,22 @@ class ResultFolder:
                     yield
                 finally:
                     with suppress(OSError):  # Windows cannot remove an open file
-                        (self.path / _LOCK).unlink()
+                        (self.local / _LOCK).unlink()
         finally:
-            if is_new:
-                _remove_if_empty(self.path)
+            if is_new or self.local != self.path:
+                _remove_if_empty(self.local)
 
-    def _clear_staging(self) -> None:
-        """Move a whole result into place, also one that a killed run left half moved."""
+    def _tidy_staging(self) -> None:
+        """Move a whole result into place, also one that a killed run left half moved.
+
+        Of an unfinished one, only the finished steps stay.
+        """
         if new := read_contents(self._staging / SUMMARY):
             self._move_into_place(new.files)
-        _remove(self._staging)
+        finished = [each.parent for each in self._staging.glob(f"*/{SUMMARY}") if not new]
+        for entry in self._staging.glob("[!.]*") if finished else [self._staging]:
+            if entry not in finished:
+                _remove(entry)
 
     def _move_into_place(self, files: list[str]) -> None:
         with suppress(FileNotFoundError):

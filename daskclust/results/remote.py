@@ -1,16 +1,16 @@
 """A result folder behind a URL. It is written on a local disk, and sent when it is whole."""
 
-import tempfile
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from daskclust.data.scratch import scratch_parent
 from daskclust.errors import shown
 from daskclust.locations import is_remote
-from daskclust.results.folder import SUMMARY, ResultFolder, read_contents
+from daskclust.results.folder import FORMAT_VERSION, SUMMARY, ResultFolder, read_contents
 
 _CLAIM = ".daskclust-claim.json"
 
@@ -21,40 +21,35 @@ def result_folder(
     return (_RemoteFolder if is_remote(path) else ResultFolder)(path, files, fingerprint, inputs)
 
 
-@dataclass
 class _RemoteFolder(ResultFolder):
+    """An object store has no locks. Only runs that share a scratch folder are kept apart."""
+
+    @cached_property
+    def local(self) -> Path:
+        name = hashlib.sha256(shown(self.path).encode()).hexdigest()[:12]
+        return scratch_parent() / f".daskclust-upload-{name}"
+
     @contextmanager
     def writing(self, overwrite: bool) -> Iterator[Path]:
-        """An object store has no locks, so two runs into one URL are not kept apart."""
-        self.require_replaceable(overwrite)
         with _scrubbed():  # find out now, not after the fit, that it cannot be written
-            (probe := self.path / ".daskclust-probe").parent.mkdir(parents=True, exist_ok=True)
-            probe.write_bytes(b"")
+            (probe := self.path / ".daskclust-probe").write_bytes(b"")
             probe.unlink()
-        scratch_parent().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="daskclust-result-", dir=scratch_parent()) as local:
-            self._local = Path(local)
-            yield self._local
+        with super().writing(overwrite) as staging:
+            yield staging
 
-    def publish(self, summary: dict[str, Any]) -> None:
-        super().publish(summary)
-        new, remote = read_contents(self._local / SUMMARY), self.path.fs  # type: ignore[attr-defined]
-        assert new
+    def _move_into_place(self, files: list[str]) -> None:
+        remote = self.path.fs  # type: ignore[attr-defined]
         with _scrubbed():
             old = self._owned()
             # If the upload is cut off, this tells the next run which files it may replace.
-            claim = new.model_copy(update={"files": [*old, *new.files], "fingerprint": None})
-            (self.path / _CLAIM).write_text(claim.model_dump_json())
+            claim = {"format_version": FORMAT_VERSION, "files": [*old, *files]}
+            (self.path / _CLAIM).write_text(json.dumps(claim))
             for name in (SUMMARY, *old):
                 with suppress(FileNotFoundError):
                     remote.rm(str(self.path / name), recursive=True)
-            for name in (*new.files, SUMMARY):
-                remote.put(str(self._local / name), str(self.path / name), recursive=True)
+            for name in (*files, SUMMARY):
+                remote.put(str(self._staging / name), str(self.path / name), recursive=True)
             (self.path / _CLAIM).unlink()
-
-    @property
-    def _staging(self) -> Path:
-        return self._local
 
     def _owned(self) -> list[str]:
         claim = read_contents(self.path / _CLAIM)

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
-import psutil
 from dask.base import get_scheduler
-from dask.system import CPU_COUNT
 from dask.utils import format_bytes
 from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
 from daskclust.errors import BudgetError
+from daskclust.runtime.allocation import available_cores, available_memory
 from daskclust.runtime.settings import current_settings
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
 MIB = 2**20
+SECONDS_KNOWN = 2
 # The interpreter, the libraries and numba's compiler, before any data is read.
 PROCESS_BYTES = 288 * MIB
 SMALLEST_TASK_BYTES = 16 * MIB
@@ -49,19 +51,18 @@ def active_client() -> Client | None:
 
 
 def memory_budget() -> int:
-    """The budget in bytes: as configured, or half of what the machine or container has free."""
+    """The budget in bytes: as configured, or a share of what the job or the machine has."""
     configured = current_settings().memory
     if configured is not None:
         return configured
-    return min(psutil.virtual_memory().available, MEMORY_LIMIT) // 2
+    return available_memory()
 
 
 def current_budget() -> Budget:
     """Running tasks get half of a process's spare memory, rows and driver a quarter each."""
     spare = _spare_bytes(memory_budget(), "The memory budget")
     if client := active_client():
-        client.wait_for_workers(1)
-        return _cluster_budget(client.scheduler_info(n_workers=-1)["workers"].values(), spare)
+        return _cluster_budget(_workers(client.id, int(time.monotonic() / SECONDS_KNOWN)), spare)
     workers = _threads(spare)
     return Budget(workers, task=spare // (2 * workers), resident=spare // 4, driver=spare // 4)
 
@@ -72,7 +73,17 @@ def local_threads() -> int:
 
 
 def _threads(spare: int) -> int:
-    return min(current_settings().workers or CPU_COUNT, spare // (2 * SMALLEST_TASK_BYTES))
+    return min(current_settings().workers or available_cores(), spare // (2 * SMALLEST_TASK_BYTES))
+
+
+@lru_cache(maxsize=1)
+def _workers(_client_id: str, _period: int) -> list[dict[str, int]]:
+    """Asking a large cluster costs more than a pass, so an answer serves for a while."""
+    client = active_client()
+    assert client
+    while not (workers := client.scheduler_info(n_workers=-1)["workers"]):
+        client.wait_for_workers(1)
+    return list(workers.values())
 
 
 def _cluster_budget(workers: Iterable[dict[str, int]], driver_spare: int) -> Budget:

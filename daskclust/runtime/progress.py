@@ -15,10 +15,18 @@ class Progress:
     done: int = 0
     total: int = 0
 
+    @property
+    def title(self) -> str:
+        return ": ".join(filter(None, (self.step, self.stage, self.detail)))
+
+    @property
+    def share(self) -> str:
+        return f" ({self.done} of {self.total} tasks)" if self.total else ""
+
 
 Listener = Callable[[Progress], None]
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 _seconds: ContextVar[dict[str, float] | None] = ContextVar("seconds", default=None)
 _IDLE = Progress()
 _state: ContextVar[Progress] = ContextVar("state", default=_IDLE)
@@ -26,15 +34,15 @@ _state: ContextVar[Progress] = ContextVar("state", default=_IDLE)
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    token = _listener.set(listener)
+    token = _listeners.set((*_listeners.get(), listener))
     try:
         yield
     finally:
-        _listener.reset(token)
+        _listeners.reset(token)
 
 
 def is_watched() -> bool:
-    return _listener.get() is not None
+    return bool(_listeners.get())
 
 
 @contextmanager
@@ -76,5 +84,5 @@ def describe(detail: str) -> None:
 
 
 def report(done: int = 0, total: int = 0) -> None:
-    if listener := _listener.get():
+    for listener in _listeners.get():
         listener(replace(_state.get(), done=done, total=total))

@@ -18,12 +18,13 @@ import dask.array as da
 import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
+from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, Future, as_completed
 from numpy.typing import DTypeLike
 
 from daskclust.runtime import progress
-from daskclust.runtime.budget import active_client, current_budget
+from daskclust.runtime.budget import MIB, active_client, current_budget
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -32,6 +33,7 @@ Node: TypeAlias = Task | TaskRef | DataNode
 Graph = Mapping[Any, Any]
 
 FAN_IN = 4
+LARGEST_RECOVERABLE = 64 * MIB
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Tasks(Generic[T]):
     def map(self, function: Callable[..., U], *arguments: Iterable[Any]) -> Tasks[U]:
         """Apply `function` inside each task, so that its input never travels."""
         return Tasks(Tasks.over(function, self.nodes, *arguments).nodes, self.graph)
+
+    def gathered(self, groups: Iterable[slice]) -> Tasks[list[T]]:
+        return Tasks([Task(None, _listed, *self.nodes[group]) for group in groups], self.graph)
 
     def repeated(self, times: int) -> Tasks[T]:
         return Tasks(list(self.nodes) * times, self.graph)
@@ -98,10 +103,19 @@ class Tasks(Generic[T]):
 
 
 def upload(values: Sequence[T]) -> Tasks[T]:
-    """Hand values that the driver holds to the workers, outside any graph."""
-    if client := active_client():
+    """Hand values that the driver holds to the workers, once.
+
+    Small ones go through the scheduler, which can then replace them if their worker is lost.
+    """
+    tasks: Tasks[T] = Tasks([DataNode(None, value) for value in values])
+    if not (client := active_client()):
+        return tasks
+    if sizeof(list(values)) > LARGEST_RECOVERABLE:
         return _of_futures(client.scatter(list(values), hash=False))
-    return Tasks([DataNode(None, value) for value in values])
+    with dask.config.set(
+        {"distributed.admin.large-graph-warning-threshold": 2 * LARGEST_RECOVERABLE}
+    ):
+        return tasks.persist()
 
 
 def shares_memory() -> bool:
@@ -150,6 +164,10 @@ def _follow(futures: Iterable[Future], total: int) -> None:
 
 def _fold(combine: Callable[[T, T], T], *values: T) -> T:
     return reduce(combine, values)
+
+
+def _listed(*values: T) -> list[T]:
+    return list(values)
 
 
 def _same(value: T) -> T:

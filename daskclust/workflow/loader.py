@@ -1,5 +1,6 @@
 """Builds workflows and configs from YAML, and points at their mistakes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from daskclust.errors import InputError
 from daskclust.locations import require_exists
 from daskclust.validation import Place, S, first_mistake
+from daskclust.workflow.overrides import override_value
 
 LARGEST_FILE_BYTES = 2**18
 DEEPEST, MOST_VALUES = 16, 100_000
 
 
-def load(kind: type[S], path: Path) -> S:
+def load(kind: type[S], path: Path, overrides: Sequence[str] = ()) -> S:
+    """Each override is written as key=value, with dots between nested keys."""
     require_exists(path)
     if path.is_dir() or path.stat().st_size > LARGEST_FILE_BYTES:
         raise InputError(f"{path} is not a YAML file of at most {LARGEST_FILE_BYTES:,} bytes.")
@@ -33,10 +36,14 @@ def load(kind: type[S], path: Path) -> S:
         raise InputError(f"{path} is not readable YAML: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} should hold the keys {', '.join(kind.model_fields)}.")
+    changed = {override_value(values, each): each for each in overrides}
     try:
         return kind.model_validate(values, context={"folder": path.parent})
     except ValidationError as error:
         location, message = first_mistake(error)
+        for place, override in changed.items():
+            if place[-1] in location and place[0] == location[0]:
+                raise InputError(f"--set {override}: {message}") from None
         raise InputError(_excerpt(path, _mark(root, location), message)) from None
 
 

@@ -1,34 +1,35 @@
 """Plans and runs a workflow."""
 
-import hashlib
-import os
 import platform
-import shutil
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.metadata import version
 from itertools import combinations
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from daskclust import __version__
+from daskclust.cluster.config import BATCH_SYSTEMS, Config
+from daskclust.cluster.start import activated
+from daskclust.data import checkpoints
 from daskclust.errors import InputError, shown
 from daskclust.inputs.dataset import Dataset
-from daskclust.locations import absolute, is_remote
+from daskclust.inputs.files import WINE_EXAMPLE
 from daskclust.results.arrays import open_array
 from daskclust.results.folder import SUMMARY, ResultFolder, read_summary, write_summary
 from daskclust.results.models import LABELS
 from daskclust.results.remote import result_folder
+from daskclust.results.status import reporting
 from daskclust.results.truth import agreement
 from daskclust.runtime import progress
 from daskclust.runtime.settings import configure
-from daskclust.workflow.config import Config
 from daskclust.workflow.fingerprint import files_fingerprint, fingerprint
 from daskclust.workflow.origin import open_input
 from daskclust.workflow.outputs import require_writable, step_files, write_outcome
 from daskclust.workflow.plan import StepPlan, plan_step
 from daskclust.workflow.schema import Workflow
+from daskclust.workflow.scratch import resuming, scratch_folder, scratch_parent
 from daskclust.workflow.steps import Step
 
 Summary = dict[str, Any]
@@ -38,9 +39,20 @@ LIBRARIES = ("dask", "zarr", "numba", "numpy", "scipy", "scikit-learn")
 
 
 def plan_workflow(workflow: Workflow, config: Config, announce: Announce) -> list[StepPlan]:
-    """Check all that can be checked without a pass over the data."""
-    with config.activated(_scratch_parent(workflow.output.path or Path("output"), config)):
-        return _plan(workflow, open_input(workflow)[1], announce)
+    """Check all that can be checked without a pass over the data, and without queueing jobs."""
+    parent, data = (
+        scratch_parent(workflow.output.path or Path("output"), config),
+        open_input(workflow)[1],
+    )
+    if config.cluster in ("srun", *BATCH_SYSTEMS):
+        job = config.job or config.driver
+        config = Config(memory=job.memory, workers=job.cores)
+    parent.mkdir(parents=True, exist_ok=True)
+    with (
+        TemporaryDirectory(prefix=".daskclust-check-", dir=parent) as scratch,
+        activated(config, Path(scratch), _read_paths(workflow, data)),
+    ):
+        return _plan(workflow, data, announce)
 
 
 def run_workflow(
@@ -48,67 +60,70 @@ def run_workflow(
 ) -> Summary | None:
     """Returns the summary, or None if the output holds this result already."""
     source, data = open_input(workflow)
-    input_fingerprint = files_fingerprint(data.files)
-    folder = _result_folder(workflow, data, input_fingerprint)
+    origin: Summary = {
+        "input": source and source.resolved(),
+        "fingerprint": files_fingerprint(data.files),
+    }
+    folder = _result_folder(workflow, data, origin["fingerprint"])
     if folder.is_finished():
         return None
-    provenance = {
-        "seed": workflow.seed,
-        "workflow": workflow.resolved(),
-        "origin": source and {"input": source.resolved(), "fingerprint": input_fingerprint},
-        "versions": _versions(),
-    }
+    scratch = scratch_folder(folder.path, config)
     with (
-        configure(scratch=_scratch_parent(folder.path, config)),
+        configure(scratch=scratch.parent),
         folder.writing(overwrite) as staging,
-        _run_scratch(folder.path, config) as scratch,
-        config.activated(scratch),
-        progress.timing() as opening,
+        reporting(folder.local),
+        resuming(scratch, str(folder.fingerprint)),
     ):
-        _plan(workflow, data, announce)
-        summaries = {}
-        for step in workflow.steps:
-            target = staging / workflow.subfolder(step)
-            summary = summaries[step.title] = _run_step(workflow, step, data, target) | provenance
-            for stage in list(opening):
-                summary["seconds"][stage] = summary["seconds"].get(stage, 0) + opening.pop(stage)
-            if target != staging:
-                write_summary(target, step_files(step, workflow.output, data.files), summary)
-        if len(summaries) > 1:
-            summary = {"steps": summaries, "agreement": _agreement(staging, summaries)}
+        with (
+            activated(config, scratch, [*_read_paths(workflow, data), staging]),
+            progress.timing() as opening,
+        ):
+            _plan(workflow, data, announce)
+            about = {
+                "seed": workflow.seed,
+                "workflow": workflow.resolved(),
+                "origin": source and origin,
+                "versions": _versions(),
+            }
+            summary = _run_steps(workflow, data, staging, about, opening)
+        if files_fingerprint(data.files) != origin["fingerprint"]:
+            raise InputError("The input changed during the run. Run again when it is whole.")
         folder.publish(summary)
     return read_summary(folder.path)
 
 
+def _run_steps(
+    workflow: Workflow, data: Dataset, staging: Path, about: Summary, opening: dict[str, float]
+) -> Summary:
+    summaries = {}
+    for step in workflow.steps:
+        target = staging / workflow.subfolder(step)
+        if not (target / SUMMARY).exists():
+            with checkpoints.within(f"step {step.title}"):
+                summary = _run_step(workflow, step, data, target) | about
+            for stage in list(opening):
+                summary["seconds"][stage] = summary["seconds"].get(stage, 0) + opening.pop(stage)
+            if target == staging:
+                return summary
+            write_summary(target, step_files(step, workflow.output, data.files), summary)
+        summaries[step.title] = read_summary(target)
+    return {"steps": summaries, "agreement": _agreement(staging, summaries)}
+
+
+def _read_paths(workflow: Workflow, data: Dataset) -> list[Path]:
+    files = [file for file in data.files if str(file) != WINE_EXAMPLE]
+    return [*files, *(path for step in workflow.steps for path in step.sources)]
+
+
 def _result_folder(workflow: Workflow, data: Dataset, input_fingerprint: str) -> ResultFolder:
-    if workflow.output.path is None:
-        raise InputError("The workflow names no output. Add 'output: DIR' to it, or pass -o DIR.")
     files = [
         prefix + name
         for step in workflow.steps
         for prefix in [workflow.subfolder(step)]
         for name in (*step_files(step, workflow.output, data.files), *[SUMMARY] * bool(prefix))
     ]
-    inputs = [*data.files, *(path for step in workflow.steps for path in step.sources)]
-    return result_folder(
-        workflow.output.path, files, fingerprint(workflow, input_fingerprint), inputs
-    )
-
-
-def _scratch_parent(output: Path, config: Config) -> Path:
-    return config.scratch or (Path.cwd() if is_remote(output) else output.resolve().parent)
-
-
-@contextmanager
-def _run_scratch(output: Path, config: Config) -> Iterator[Path]:
-    """It is named after the output, so that the next run removes what a killed one left."""
-    name = hashlib.sha256(os.fsencode(shown(absolute(output)))).hexdigest()[:12]
-    scratch = _scratch_parent(output, config) / f".daskclust-scratch-{name}"
-    shutil.rmtree(scratch, ignore_errors=True)
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    identity = fingerprint(workflow, input_fingerprint)
+    return result_folder(workflow.output.folder, files, identity, _read_paths(workflow, data))
 
 
 def _plan(workflow: Workflow, data: Dataset, announce: Announce) -> list[StepPlan]:

@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from daskclust.errors import InputError
 from daskclust.estimator import Seed
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.files import WINE_EXAMPLE, find_files
@@ -51,6 +52,14 @@ class Output(Section):
     path: FilePath | None = None
     labels_per_file: bool = False
     fcs_copies: bool = False
+
+    @property
+    def folder(self) -> Path:
+        if self.path is None:
+            raise InputError(
+                "The workflow names no output. Add 'output: DIR' to it, or pass -o DIR."
+            )
+        return self.path
 
 
 def _path_alone(value: Any) -> Any:

@@ -81,7 +81,9 @@ def test_a_stored_result_is_cut_after_the_input_is_gone(daskclust):
     daskclust("cut", "out", "-k", 5, "-o", "five")
     labels = read_zarr("five/labels.zarr")
     np.testing.assert_array_equal(labels, LEGClust(5, neighbors="approximate").fit_predict(BLOBS))
-    assert [int(each["size"]) for each in read_table("five/clusters.csv")] == np.bincount(labels).tolist()
+    assert [int(each["size"]) for each in read_table("five/clusters.csv")] == np.bincount(
+        labels
+    ).tolist()
     np.testing.assert_array_equal(load_model("five").predict(BLOBS), labels)
     assert "gives 1 to" in daskclust("cut", "out", "-k", 500, "-o", "many", code=2)
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from daskclust.data.inputs import open_rows
 from samples import BLOBS, TRUTH, ari, read, save_csv, save_zarr
 
 from daskclust import GaussianMixture, InputError, KMeans, LEGClust, configure

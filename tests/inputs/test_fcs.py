@@ -19,7 +19,9 @@ def save(path, values=SIGNAL @ SPILL, **keywords):
 def test_raw_markers_are_compensated_and_transformed(tmp_path):
     path = save(tmp_path / "x.fcs")
     np.testing.assert_allclose(read(path), BLOBS / 2.5, atol=1e-5)
-    np.testing.assert_allclose(read(path, columns=["PE-A", "CD3"], arcsinh=0), SIGNAL[:, ::-1], atol=0.01)
+    np.testing.assert_allclose(
+        read(path, columns=["PE-A", "CD3"], arcsinh=0), SIGNAL[:, ::-1], atol=0.01
+    )
     found = open_data(path).describe()
     assert found["left_out"] == {"time": ["Time"], "scatter": ["FSC-A"], "no marker": ["APC-A"]}
     assert found["preprocessing"] == {"arcsinh(x / 150)": []}
@@ -36,7 +38,9 @@ def test_transformed_values_are_left_alone_despite_the_keyword(tmp_path):
         read([path, raw])
 
 
-@pytest.mark.parametrize(("values", "keywords"), [(BLOBS * 60, {}), (SIGNAL, {"flowCore_$P1Rmax": "9"})])
+@pytest.mark.parametrize(
+    ("values", "keywords"), [(BLOBS * 60, {}), (SIGNAL, {"flowCore_$P1Rmax": "9"})]
+)
 def test_a_doubtful_file_needs_the_option(tmp_path, values, keywords):
     path = save(tmp_path / "x.fcs", values, **keywords)
     with pytest.raises(InputError, match="--fcs raw"):
@@ -50,7 +54,9 @@ def test_version_2_with_log_amplifiers_and_flag_bits(tmp_path):
         f"$P{n}N/FL{n}-H/$P{n}B/16/$P{n}R/1024/$P{n}E/4,0/" for n in (1, 2)
     )
     offsets = "".join(f"{n:8}" for n in (58, 57 + len(text), 58 + len(text), 65 + len(text), 0, 0))
-    (path := tmp_path / "x.fcs").write_bytes(f"FCS2.0    {offsets}{text}".encode() + stored.tobytes())
+    (path := tmp_path / "x.fcs").write_bytes(
+        f"FCS2.0    {offsets}{text}".encode() + stored.tobytes()
+    )
     np.testing.assert_allclose(read(path, arcsinh=0), [[10, 1], [100, 1000]])
 
 
@@ -60,6 +66,8 @@ def test_copies_gain_a_cluster_channel(daskclust):
     labels, copy = read_zarr("out/labels.zarr")[600:], flowio.FlowData("out/fcs/b.fcs")
     assert ari(TRUTH, labels) == 1
     assert (copy.pnn_labels, copy.pns_labels) == ([*CHANNELS, "cluster"], [*MARKERS, ""])
-    np.testing.assert_array_equal(copy.as_array(), np.c_[flowio.FlowData("b.fcs").as_array(), labels])
+    np.testing.assert_array_equal(
+        copy.as_array(), np.c_[flowio.FlowData("b.fcs").as_array(), labels]
+    )
     np.testing.assert_array_equal(read("out/fcs/a 1.fcs"), read("a 1.fcs"))
     assert [int(row["cluster"]) for row in read_table("out/labels/b.fcs.csv")] == labels.tolist()

@@ -23,18 +23,24 @@ def hdf5(path, **options):
 def matlab_73(path):
     with h5py.File(path, "w", userblock_size=512) as file:
         for name, values in (("X", BLOBS.T), ("truth", np.ones((1, 600)))):
-            file.create_dataset(name, data=values, compression="gzip").attrs["MATLAB_class"] = np.bytes_("double")
+            file.create_dataset(name, data=values, compression="gzip").attrs["MATLAB_class"] = (
+                np.bytes_("double")
+            )
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
 
 
 def cells(X=BLOBS):
     obs = pd.DataFrame({"kind": pd.Categorical(["T", "B"] * 300)}, index=FRAME["name"].to_numpy())
-    return anndata.AnnData(X, obs, pd.DataFrame(index=["x", "y"]), obsm={"X_pca": BLOBS[:, ::-1].copy()})
+    return anndata.AnnData(
+        X, obs, pd.DataFrame(index=["x", "y"]), obsm={"X_pca": BLOBS[:, ::-1].copy()}
+    )
 
 
 def labelled(path, **options):
-    xarray.Dataset({"v": (("row", "column"), BLOBS)}, {"column": ["x", "y"]}).to_zarr(path, **options)
+    xarray.Dataset({"v": (("row", "column"), BLOBS)}, {"column": ["x", "y"]}).to_zarr(
+        path, **options
+    )
 
 
 def workbook(path):
@@ -52,7 +58,9 @@ WRITERS = {
     "sparse.mat": lambda path: scipy.io.savemat(path, {"X": scipy.sparse.csc_array(BLOBS)}),
     "seven.mat": matlab_73,
     "named.h5ad": lambda path: cells().write_h5ad(path),
-    "named-csr.h5ad": lambda path: cells(scipy.sparse.csr_matrix(BLOBS)).write_h5ad(path, compression="gzip"),
+    "named-csr.h5ad": lambda path: cells(scipy.sparse.csr_matrix(BLOBS)).write_h5ad(
+        path, compression="gzip"
+    ),
     "named-csc.h5ad": lambda path: cells(scipy.sparse.csc_matrix(BLOBS)).write_h5ad(path),
     "named-anndata.zarr": lambda path: cells(scipy.sparse.csr_matrix(BLOBS)).write_zarr(path),
     "named-xarray2.zarr": lambda path: labelled(path, zarr_format=2),
@@ -77,7 +85,9 @@ def test_every_format_gives_the_same_rows(name, tmp_path):
 def test_a_damaged_file_is_named(name, damage, tmp_path):
     WRITERS[name](path := tmp_path / name)
     whole = path.read_bytes()
-    path.write_bytes({"empty": b"", "truncated": whole[: len(whole) // 2]}.get(damage, b"a,b\n1,2\n" * 40))
+    path.write_bytes(
+        {"empty": b"", "truncated": whole[: len(whole) // 2]}.get(damage, b"a,b\n1,2\n" * 40)
+    )
     with pytest.raises(InputError, match=name):
         read(path)
 
@@ -115,8 +125,13 @@ def test_files_join_in_natural_order_by_column_name(tmp_path):
     save_csv(tmp_path / "run2.csv", BLOBS[7:450])
     FRAME[:7].to_parquet(tmp_path / "run1.parquet")
     np.testing.assert_array_equal(read(tmp_path / "run*"), BLOBS)
-    np.testing.assert_array_equal(read([tmp_path / "run10.csv", tmp_path / "run1.parquet"])[-1], BLOBS[6, ::-1])
-    for names, message in ((["x", "z"], "run3.csv has no column 'y'"), ([*"xyz"], "has the column 'z'")):
+    np.testing.assert_array_equal(
+        read([tmp_path / "run10.csv", tmp_path / "run1.parquet"])[-1], BLOBS[6, ::-1]
+    )
+    for names, message in (
+        (["x", "z"], "run3.csv has no column 'y'"),
+        ([*"xyz"], "has the column 'z'"),
+    ):
         save_csv(tmp_path / "run3.csv", np.full((2, len(names)), 0.5), names)
         with pytest.raises(InputError, match=message):
             read(tmp_path / "run*")

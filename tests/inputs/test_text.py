@@ -32,7 +32,9 @@ def saved(tmp_path):
 @settings(max_examples=150)
 @given(
     table=st.sampled_from(list(TABLES)),
-    marks=st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", "."), ("\t", ","), ("  ", ".")]),
+    marks=st.sampled_from(
+        [(",", "."), (";", "."), (";", ","), ("\t", "."), ("\t", ","), ("  ", ".")]
+    ),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
     habits=st.sets(
@@ -41,9 +43,14 @@ def saved(tmp_path):
         )
     ),
 )
-def test_every_way_of_saving_gives_the_same_rows(tmp_path_factory, table, marks, encoding, ending, habits):
+def test_every_way_of_saving_gives_the_same_rows(
+    tmp_path_factory, table, marks, encoding, ending, habits
+):
     (names, values), (delimiter, decimal) = TABLES[table], marks
-    rows = [[f"Zürich-{i}", *(f"{v:.10g}".replace(".", decimal) for v in row)] for i, row in enumerate(values)]
+    rows = [
+        [f"Zürich-{i}", *(f"{v:.10g}".replace(".", decimal) for v in row)]
+        for i, row in enumerate(values)
+    ]
     is_r = "R" in habits and table != "spectra"
     lines = [*[names[is_r:]] * ("no header" not in habits), *rows]
     if "joined" in habits and "no header" not in habits:
@@ -81,7 +88,11 @@ def test_every_way_of_saving_gives_the_same_rows(tmp_path_factory, table, marks,
         ("# u v\n1.5 2\n3 4\n", {"columns": "v"}, [[2], [4]]),
         ("Title,,\n,,\na,b,c\n1.5,2,3\n", {"columns": "c"}, [[3]]),
         ('id,a\n"two\nlines",1.5\n#12,2.5\nx,3.5\n', {}, [[1.5], [2.5], [3.5]]),
-        ("a,b\nNA,NA\n#N/A,2\n1.5, NA\n3,4\n", {"missing": "drop"}, [[np.nan] * 2, [np.nan, 2], [1.5, np.nan], [3, 4]]),
+        (
+            "a,b\nNA,NA\n#N/A,2\n1.5, NA\n3,4\n",
+            {"missing": "drop"},
+            [[np.nan] * 2, [np.nan, 2], [1.5, np.nan], [3, 4]],
+        ),
         ("9,9\na,b\n1.5,2\n", {"skip_rows": 1}, [[1.5, 2]]),
     ],
 )
@@ -101,7 +112,7 @@ def test_small_tables(saved, content, options, rows):
         ("a,b\n1.5,2\n3\n4,5\n6,7\n", "line 3: it has 1 cell"),
         ("a,b\n1.5,\n2,3\n", "Row 0 .* column 'b' .* missing value"),
         ("a,b\n1.5,n.d.\n2,3\n4,5\n", "line 2: 'n.d.' in column 'b'"),
-        ("1.5,oops\n2,3\n4,5\n", "line 1: 'oops' in column '1'"),
+        ("1.5,oops\n2.5,3\n4.5,5\n", "line 1: 'oops' in column '1'"),
         ("a,b\n1,2.5\n#DIV/0!,3\n4,5\n", "line 3: '#DIV/0!'"),
         ("a,b\n" + "1.5,<LOD\n" * 20 + "2,3\n", "line 2: '<LOD'"),
         ('a,b\n1.5,x\n2.5,x\n2,"y\n3,z\n', "line 4: a quotation mark"),
@@ -168,7 +179,11 @@ def test_xvg(saved, head, names):
 def test_columns_are_chosen_by_name_pattern_or_position(saved):
     path = saved("id,CD3,CD4,b\nfirst,1,2,5\nsecond,3,4,6\n")
     assert read(path, columns=["b", 1]).tolist() == [[5, 1], [6, 3]]
-    assert read(path, columns="CD*").tolist() == read(path, columns="1..2").tolist() == [[1, 2], [3, 4]]
+    assert (
+        read(path, columns="CD*").tolist()
+        == read(path, columns="1..2").tolist()
+        == [[1, 2], [3, 4]]
+    )
     assert read(path, exclude="CD?").tolist() == [[5], [6]]
     for options, message in [
         ({"columns": "id"}, "'id' .* holds text"),

@@ -57,7 +57,7 @@ def test_a_run_from_and_to_s3(s3, daskclust):
     assert "--overwrite" in daskclust(*command, code=2)
     daskclust(*command, "--overwrite")
     assert (s3.exists("lab/out/layers.zarr"), s3.cat("lab/out/mine.txt")) == (False, b"kept")
-    assert not any(SECRET.encode() in each for each in s3.cat("lab/out", recursive=True).values())
+    assert not any(SECRET.encode() in each for each in s3.cat(s3.find("lab/out")).values())
     assert sorted(path.name for path in Path().iterdir()) == ["a10.csv", "a2.csv"]
 
 
@@ -72,5 +72,7 @@ def test_credentials_in_a_url_reach_no_log_or_result(daskclust, tmp_path):
         server.shutdown()
     assert ari(TRUTH, read_zarr("out/labels.zarr")) == 1
     assert "y.csv" in printed
-    assert SECRET not in "".join(line for line in printed.splitlines() if '"GET' not in line and '"HEAD' not in line)
+    assert SECRET not in "".join(
+        line for line in printed.splitlines() if '"GET' not in line and '"HEAD' not in line
+    )
     assert not any(SECRET.encode() in p.read_bytes() for p in Path("out").rglob("*") if p.is_file())

@@ -39,5 +39,5 @@ def test_a_flipped_bit_or_lost_chunk_is_noticed(dtype, tmp_path):
     with pytest.raises(InputError, match="damaged"):
         arrays.read_array(tmp_path / "x")
     chunk.unlink()
-    with configure(sparse_store=True), pytest.raises(InputError, match="lacks chunk c/1"):
+    with pytest.raises(InputError, match="lacks chunk c/1"):
         arrays.read_array(tmp_path / "x")

@@ -17,7 +17,9 @@ def test_several_files_get_centres_counts_and_labels(daskclust):
     for folder, rows in (("a", table[:300]), ("b", table[300:])):
         Path(folder).mkdir()
         np.savetxt(f"{folder}/COLVAR", rows, header=header, comments="")
-    printed = daskclust("kmeans", "*/COLVAR", "-k", 3, "--standardize", "--labels-per-file", "-o", "out")
+    printed = daskclust(
+        "kmeans", "*/COLVAR", "-k", 3, "--standardize", "--labels-per-file", "-o", "out"
+    )
     assert "time (time)" in printed
     labels = read_zarr("out/labels.zarr")
     assert ari(TRUTH, labels) == 1
@@ -36,7 +38,7 @@ def test_several_files_get_centres_counts_and_labels(daskclust):
 
 
 def test_text_stays_text_in_a_spreadsheet(daskclust):
-    names = ["=1+1", "@SUM(A1)", "-x", "+y", "µ, \"quoted\"", "-5"]
+    names = ["=1+1", "@SUM(A1)", "-x", "+y", 'µ, "quoted"', "-5"]
     pd.DataFrame({"=name": names * 100, "=x": BLOBS[:, 0]}).to_csv("x.csv", index=False)
     daskclust("kmeans", "x.csv", "-k", 2, "-o", "out")
     found = [row["'=name"] for row in read_table("out/labels.csv")[:6]]

@@ -2,7 +2,7 @@ import pytest
 from samples import REPOSITORY
 
 from daskclust import InputError
-from daskclust.workflow.config import Config
+from daskclust.cluster.config import Config
 from daskclust.workflow.loader import load
 from daskclust.workflow.schema import Workflow
 

@@ -200,17 +200,20 @@ def _is_time(channel: dict[str, Any]) -> bool:
 
 
 def _columns(channels: list[dict[str, Any]]) -> list[Column]:
+    """A column goes by its marker. Where markers are in use, a channel without one is empty."""
     names = [channel["pnn"] for channel in channels]
-    markers = [channel["pns"].strip() for channel in channels]
-    roles = [_role(channel, names) for channel in channels]
-    is_marked = [marker not in ("", name) for marker, name in zip(markers, names, strict=True)]
-    has_markers = any(m and role == "feature" for m, role in zip(is_marked, roles, strict=True))
-    in_use = [marker for marker, role in zip(markers, roles, strict=True) if role == "feature"]
-    return [
-        Column(marker if marked and role == "feature" and in_use.count(marker) == 1 else name,
-               "no marker" if role == "feature" and has_markers and not marked else role, alias=name)
-        for name, marker, role, marked in zip(names, markers, roles, is_marked, strict=True)
-    ]  # fmt: skip
+    columns = [Column(each["pnn"], _role(each, names), alias=each["pnn"]) for each in channels]
+    markers = {
+        place: marker
+        for place, (channel, column) in enumerate(zip(channels, columns, strict=True))
+        if column.role == "feature" and (marker := channel["pns"].strip()) not in ("", column.name)
+    }
+    for place, column in enumerate(columns):
+        if [*markers.values()].count(markers.get(place)) == 1:
+            columns[place] = column._replace(name=markers[place])
+        elif markers and place not in markers and column.role == "feature":
+            columns[place] = column._replace(role="no marker")
+    return columns
 
 
 def _role(channel: dict[str, Any], names: list[str]) -> Role:

@@ -37,6 +37,13 @@ class Block(NamedTuple):
         return len(self.rows[0].cells)
 
     @property
+    def filled_width(self) -> int:
+        """Without the empty cells that delimiters at the end of each line make."""
+        return next(
+            n for n in range(self.width, 0, -1) if any(row.cells[n - 1] for row in self.rows)
+        )
+
+    @property
     def body(self) -> list[Line]:
         """Rows that are sure not to be titles."""
         return self.rows[len(self.rows) // 2 :]
@@ -100,13 +107,12 @@ def _block(text: list[str], delimiter: str, decimal: str | None) -> Block | None
 
 def _merit(block: Block) -> tuple[bool, bool, bool, float]:
     """Text often holds commas and spaces, so the rarer delimiters need fewer numbers to win."""
-    cells = [cell for row in block.body for cell in row.cells if cell not in MISSING]
-    share = sum(map(block.numerals.is_number, cells)) / len(cells)
     later = block.lines[len(block.lines) // 2 :]
-    is_regular = sum(len(line.cells) == block.width for line in later) >= len(later) / 2
-    reaches_end = block.rows[-1].start >= later[0].start
+    regular = [line for line in later if len(line.cells) == block.width]
+    cells = [cell for line in regular for cell in line.cells if cell not in MISSING]
+    share = sum(map(block.numerals.is_number, cells)) / max(len(cells), 1)
     is_rare = block.width > 1 and block.delimiter not in ", "
-    return is_regular and reaches_end, share == 1, is_rare, share
+    return 2 * len(regular) >= len(later) and share > 0, share == 1, is_rare, share
 
 
 def _could_be_decimals(block: Block, reading: Reading) -> bool:

@@ -80,11 +80,11 @@ def _names_in_words(above: list[Line], block: Block, numeric: list[int]) -> tupl
 
     def count(line: Line) -> int:
         names = {cell for cell in line.cells if cell}
-        is_wide_enough = len(line.cells) == block.width or len(names) >= max(block.width - 1, 2)
-        if block.delimiter == " " and not block.width - 1 <= len(line.cells) <= block.width:
+        fits = max(block.filled_width - 1, min(block.width, 2)) <= len(line.cells)
+        if block.delimiter == " " and len(line.cells) > block.width:
             return 0
         is_named = any(map(block.numerals.is_word, names)) and 2 * len(names) > len(numeric)
-        return len(names) if is_wide_enough and is_named else 0
+        return len(names) if fits and is_named else 0
 
     # Rows of nothing but gaps may stand between the names and the first number.
     for place in reversed(range(len(above))):
@@ -104,24 +104,26 @@ def _names_in_words(above: list[Line], block: Block, numeric: list[int]) -> tupl
 
 def _aligned(line: Line, first_line: int, block: Block, numeric: list[int], origin: str) -> Header:
     names, width = list(line.cells), block.width
-    while len(names) > width and not names[-1]:
+    while names and not names[-1]:
         names.pop()
-    if len(names) < width and not any(any(row.cells[len(names) :]) for row in block.rows):
-        names += [""] * (width - len(names))
-    if len(names) == width:
-        return Header(names, first_line, line)
+    if len(names) <= width and (len(line.cells) >= width or len(names) >= block.filled_width):
+        return Header(_padded(names, width), first_line, line)
     labels = [row.cells[0] for row in block.rows if row.start >= first_line]
     are_row_names = 0 not in numeric or all(map(str.isdigit, labels))
-    if len(names) == width - 1 and are_row_names and len(set(labels)) == len(labels):
+    if len(names) == block.filled_width - 1 and are_row_names and len(set(labels)) == len(labels):
         note = (
-            f"The header has {len(names)} names for {width} columns. As in R, the first column is "
+            f"The header has {len(names)} names for {len(names) + 1} columns. As in R, the first column is "
             f"taken for row names, so column 1 is {names[0]!r} and the last is {names[-1]!r}."
         )
-        return Header(["", *names], first_line, line, note)
+        return Header(_padded(["", *names], width), first_line, line, note)
     raise InputError(
         f"{origin}, line {line.start + 1} has {len(names)} names, but the rows have {width} cells. "
         f"Correct it, or read the file without names: --skip-rows {first_line} --no-header."
     )
+
+
+def _padded(names: list[str], width: int) -> list[str]:
+    return names + [""] * (width - len(names))
 
 
 def _names_in_comment(text: list[str], block: Block) -> list[str] | None:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from daskclust.data.checkpoints import remembered
 from daskclust.data.scratch import Scratch
 from daskclust.data.source import Source
 from daskclust.errors import InputError
@@ -21,7 +22,7 @@ from daskclust.inputs.text.block import find_block
 from daskclust.inputs.text.header import find_header, holds_numbers
 from daskclust.inputs.text.numerals import MISSING, Numerals
 from daskclust.inputs.text.parser import LineError, Parser
-from daskclust.inputs.text.simulation import colvar_columns, xvg_columns
+from daskclust.inputs.text.simulation import FIELDS, colvar_columns, xvg_columns
 from daskclust.inputs.text.stream import HEAD_BYTES, Opener, TextStream, decoded, open_bytes
 from daskclust.runtime import progress
 from daskclust.runtime.pipeline import map_in_order
@@ -39,7 +40,9 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
     stream, skipped = TextStream.of(opener, origin, reading.encoding), reading.skip_rows or 0
     text = ["\n"] * skipped + _head(stream, skipped)
     block = find_block(text, reading, origin)
-    header = find_header(text, block, reading.header, origin)
+    preamble = text[: block.rows[0].start]
+    is_declared = any(line.startswith((FIELDS, "@")) for line in preamble)
+    header = find_header(text, block, False if is_declared else reading.header, origin)
     rows = [
         line.cells
         for line in block.lines
@@ -50,7 +53,6 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
     names = header.names or [None] * block.width
     by_column = list(zip(*rows, strict=True))
     columns = list(map(partial(_describe, block.numerals), names, range(block.width), by_column))
-    preamble = text[: block.rows[0].start]
     if re.search(r"(?i)\.xvg(\.\w+)?$", origin) or any(
         line.startswith("@TYPE") for line in preamble
     ):
@@ -84,7 +86,8 @@ class _Text(Table):
 
     def numbers(self, positions: Sequence[int]) -> Source:
         blocks = self._parsed(partial(self.parser.numbers, positions))
-        return scratch_source(Scratch(on_disk=True).spool(blocks, len(positions)), self.origin)
+        array = remembered("rows", lambda: Scratch(on_disk=True).spool(blocks, len(positions)))
+        return scratch_source(array, self.origin)
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         return self._parsed(partial(self.parser.texts, positions))

@@ -1,0 +1,1 @@
+"""Where work runs: threads, local processes, an existing scheduler, or a batch system."""

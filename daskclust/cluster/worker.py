@@ -1,0 +1,44 @@
+"""A worker of a cluster that we start. dask-jobqueue runs this module in each job."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+import dask
+from distributed import Worker
+
+from daskclust.cluster.network import NO_MEMORY_POLICING, PRIVATE_HTTP, stored_keys
+from daskclust.runtime.blas import one_blas_thread
+
+KEYS_VARIABLE = "DASKCLUST_KEYS"
+
+
+def serve(address: str, keys: Path, **options: Any) -> None:
+    """Until the scheduler is gone."""
+
+    async def work() -> None:
+        private = {"security": stored_keys(keys), "dashboard_address": PRIVATE_HTTP}
+        async with Worker(address, **private, **options) as worker:
+            await worker.finished()
+
+    with dask.config.set(NO_MEMORY_POLICING), one_blas_thread():
+        asyncio.run(work())
+
+
+@click.command()
+@click.argument("address")
+@click.option("--name", type=lambda name: int(name) if name.isdecimal() else name)
+@click.option("--nthreads", type=int)
+@click.option("--memory-limit")
+@click.option("--death-timeout", type=float)
+@click.option("--local-directory")
+@click.option("--interface")
+@click.option("--protocol")
+def main(address: str, **options: Any) -> None:
+    serve(address, Path(os.environ[KEYS_VARIABLE]), **options)
+
+
+if __name__ == "__main__":
+    main()

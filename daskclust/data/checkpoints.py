@@ -1,0 +1,106 @@
+"""Lets a run that was cut off go on. What is remembered under a name is not computed again.
+
+A checkpoint is written under another name and then renamed, so it is whole or absent. It refers
+to scratch files instead of copying them, and keeps them from being removed.
+"""
+
+import pickle
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from daskclust.data.scratch import FileArray
+from daskclust.runtime.tasks import Tasks
+
+T = TypeVar("T")
+
+_folder: ContextVar[Path | None] = ContextVar("checkpoints", default=None)
+_NUMPY_PARTS = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar")
+
+
+@contextmanager
+def kept_in(folder: Path | None) -> Iterator[None]:
+    """None keeps nothing."""
+    token = _folder.set(folder)
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+def are_kept() -> bool:
+    return _folder.get() is not None
+
+
+def within(name: str, *, worthwhile: bool = True) -> Any:
+    """A block with names of its own."""
+    folder = _folder.get()
+    return kept_in(folder / name if folder and worthwhile else None)
+
+
+def remembered(name: str, compute: Callable[[], T]) -> T:
+    """What `compute` remembers on its way is dropped once it has ended."""
+    if (folder := _folder.get()) is None:
+        return compute()
+    with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
+        return _load(folder / f"{name}.done")
+    with within(name):
+        value = _save(folder / f"{name}.done", compute())
+    shutil.rmtree(folder / name, ignore_errors=True)
+    return value
+
+
+def resumable(name: str, tasks: Tasks[T]) -> Tasks[T]:
+    """Each task is remembered by itself. The tasks must follow from remembered values alone."""
+    if (folder := _folder.get()) is None:
+        return tasks
+    paths = [folder / name / f"{number}.done" for number in range(len(tasks.nodes))]
+    done = set((folder / name).glob("*.done"))
+    nodes = zip(
+        paths, Tasks.over(_load, paths).nodes, tasks.map(_save_to, paths).nodes, strict=True
+    )
+    return Tasks([load if path in done else compute for path, load, compute in nodes], tasks.graph)
+
+
+def _save_to(value: T, path: Path) -> T:
+    return _save(path, value)
+
+
+def _save(path: Path, value: T) -> T:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (unfinished := path.with_name(uuid4().hex)).open("wb") as file:
+        _Writer(file).dump(value)
+    unfinished.replace(path)
+    return value
+
+
+def _load(path: Path) -> Any:
+    with path.open("rb") as file:
+        return _Reader(file).load()
+
+
+class _Writer(pickle.Pickler):
+    def persistent_id(self, value: Any) -> Any:
+        return value.pinned() if isinstance(value, FileArray) else None
+
+
+class _Reader(pickle.Unpickler):
+    """It builds only arrays and this package's records, so a checkpoint cannot run code."""
+
+    def persistent_load(self, description: Any) -> FileArray:
+        return FileArray.reopened(*description)
+
+    def find_class(self, module: str, name: str) -> Any:
+        package = module.partition(".")[0]
+        if package == "numpy" and name in _NUMPY_PARTS:
+            return super().find_class(module, name)
+        if package == "daskclust" and "." not in name:
+            found = super().find_class(module, name)
+            if isinstance(found, type) and (issubclass(found, tuple) or is_dataclass(found)):
+                return found
+        raise pickle.UnpicklingError(f"{module}.{name} does not belong in a checkpoint")

@@ -1,0 +1,62 @@
+"""A run's scratch folder. It outlives a run that is cut off, for the sake of its checkpoints."""
+
+import hashlib
+import os
+import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from daskclust import __version__
+from daskclust.cluster.config import Config
+from daskclust.data import checkpoints
+from daskclust.data.scratch import remove_unpinned
+from daskclust.errors import InputError, shown
+from daskclust.locations import absolute, is_remote
+
+_OWNER, _CHECKPOINTS = "owner", "checkpoints"
+
+
+def scratch_parent(output: Path, config: Config) -> Path:
+    parent = config.scratch or (Path.cwd() if is_remote(output) else output.resolve().parent)
+    if is_remote(parent):
+        raise InputError(f"The scratch folder must be on a disk, not at {parent}.")
+    return parent.resolve()
+
+
+def scratch_folder(output: Path, config: Config) -> Path:
+    """It is named after the output, so that the next run finds it."""
+    name = hashlib.sha256(os.fsencode(shown(absolute(output)))).hexdigest()[:12]
+    return scratch_parent(output, config) / f".daskclust-scratch-{name}"
+
+
+@contextmanager
+def resuming(folder: Path, fingerprint: str) -> Iterator[None]:
+    """Checkpoints of other input, parameters or code are removed, never mixed in."""
+    owner, host = f"{fingerprint} {__version__}", socket.gethostname()
+    found_owner, found_host, found_boot = "", "", "0"
+    with suppress(OSError, ValueError):
+        found_owner, found_host, found_boot = (folder / _OWNER).read_text().split("\n")
+    # Scratch files are not flushed, so a machine that has gone down may have lost parts of them.
+    has_restarted = found_host == host and abs(float(found_boot) - psutil.boot_time()) > 60
+    if found_owner != owner or has_restarted:
+        _remove(folder)
+    remove_unpinned(folder)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (folder / "new").write_text(f"{owner}\n{host}\n{psutil.boot_time()}")
+    (folder / "new").replace(folder / _OWNER)
+    try:
+        with checkpoints.kept_in(folder / _CHECKPOINTS):
+            yield
+    except InputError:
+        _remove(folder)
+        raise
+    _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    (folder / _OWNER).unlink(missing_ok=True)  # first, so that no half of it is ever trusted
+    shutil.rmtree(folder, ignore_errors=True)
