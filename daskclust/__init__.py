@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from daskclust.kmeans.estimator import KMeans
     from daskclust.legclust.estimator import LEGClust
     from daskclust.mixture.estimator import GaussianMixture
+    from daskclust.report.figures import figures
     from daskclust.results.models import load_model, save_model
     from daskclust.runtime.settings import configure
 
@@ -19,6 +20,7 @@ __all__ = [
     "KMeans",
     "LEGClust",
     "configure",
+    "figures",
     "load_model",
     "open_data",
     "save_model",
@@ -31,6 +33,7 @@ _MODULES = {
     "KMeans": "kmeans.estimator",
     "LEGClust": "legclust.estimator",
     "configure": "runtime.settings",
+    "figures": "report.figures",
     "load_model": "results.models",
     "open_data": "inputs.dataset",
     "save_model": "results.models",

@@ -4,12 +4,13 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
-from daskclust.cli.display import show_input, show_plan, show_result, show_status
+from daskclust.cli.display import printable, show_input, show_plan, show_result, show_status
 from daskclust.cli.options import EXIT_FAILURE, EXIT_UNFINISHED
 from daskclust.cli.progress import showing_progress
 from daskclust.cluster.config import Config
@@ -18,13 +19,14 @@ from daskclust.cluster.submit import job_script, submit
 from daskclust.errors import InputError, shown
 from daskclust.inputs.options import Preprocess
 from daskclust.locations import locate
-from daskclust.results.folder import is_locked, read_summary
+from daskclust.results.folder import REPORT, is_locked, read_summary
 from daskclust.results.remote import result_folder
 from daskclust.results.status import clear_status, current_status, note_refusal, queueing
 from daskclust.runtime.settings import configure
 from daskclust.validation import build
 from daskclust.workflow.loader import load
 from daskclust.workflow.overrides import override_value
+from daskclust.workflow.reporting import redraw_report
 from daskclust.workflow.runner import plan_workflow, run_workflow
 from daskclust.workflow.schema import Input, Output, Workflow
 from daskclust.workflow.scratch import scratch_parent
@@ -92,6 +94,23 @@ def status(path: str, **given: Any) -> int:
 def inspect(**given: Any) -> None:
     source = build(Input, _take(given, Input.model_fields))
     show_input(source.opened(build(Preprocess, _take(given, list(given)))).describe(), in_full=True)
+
+
+def report(path: str, figures: Path | None, ending: str | None, animate: Path | None) -> None:
+    if ending and not figures:
+        raise InputError("--format is that of the saved figures. Add --figures FOLDER.")
+    if animate and animate.suffix.lower() != ".gif":
+        raise InputError(f"The animation is a GIF, so {animate} should end in .gif.")
+    folder, drawing = locate(path), import_module("daskclust.report.figures")
+    redraw_report(folder)
+    written = [
+        folder / REPORT,
+        *(drawing.save_figures(folder, figures, ending or "png") if figures else ()),
+    ]
+    if animate:
+        drawing.save_animation(folder, animate)
+        written.append(animate)
+    click.echo("\n".join(f"Wrote {printable(shown(each))}" for each in written))
 
 
 def run_step(method: str, overwrite: bool, **given: Any) -> None:

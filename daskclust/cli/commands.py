@@ -171,6 +171,18 @@ def cut(**given: Any) -> None:
     _actions().run_step("cut", **given)
 
 
+@cli.command()
+@click.argument("path", metavar="DIR")
+@click.option("--figures", type=PATH, metavar="FOLDER", help="Also save each figure there.")
+@click.option(
+    "--format", "ending", type=click.Choice(["png", "svg"]), help="Of those. [default: png]"
+)
+@click.option("--animate", type=PATH, metavar="FILE.gif", help="Also animate EM on 2-D data.")
+def report(**given: Any) -> None:
+    """Draw the report of a result again."""
+    _actions().report(**given)
+
+
 def _actions() -> Any:
     return import_module("daskclust.cli.actions")
 

@@ -60,7 +60,10 @@ def show_result(summary: dict[str, Any], folder: str) -> None:
         _show_step(step)
     for pair in summary.get("agreement", ()):
         click.echo(f"{' and '.join(pair['steps'])} agree with an ARI of {pair['ari']:.2f}")
-    click.echo(f"Wrote {printable(folder)}: {_listed(summary['files'], MOST_LISTED)}")
+    for message in summary.get("warnings", ()) if "steps" in summary else ():
+        click.echo(f"Warning: {printable(message)}", err=True)
+    entries = dict.fromkeys("".join(name.partition("/")[:2]) for name in summary["files"])
+    click.echo(f"Wrote {printable(folder)}: {_listed([*entries, 'summary.json'], MOST_LISTED)}")
 
 
 def _show_step(summary: dict[str, Any]) -> None:

@@ -63,6 +63,7 @@ def output(required: bool) -> Decorator:
         click.option("--overwrite", is_flag=True, help="Replace a different result in DIR."),
         _flag("--labels-per-file", "Also write a CSV file of labels for each input file."),
         _flag("--fcs-copies", "Also write each FCS file again, with a cluster channel."),
+        click.option("--report/--no-report", default=None, help="[default: write report.html]"),
     )
 
 

@@ -95,8 +95,11 @@ def _job_options(config: Config, folder: Path) -> dict[str, Any]:
     if system == "htcondor":
         if unknown := job.model_fields_set & {"walltime", "queue", "account"}:
             raise InputError(f"HTCondor takes no job.{unknown.pop()}. Use job.directives.")
-        directives = dict(map(str.strip, each.partition("=")[::2]) for each in job.directives)
-        return options | {"disk": "1GB", "job_extra_directives": directives}  # type: ignore[misc]
+        directives = {
+            each.partition("=")[0].strip(): each.partition("=")[2].strip()
+            for each in job.directives
+        }
+        return options | {"disk": "1GB", "job_extra_directives": directives}
     walltime = job.clock_time[:-3] if system == "lsf" else job.clock_time
     account = _ACCOUNT_KEYS.get(system, "account")
     return options | {"walltime": walltime, "queue": job.queue, account: job.account}

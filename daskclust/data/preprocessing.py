@@ -29,7 +29,7 @@ class Preprocessing(NamedTuple):
             len(self.curves) + len(self.where("angle")) if self.axes is None else self.axes.shape[1]
         )
 
-    def where(self, curve: Curve) -> list[int]:
+    def where(self, curve: str) -> list[int]:
         return [column for column, each in enumerate(self.curves) if each == curve]
 
     def require_in_domain(self, block: np.ndarray, place_of: Callable[[int, int], str]) -> None:
@@ -64,11 +64,7 @@ class Preprocessing(NamedTuple):
 
     def invert(self, values: np.ndarray) -> np.ndarray:
         """Back to the input's columns and units. The mean of angles becomes their circular mean."""
-        values = values.copy() if self.axes is None else values @ self.axes.T
-        if self.scale is not None:
-            values *= self.scale
-        if self.center is not None:
-            values += self.center
+        values = self.unscaled(values if self.axes is None else values @ self.axes.T)
         logs, stretched, angles = map(self.where, ("log", "arcsinh", "angle"))
         block, sines = np.split(values, [len(self.curves)], axis=1)
         block[:, logs] = np.exp(block[:, logs])
@@ -77,6 +73,12 @@ class Preprocessing(NamedTuple):
         turns = np.arctan2(sines, block[:, angles]) / (2 * np.pi)
         block[:, angles] = (turns * periods - starts) % periods + starts
         return block
+
+    def unscaled(self, values: np.ndarray) -> np.ndarray:
+        """A copy without the shift and the scaling."""
+        return values * (1 if self.scale is None else self.scale) + (
+            0 if self.center is None else self.center
+        )
 
     def _units(self, columns: list[int]) -> np.ndarray:
         return np.take(self.units, columns)

@@ -103,7 +103,7 @@ class Scratch:
         path, n_rows = self.folder / uuid4().hex, 0
         with path.open("wb") as file:
             for block in blocks:
-                file.write(np.ascontiguousarray(block, np.float64))
+                file.write(np.ascontiguousarray(block, np.float64).reshape(-1).data)
                 n_rows += len(block)
         return FileArray(self, path, (n_rows, n_columns), np.dtype(np.float64))
 

@@ -146,6 +146,7 @@ class Dataset:
         return {
             "files": [table.origin for table in self.tables],
             "columns": self.layout.labels,
+            "has_names": bool(self.layout.names),
             "left_out": left_out(self.tables[0], self.features, self.reading),
             "preprocessing": describe_preprocessing(preprocessing, self.layout.labels),
             "notes": list(dict.fromkeys(note for table in self.tables for note in table.notes)),

@@ -147,9 +147,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centre."""
-        return -assign_rows(
-            weighted(self.model_rows(X), sample_weight), self.cluster_centers_
-        ).inertia
+        rows = weighted(self.model_rows(X), sample_weight)
+        return -assign_rows(rows.reduce_weighted, self.cluster_centers_).inertia
 
     @property
     def _n_features_out(self) -> int:

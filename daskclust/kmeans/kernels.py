@@ -1,67 +1,181 @@
-"""Distances from one block of rows to the centres, by exact differences."""
+"""Distances from one block of rows to the centres.
+
+The nearest centre is always the one that exact differences give. A float32 matrix product finds it
+several times faster, and is trusted only where the runner-up lies beyond all its rounding error.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.runtime.jit import kernel
-from daskclust.runtime.simd import WIDE, item, smaller, store, where, wide
+from daskclust.runtime.jit import inline, kernel
+from daskclust.runtime.simd import (
+    LANES,
+    WIDE,
+    Vector,
+    any_lane,
+    fma,
+    item,
+    larger,
+    load,
+    load_first,
+    load_wide,
+    narrow,
+    prefetch,
+    smaller,
+    store,
+    to_float32,
+    total,
+    where,
+    wide,
+    wide_float32,
+)
 from daskclust.runtime.tiles import TILE, fill_tile, squared_distance
+
+# The product takes this many centres at a time.
+CENTER_STEP = 4
+
+
+class Centers(NamedTuple):
+    exact: np.ndarray  # (k, d)
+    origin: np.ndarray
+    scale: float
+    rough: np.ndarray  # float32: minus the scaled offsets from the origin, each under 1 long
+    halves: np.ndarray  # float32: half their squared lengths. Those that pad the step are infinite
+
+
+class Workspace(NamedTuple):
+    tile: np.ndarray
+    rough: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin
+    nearest: np.ndarray  # for each row of the tile
+    guesses: np.ndarray  # float32: the same from the product
 
 
 @kernel
-def assign(
-    block: np.ndarray,
-    centers: np.ndarray,
-    tile: np.ndarray,
-    labels: np.ndarray,
-    squares: np.ndarray,
-) -> None:
-    """Find each row's nearest centre and the squared distance. `tile` has two spare lines."""
-    n_columns = block.shape[1]
+def assign(block: np.ndarray, centers: Centers, space: Workspace, labels: np.ndarray) -> None:
     for start in range(0, len(block), TILE):
-        count = fill_tile(block, start, tile)
-        for row in range(0, count, WIDE):
-            least, nearest = wide(np.inf), wide(0.0)
-            for center in range(len(centers)):
-                square = squared_distance(tile, row, centers, center, n_columns)
-                nearest = where(square < least, center, nearest)
-                least = smaller(square, least)
-            store(tile, (n_columns, row), nearest)
-            store(tile, (n_columns + 1, row), least)
-        for row in range(count):
-            labels[row + start] = item(tile, (n_columns, row))
-            squares[row + start] = item(tile, (n_columns + 1, row))
+        for row in range(_assign_tile(block, start, centers, space)):
+            labels[start + row] = item(space.nearest, (row,))
 
 
 @kernel
 def accumulate(
     block: np.ndarray,
     weights: np.ndarray,
-    centers: np.ndarray,
-    tile: np.ndarray,
-    labels: np.ndarray,
-    squares: np.ndarray,
+    centers: Centers,
+    space: Workspace,
     counts: np.ndarray,
     offsets: np.ndarray,
-) -> tuple[float, int, float]:
-    """Add each row's offset from its nearest centre to `offsets`.
+) -> float:
+    """Add each row's offset from its nearest centre to `offsets`, and return the inertia.
 
-    Returns the inertia, and the row that is farthest from its centre with its squared distance.
-    Empty `weights` are all 1. `labels` and `squares` are workspace for one tile.
+    Empty `weights` are all 1. The lines of `offsets` are padded to whole vectors.
     """
-    inertia, farthest, largest = 0.0, 0, 0.0
+    inertia, n_columns = narrow(0.0), block.shape[1]
+    rest = n_columns % LANES
+    whole = n_columns - rest
     for start in range(0, len(block), TILE):
-        rows = block[start : start + TILE]
-        assign(rows, centers, tile, labels, squares)
-        for row in range(len(rows)):
-            center = np.uint32(labels[row])
-            weight = weights[start + row] if len(weights) else 1.0
+        for row in range(start, start + _assign_tile(block, start, centers, space)):
+            center = np.uint32(np.int32(item(space.nearest, (row - start,))))
+            weight, squares = item(weights, (row,)) if len(weights) else 1.0, narrow(0.0)
             counts[center] += weight
-            for column in range(rows.shape[1]):
-                offsets[center, column] += weight * (rows[row, column] - centers[center, column])
-            inertia += weight * squares[row]
-            if squares[row] > largest:
-                farthest, largest = start + row, squares[row]
-    return inertia, farthest, largest
+            for column in range(0, whole, LANES):
+                offset = load(block, (row, column)) - load(centers.exact, (center, column))
+                squares = _add(offset, weight, offsets, (center, column), squares)
+            if rest:
+                last = load_first(block, (row, whole), rest)
+                tail = last - load_first(centers.exact, (center, whole), rest)
+                squares = _add(tail, weight, offsets, (center, whole), squares)
+            inertia = fma(squares, weight, inertia)
+    return total(inertia)
+
+
+@inline
+def _add(
+    offset: Vector, weight: float, sums: np.ndarray, at: tuple[int, int], squares: Vector
+) -> Vector:
+    store(sums, at, fma(offset, weight, load(sums, at)))
+    return fma(offset, offset, squares)
+
+
+@kernel
+def _assign_tile(block: np.ndarray, start: int, centers: Centers, space: Workspace) -> int:
+    """Fill `space.nearest`, and return the number of rows."""
+    count, n_columns = fill_tile(block, start, space.tile), block.shape[1]
+    upcoming, fetched = block[start + TILE : start + 2 * TILE], 0
+    per_step = -(-2 * WIDE * n_columns * CENTER_STEP // len(centers.rough))
+    for row in range(0, count, 2 * WIDE):
+        lengths = _roughen(row, centers, space)
+        ranking = (wide_float32(0.0), wide_float32(np.inf), wide_float32(np.inf))
+        for first in range(0, len(centers.rough), CENTER_STEP):
+            fetched = prefetch(upcoming, fetched, per_step)
+            a, b, c, d = _scores(first, centers, space)
+            ranking = _ranked(b, first + 1, _ranked(a, first, ranking))
+            ranking = _ranked(d, first + 3, _ranked(c, first + 2, ranking))
+        nearest, least, second = ranking
+        # Twice the error of a score is under (d + 4) roundings of 2 + the row's squared length.
+        is_sure = (lengths + 2.0) * ((n_columns + 4) * 2.0**-23) < second - least
+        if any_lane(where(is_sure, wide_float32(0.0), 1.0) == 1.0):
+            _assign_exactly(row, centers.exact, space)
+            _assign_exactly(row + WIDE, centers.exact, space)
+        else:
+            store(space.guesses, (0,), nearest)
+            for lane in range(2 * WIDE):
+                space.nearest[np.uint32(row + lane)] = item(space.guesses, (lane,))
+    return count
+
+
+@inline
+def _ranked(
+    score: Vector, center: int, ranking: tuple[Vector, ...]
+) -> tuple[Vector, Vector, Vector]:
+    """The nearest centre so far, its score, and that of the runner-up."""
+    nearest, least, second = ranking
+    return (
+        where(score < least, center, nearest),
+        smaller(score, least),
+        smaller(larger(score, least), second),
+    )
+
+
+@inline
+def _roughen(row: int, centers: Centers, space: Workspace) -> Vector:
+    """Returns the squared lengths."""
+    lengths = wide_float32(0.0)
+    for column in range(len(centers.origin)):
+        origin = item(centers.origin, (column,))
+        offsets = to_float32(
+            (load_wide(space.tile, (column, row)) - origin) * centers.scale,
+            (load_wide(space.tile, (column, row + WIDE)) - origin) * centers.scale,
+        )
+        store(space.rough, (column, 0), offsets)
+        lengths = fma(offsets, offsets, lengths)
+    return lengths
+
+
+@inline
+def _scores(first: int, centers: Centers, space: Workspace) -> tuple[Vector, ...]:
+    """Half the squared distances to four centres, less what all have in common."""
+    rough, halves = centers.rough, centers.halves
+    a, b = wide_float32(item(halves, (first,))), wide_float32(item(halves, (first + 1,)))
+    c, d = wide_float32(item(halves, (first + 2,))), wide_float32(item(halves, (first + 3,)))
+    for column in range(rough.shape[1]):
+        offsets = load_wide(space.rough, (column, 0))
+        a = fma(offsets, item(rough, (first, column)), a)
+        b = fma(offsets, item(rough, (first + 1, column)), b)
+        c = fma(offsets, item(rough, (first + 2, column)), c)
+        d = fma(offsets, item(rough, (first + 3, column)), d)
+    return a, b, c, d
+
+
+@inline
+def _assign_exactly(row: int, centers: np.ndarray, space: Workspace) -> None:
+    least, nearest = wide(np.inf), wide(0.0)
+    for center in range(len(centers)):
+        square = squared_distance(space.tile, row, centers, center, centers.shape[1])
+        nearest = where(square < least, center, nearest)
+        least = smaller(square, least)
+    store(space.nearest, (row,), nearest)
 
 
 @kernel

@@ -1,8 +1,10 @@
 """Lloyd's iteration, on all the rows or on a sample."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +12,12 @@ from daskclust.data.checkpoints import remembered
 from daskclust.data.rows import Rows
 from daskclust.kmeans import kernels
 from daskclust.runtime import progress
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import all_frozen, frozen
+from daskclust.runtime.simd import LANES, WIDE, aligned
 from daskclust.runtime.tiles import TILE, new_tile
+
+# Applies a function of a block and its weights to all rows, and combines the results.
+Pass = Callable[[Callable[[np.ndarray, np.ndarray], Any], Callable[[Any, Any], Any]], Any]
 
 
 class Assignment(NamedTuple):
@@ -20,8 +26,6 @@ class Assignment(NamedTuple):
     counts: np.ndarray
     offsets: np.ndarray  # sums of row minus centre, which do not cancel as sums of rows would
     inertia: float
-    farthest_row: np.ndarray
-    farthest_square: float
 
 
 class Solution(NamedTuple):
@@ -31,25 +35,25 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def lloyd(
-    assign: Callable[[np.ndarray], Assignment], centers: np.ndarray, max_iter: int, tol: float
-) -> Solution:
+def lloyd(over_rows: Pass, centers: np.ndarray, max_iter: int, tol: float) -> Solution:
     """Iterate until the centres' squared moves sum to at most `tol` times the variance.
 
     That is the variance within clusters, per column. The variance of the data would make any
     move look small once a single cluster lies far from the others.
     """
-    assignment = assign(centers)
+    assignment = assign_rows(over_rows, centers)
     for n_iter in range(1, max_iter + 1):
         moved = (
             centers
             + assignment.offsets / np.where(assignment.counts, assignment.counts, 1)[:, None]
         )
         if not assignment.counts.all():
-            moved[assignment.counts.argmin()] = assignment.farthest_row
+            moved[assignment.counts.argmin()] = over_rows(
+                partial(_farthest, centers), partial(max, key=operator.itemgetter(0))
+            )[1]
         shift = ((moved - centers) ** 2).sum()
         if shift > 0:
-            centers, assignment = moved, assign(moved)
+            centers, assignment = moved, assign_rows(over_rows, moved)
         variance = assignment.inertia / (assignment.counts.sum() * centers.shape[1])
         if shift <= tol * variance and assignment.counts.all():
             return Solution(centers, assignment.inertia, n_iter, converged=True)
@@ -57,47 +61,62 @@ def lloyd(
 
 
 def lloyd_on_rows(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) -> Solution:
-    passes = iter(range(1, max_iter + 2))
+    passes = count(1)
 
-    def assign(centers: np.ndarray) -> Assignment:
+    def over_rows(summarize: Any, combine: Any) -> Any:
         progress.describe(name := f"pass {next(passes)}")
-        return remembered(name, partial(assign_rows, rows, centers))
+        return remembered(name, partial(rows.reduce_weighted, summarize, combine))
 
-    return lloyd(assign, centers, max_iter, tol)
-
-
-def assign_rows(rows: Rows, centers: np.ndarray) -> Assignment:
-    return rows.reduce_weighted(partial(assign_block, centers=centers), _combine)
+    return lloyd(over_rows, centers, max_iter, tol)
 
 
-def assign_block(block: np.ndarray, weights: np.ndarray, centers: np.ndarray) -> Assignment:
-    counts, offsets = np.zeros(len(centers)), np.zeros(centers.shape)
-    labels, squares = np.empty(TILE, np.int32), np.empty(TILE)
-    inertia, farthest, square = kernels.accumulate(
-        block, weights, frozen(centers), _tile(block), labels, squares, counts, offsets
-    )
-    return Assignment(counts, offsets, inertia, block[farthest : farthest + 1].copy(), square)
+def assign_rows(over_rows: Pass, centers: np.ndarray) -> Assignment:
+    return over_rows(partial(_assign_block, _prepared(centers)), _add)
 
 
 def nearest_centers(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
     labels = np.empty(len(block), np.int32)
-    kernels.assign(block, frozen(centers), _tile(block), labels, np.empty(len(block)))
+    kernels.assign(block, all_frozen(_prepared(centers)), _workspace(block), labels)
     return labels
 
 
 def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """Shape (centres, rows)."""
     squares = np.empty((len(centers), len(block)))
-    kernels.distances(block, frozen(centers), _tile(block), squares)
+    kernels.distances(block, frozen(centers), new_tile(block.shape[1] + 1), squares)
     return squares
 
 
-def _tile(block: np.ndarray) -> np.ndarray:
-    return new_tile(block.shape[1] + 2)
-
-
-def _combine(a: Assignment, b: Assignment) -> Assignment:
-    farther = a if a.farthest_square >= b.farthest_square and len(a.farthest_row) else b
-    return farther._replace(
-        counts=a.counts + b.counts, offsets=a.offsets + b.offsets, inertia=a.inertia + b.inertia
+def _assign_block(centers: kernels.Centers, block: np.ndarray, weights: np.ndarray) -> Assignment:
+    k, d = centers.exact.shape
+    counts, offsets = np.zeros(k), aligned(k, -(-d // LANES) * LANES)
+    inertia = kernels.accumulate(
+        block, weights, all_frozen(centers), _workspace(block), counts, offsets
     )
+    return Assignment(counts, offsets[:, :d], inertia)
+
+
+def _add(a: Assignment, b: Assignment) -> Assignment:
+    return Assignment._make(map(operator.add, a, b))
+
+
+def _farthest(centers: np.ndarray, block: np.ndarray, _: np.ndarray) -> tuple[float, list[float]]:
+    """The largest squared distance from a row to its centre, and that row."""
+    squares = ((block - centers[nearest_centers(block, centers)]) ** 2).sum(axis=1)
+    return (float(squares.max()), block[squares.argmax()].tolist()) if len(block) else (-1, [])
+
+
+def _prepared(centers: np.ndarray) -> kernels.Centers:
+    origin = centers.sum(axis=0) / len(centers)
+    offsets = centers - origin
+    scale = 1 / max(float(np.einsum("kd,kd->k", offsets, offsets).max()) ** 0.5, 1e-150)
+    padded = -(-len(centers) // kernels.CENTER_STEP) * kernels.CENTER_STEP
+    rough, halves = np.zeros((padded, len(origin)), np.float32), np.full(padded, np.inf, np.float32)
+    rough[: len(centers)] = offsets = offsets * -scale
+    halves[: len(centers)] = np.einsum("kd,kd->k", offsets, offsets) / 2
+    return kernels.Centers(centers, origin, scale, rough, halves)
+
+
+def _workspace(block: np.ndarray) -> kernels.Workspace:
+    rough = aligned(block.shape[1] + 1, 2 * WIDE, dtype=np.float32)
+    return kernels.Workspace(new_tile(block.shape[1]), rough[:-1], np.empty(TILE), rough[-1])

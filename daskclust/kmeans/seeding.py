@@ -1,12 +1,11 @@
 """k-means on a sample, from fresh starts."""
 
 import math
-from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from daskclust.kmeans.lloyd import Solution, assign_block, lloyd, nearest_centers, squared_distances
+from daskclust.kmeans.lloyd import Solution, lloyd, nearest_centers, squared_distances
 from daskclust.runtime.jit import frozen
 
 Seeding = Literal["k-means++", "random"]
@@ -27,7 +26,7 @@ def cluster_once(
         centers = values[chosen]
     else:
         centers = _greedy_plus_plus(values, weights, n_clusters, rng)
-    solution = lloyd(partial(assign_block, values, weights), centers, max_iter, tol)
+    solution = lloyd(lambda summarize, _: summarize(values, weights), centers, max_iter, tol)
     order = order_of_appearance(nearest_centers(values, solution.centers), n_clusters)
     return solution._replace(centers=solution.centers[order])
 

@@ -103,6 +103,7 @@ class LEGClust(ClusterMixin, Estimator):
         "label_of_group_",
         "dendrogram_",
         "noise_radii_",
+        "clusters_by_layer_",
     )
     stored_records: ClassVar = {
         "tree_": StoredTree,
@@ -191,6 +192,7 @@ class LEGClust(ClusterMixin, Estimator):
         self.layers_ = row_layers(index, layers.neighbors)
         self.dendrogram_: Dendrogram | None = None
         self.noise_radii_: np.ndarray | None = None
+        self.clusters_by_layer_: list[int] | None = None
         with progress.stage("merge"):
             if self.merge == "pairwise":
                 self._merge_pairwise(index, scratch)
@@ -201,7 +203,9 @@ class LEGClust(ClusterMixin, Estimator):
 
     def _merge_pairwise(self, index: Index, scratch: Scratch) -> None:
         layers = gather(self._layers)
-        labels = merge_pairwise(layers, self.min_connections or PAIRWISE_CONNECTIONS)
+        labels, self.clusters_by_layer_ = merge_pairwise(
+            layers, self.min_connections or PAIRWISE_CONNECTIONS
+        )
         self.group_of_point_: ScratchArray = scratch.store(labels[index.first_rows.view()])
         self.label_of_group_ = np.arange(labels.max() + 1, dtype=np.int32)
 

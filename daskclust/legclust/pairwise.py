@@ -11,12 +11,13 @@ def pairwise_bytes(n_rows: int, n_layers: int) -> int:
     return n_rows * (32 * n_layers + 64)
 
 
-def merge_pairwise(layers: np.ndarray, min_connections: int) -> np.ndarray:
-    """The cluster of each row, numbered by first row."""
+def merge_pairwise(layers: np.ndarray, min_connections: int) -> tuple[np.ndarray, list[int]]:
+    """The cluster of each row, numbered by first row, and their number after each layer."""
     labels = components_of_pairs(np.arange(len(layers)), layers[:, 0], len(layers))
     connections = np.empty((3, 0), np.int32)  # first cluster, second cluster, edges between them
+    counts = [int(labels.max()) + 1]
     for layer in layers.T[1:]:
-        n_clusters = labels.max() + 1
+        n_clusters = counts[-1]
         added = [labels, labels[layer], np.ones_like(labels)]
         connections = _summed(np.hstack([connections, added]), n_clusters)
         first, second, edges = connections[:, connections[2] >= min_connections]
@@ -27,7 +28,8 @@ def merge_pairwise(layers: np.ndarray, min_connections: int) -> np.ndarray:
         _match(first[order], second[order], partners)
         merged = components_of_pairs(np.arange(n_clusters), partners, n_clusters)
         labels, connections[:2] = merged[labels], merged[connections[:2]]
-    return labels
+        counts.append(int(labels.max()) + 1)
+    return labels, counts
 
 
 def _summed(connections: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -28,6 +28,7 @@ from daskclust.kmeans.sample import draw_sample, drawn_rows
 from daskclust.mixture import model
 from daskclust.mixture.covariance import COVARIANCE_TYPES, CovarianceType, inverses, whitening
 from daskclust.mixture.em import Climb, climb_bytes
+from daskclust.mixture.history import pack_history
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.parameters import (
     AUTOMATIC_COUNTS,
@@ -100,6 +101,7 @@ class GaussianMixture(DensityMixin, Estimator):
         "converged_",
         "lower_bounds_",
         "candidates_",
+        "history_",
     )
 
     def __init__(
@@ -195,6 +197,7 @@ class GaussianMixture(DensityMixin, Estimator):
         self.covariance_type_ = best.covariance_type
         self.covariances_ = covariances[self._kind.stored_part].copy()
         self.lower_bounds_, self.converged_ = best.climb.lower_bounds, best.climb.converged
+        self.history_ = pack_history([*best.climb.history, best.climb.mixture])
         self._warn(sorted({each.n_components for each in candidates}))
 
     def _candidates(self, rows: Rows) -> list[Candidate]:
@@ -208,22 +211,23 @@ class GaussianMixture(DensityMixin, Estimator):
             progress.describe(f"{k} {name} components")
             bench = Bench(sample, COVARIANCE_TYPES[name], regularization)
             given = self._given_start(k, name, rows.n_columns)
-            start = remembered(
+            *earlier, start = remembered(
                 f"{k} {name}", partial(self._start, bench, k, given, rng.spawn(1)[0])
             )
             climb = Climb(start, bench.kind, regularization, self.max_iter, self.tol)
+            climb.history += earlier
             candidates.append(Candidate(k, name, climb))
         return candidates
 
     def _start(
         self, bench: Bench, k: int, given: dict[str, np.ndarray], rng: np.random.Generator
-    ) -> Mixture:
+    ) -> list[Mixture]:
         if self._is_warm:
-            return self._mixture
+            return [self._mixture]
         if "means" in given:
-            return start_from_means(given["means"], bench.kind)._replace(**given)
+            return [start_from_means(given["means"], bench.kind)._replace(**given)]
         if given:
-            return start_from_kmeans(bench, k, "raw", rng)._replace(**given)
+            return [start_from_kmeans(bench, k, "raw", rng)._replace(**given)]
         return best_start(bench, k, self.n_init, rng)
 
     def _given_start(self, k: int, name: str, d: int) -> dict[str, np.ndarray]:

@@ -16,11 +16,12 @@ NEGLIGIBLE, HOPELESS = 2e-4, -0.1
 POLISH_STEPS, POLISH_TOL = 200, 1e-3
 
 
-def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> Mixture:
+def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> list[Mixture]:
+    """It comes last, after the steps that led to it if those are recorded."""
     n_rows, d = bench.sample.values.shape
     rows_needed = k * (d + 1) if bench.kind.has_own_matrices else k + d * bench.kind.has_matrices
     if k == 1 or n_rows <= rows_needed:  # then the likelihood cannot tell good from bad
-        return start_from_kmeans(bench, k, "raw", rng)
+        return [start_from_kmeans(bench, k, "raw", rng)]
     shared, views = upload([bench]), list(VIEWS)[: 1 if d == 1 else None] * n_init
     starts = shared.repeated(len(views)).map(
         _try_view, views, rng.spawn(len(views)), [k] * len(views)
@@ -29,11 +30,11 @@ def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> M
     for _ in range(2 * k):
         if best.score == -np.inf or (moved := _best_move(bench, shared, best)) is best:
             break
-        best = moved
+        best = moved._replace(history=[*best.history, *moved.history])
     mixture = bench.climb(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
     labels = model.labels(mixture.components(), bench.sample.values)
     order = order_of_appearance(labels[labels >= 0], k)
-    return Mixture(*(each[order] for each in mixture))
+    return [*best.history, Mixture(*(each[order] for each in mixture))]
 
 
 def _best(trials: list[Trial]) -> Trial:

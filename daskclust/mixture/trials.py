@@ -1,5 +1,6 @@
 """Short fits to the sample, and a score to compare them by."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ TRIAL_STEPS, TRIAL_TOL = 40, 1e-2
 class Trial(NamedTuple):
     mixture: Mixture
     score: float
+    history: Sequence[Mixture] = ()
 
 
 class Bench(NamedTuple):
@@ -37,7 +39,8 @@ class Bench(NamedTuple):
             climb = Climb(start, self.kind, self.regularization, max_iter, tol)
             while not climb.is_done:
                 climb.advance(expect([climb.trial], has_gaps, *sample)[0])
-            return Trial(climb.mixture, climb.lower_bounds[-1] - self._unearned(climb.mixture))
+            score = climb.lower_bounds[-1] - self._unearned(climb.mixture)
+            return Trial(climb.mixture, score, climb.history)
         except InputError:  # a component collapsed, which only reg_covar=0 allows
             return Trial(start, -np.inf)
 

@@ -20,12 +20,17 @@ from daskclust.results.spreadsheets import MOST_SPREADSHEET_ROWS, write_csv
 LABELS_CSV = "labels.csv"
 
 
-def per_file_names(origins: Sequence[str], folder: str, ending: str) -> list[str]:
+def short_names(origins: Sequence[str], separator: str) -> list[str]:
     """Inputs of one name in different folders are told apart by those folders."""
     paths = [PurePath(origin).parts for origin in origins]
     for depth in range(1, max(map(len, paths), default=1) + 1):
-        if len(set(names := ["_".join(parts[-depth:]) for parts in paths])) == len(paths):
+        if len(set(names := [separator.join(parts[-depth:]) for parts in paths])) == len(paths):
             break
+    return names
+
+
+def per_file_names(origins: Sequence[str], folder: str, ending: str) -> list[str]:
+    names = short_names(origins, "_")
     names = [re.sub(r"[/\\:]", "_", name).lstrip(".").removesuffix(ending) for name in names]
     if len({name.casefold() for name in names}) < len(names):
         names = [f"{number}_{name}" for number, name in enumerate(names)]

@@ -16,10 +16,11 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
 from daskclust.errors import InputError, shown
-from daskclust.locations import absolute
+from daskclust.locations import absolute, is_remote
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
+REPORT = "report.html"  # the one file that can be made again from the others
 _NAME = r"[^./\\:][^/\\:]*"
 
 _LOCK = ".daskclust-lock"
@@ -46,10 +47,21 @@ def require_known_format(version: int, path: Path) -> None:
 def write_summary(folder: Path, files: Sequence[str], summary: dict[str, Any]) -> None:
     """It lists those of the files that were written."""
     files = [name for name in files if (folder / name).exists()]
-    text = json.dumps({"format_version": FORMAT_VERSION, **summary, "files": files}, indent=2)
-    unfinished = folder / f".{SUMMARY}"
-    unfinished.write_text(text + "\n", encoding="utf-8")
-    unfinished.replace(folder / SUMMARY)
+    _write_whole(
+        folder / SUMMARY, _encoded({"format_version": FORMAT_VERSION, **summary, "files": files})
+    )
+
+
+def _encoded(summary: dict[str, Any]) -> bytes:
+    return json.dumps(summary, indent=2).encode() + b"\n"
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """An object store shows a file only once it is whole. On a disk that takes a renaming."""
+    unfinished = path if is_remote(path) else path.with_name(f".{path.name}")
+    unfinished.write_bytes(content)
+    if unfinished != path:
+        unfinished.replace(path)
 
 
 def is_locked(folder: Path) -> bool:
@@ -83,11 +95,8 @@ class ResultFolder:
     def is_finished(self) -> bool:
         """Whether it already holds this very result."""
         found = read_contents(self.path / SUMMARY)
-        return bool(
-            found
-            and self._is_same(found)
-            and all((self.path / name).exists() for name in found.files)
-        )
+        needed = set(found.files if found else ()) - {REPORT}
+        return self._is_same(found) and all((self.path / name).exists() for name in needed)
 
     def require_replaceable(self, overwrite: bool) -> None:
         found = read_contents(self.path / SUMMARY)
@@ -129,6 +138,16 @@ class ResultFolder:
         self.require_replaceable(overwrite=True)  # the user may have added files meanwhile
         write_summary(self._staging, self.files, {**summary, "fingerprint": self.fingerprint})
         self._tidy_staging()
+
+    def add(self, name: str, content: bytes) -> None:
+        """Give a finished result another file, or write one of its own again."""
+        with self._locked():
+            summary = read_summary(self.path)
+            if name not in summary["files"] and (self.path / name).exists():
+                raise InputError(f"{self.path / name} is not part of this result. Move it first.")
+            summary["files"] = list(dict.fromkeys([*summary["files"], name]))
+            _write_whole(self.path / SUMMARY, _encoded(summary))
+            _write_whole(self.path / name, content)
 
     @property
     def local(self) -> Path:

@@ -1,6 +1,8 @@
 """Fitted models as Zarr groups: plain values in the attributes, arrays beside them, no pickle."""
 
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,22 +53,39 @@ def save_model(
 def load_model(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator in a result folder, with its preprocessing."""
     store = find_model(locate(path))
-    try:
-        stored: Any = dict(zarr.open_group(zarr_store(store), mode="r").attrs)
-        require_known_format(stored["format_version"], store)
+    with _opened(store) as stored:
         model = ESTIMATORS[stored["method"]](**stored["parameters"])
-        records = _INPUT_RECORDS | model.stored_records
-        for name in (*_INPUT_RECORDS, *model.stored_attributes):
-            setattr(model, name, _read(stored["attributes"][name], store / name, records.get(name)))
-        model.take_input(model.input_layout_, model.preprocessing_)
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
-        raise InputError(f"{store} is damaged or is no daskclust model ({error!r}).") from None
+    for name, value in read_attributes(store, (*_INPUT_RECORDS, *model.stored_attributes)).items():
+        setattr(model, name, value)
+    model.take_input(model.input_layout_, model.preprocessing_)
     for name, file in (("labels_", LABELS), ("layers_", LAYERS)):
         if isinstance(model, ClusterMixin) and (store.parent / file).exists():
             setattr(model, name, read_lazily(store.parent / file))
     return model
+
+
+def read_attributes(store: Path, names: Iterable[str]) -> dict[str, Any]:
+    """Those of them that its kind of model has."""
+    with _opened(store) as stored:
+        kind = ESTIMATORS[stored["method"]]
+        records = _INPUT_RECORDS | kind.stored_records
+        return {
+            name: _read(stored["attributes"][name], store / name, records.get(name))
+            for name in names
+            if name in (*_INPUT_RECORDS, *kind.stored_attributes)
+        }
+
+
+@contextmanager
+def _opened(store: Path) -> Iterator[Any]:
+    try:
+        stored: Any = dict(zarr.open_group(zarr_store(store), mode="r").attrs)
+        require_known_format(stored["format_version"], store)
+        yield stored
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
+        raise InputError(f"{store} is damaged or is no daskclust model ({error!r}).") from None
 
 
 def find_model(path: Path) -> Path:

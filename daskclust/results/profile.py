@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 
 from daskclust.data.moments import ColumnMoments, merge_moments
+from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import NO_WEIGHTS, Rows
 from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
+from daskclust.inputs.files import explained
 from daskclust.results.arrays import open_array
 from daskclust.runtime.jit import frozen, kernel
 
+PROFILE = "profile.npz"
 SAMPLE_ROWS, SAMPLE_VALUES, FEWEST_PER_CLUSTER = 12_000, 2**21, 20
 
 
@@ -49,6 +52,19 @@ class Profile(NamedTuple):
         rows = np.full(len(self.means), -1)
         rows[self.sample_labels[order]] = self.sample_rows[order]
         return rows[:-1]
+
+
+def write_profile(path: Path, profile: Profile, preprocessing: Preprocessing | None) -> None:
+    fields = profile._asdict() | (preprocessing._asdict() if preprocessing else {})
+    np.savez(path, allow_pickle=False, **{k: v for k, v in fields.items() if v is not None})
+
+
+def read_profile(path: Path) -> tuple[Profile, Preprocessing | None]:
+    with explained(str(path)), path.open("rb") as file, np.load(file) as stored:
+        steps: Any = {name: stored[name] for name in Preprocessing._fields if name in stored}
+        return Profile(*(stored[name] for name in Profile._fields)), Preprocessing(
+            **steps
+        ) if steps else None
 
 
 def measure_profile(

@@ -36,8 +36,8 @@ def write_cluster_tables(folder: Path, profile: Profile, data: Dataset, rows: Ro
     if rows.weights:
         weights = profile.weights.max(axis=1)
         columns["weighted_share"] = weights[:-1] / weights.sum()
-    columns["representative_file"] = np.where(is_empty, None, np.array(origins, object)[files])
-    columns["representative_row"] = np.where(is_empty, None, chosen - starts[files])
+    columns["representative_file"] = np.where(is_empty, "", np.take(origins, files))
+    columns["representative_row"] = np.ma.masked_array(chosen - starts[files], is_empty)
     if times := data.times:
         wanted, places = np.unique(np.maximum(chosen, 0), return_inverse=True)
         values = Rows(times, False, Layout(["time"], [0], 1), missing="drop").take(wanted)

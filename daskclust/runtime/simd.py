@@ -199,6 +199,36 @@ wide_float32 = _filler(_Vector(2 * WIDE, types.float32))
 
 
 @intrinsic
+def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """A narrow vector of `count` elements and then zeros. It reads nothing beyond them."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, lanes = _Vector(LANES).llvm, _Vector(LANES, types.int32)
+        limit = _fill(context, builder, values[2], signature.args[2], lanes)
+        mask = builder.icmp_signed("<", lanes.llvm(list(range(LANES))), limit)
+        address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
+        operands = (address, cgutils.int32_t(8), mask, kind(None))
+        prototype = ir.FunctionType(kind, [each.type for each in operands])
+        name = f"llvm.masked.load.v{LANES}f64.p0"
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, prototype, name), operands
+        )
+
+    return _Vector(LANES)(array, index, count), emit
+
+
+@intrinsic
+def to_float32(_: Any, first: Any, second: Any) -> Any:
+    """Two wide vectors in the room of one."""
+    kind = _Vector(2 * WIDE, types.float32)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fptrunc(_pick(builder, *values, range(2 * WIDE)), kind.llvm)
+
+    return kind(first, second), emit
+
+
+@intrinsic
 def item(_: Any, array: Any, index: Any) -> Any:
     """One element, without the test for a negative index that `array[index]` pays for."""
 

@@ -25,7 +25,7 @@ def fingerprint(workflow: Workflow, input_fingerprint: str) -> str:
                 input_fingerprint,
             ],
             "preprocess": workflow.preprocess.model_dump(),
-            "output": workflow.output.model_dump(exclude={"path"}),
+            "output": workflow.output.model_dump(exclude={"path", "report"}),
             "steps": [
                 [
                     workflow.subfolder(step),

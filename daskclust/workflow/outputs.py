@@ -13,7 +13,7 @@ from daskclust.inputs.dataset import Dataset
 from daskclust.results import exports, tables
 from daskclust.results.arrays import open_array, write_array, write_labels
 from daskclust.results.models import LABELS, MODEL, write_model
-from daskclust.results.profile import Profile, measure_profile
+from daskclust.results.profile import PROFILE, Profile, measure_profile, write_profile
 from daskclust.results.truth import MOST_CLASSES, compare_with_truth
 from daskclust.runtime import progress
 from daskclust.workflow.schema import Output
@@ -25,7 +25,7 @@ DOMINANT_WIDTH, DOMINANT_SHARE = 10, 0.9
 
 def step_files(step: Step, output: Output, inputs: Sequence[Path]) -> list[str]:
     """All that it may write besides its summary."""
-    always = [tables.CLUSTERS, tables.COUNTS, exports.LABELS_CSV]
+    always = [tables.CLUSTERS, tables.COUNTS, exports.LABELS_CSV, PROFILE]
     return [*step.files, *always, *_label_files(output, inputs), *_fcs_copies(output, inputs)]
 
 
@@ -80,6 +80,7 @@ def _write_tables(
             preprocessing=unprojected, missing=rows.missing, weights=rows.weights
         )
     profile = measure_profile(rows, folder / LABELS, sizes, data.file_sizes)
+    write_profile(folder / PROFILE, profile, data.rows(model.gap_rule).preprocessing)
     tables.write_cluster_tables(folder, profile, data, rows)
     exports.write_label_table(folder, data, labels)
     exports.write_labels_per_file(folder, _label_files(output, data.files), data, labels)

@@ -17,7 +17,7 @@ from daskclust.errors import InputError, shown
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.files import WINE_EXAMPLE
 from daskclust.results.arrays import open_array
-from daskclust.results.folder import SUMMARY, ResultFolder, read_summary, write_summary
+from daskclust.results.folder import REPORT, SUMMARY, ResultFolder, read_summary, write_summary
 from daskclust.results.models import LABELS
 from daskclust.results.remote import result_folder
 from daskclust.results.status import reporting
@@ -28,6 +28,7 @@ from daskclust.workflow.fingerprint import files_fingerprint, fingerprint
 from daskclust.workflow.origin import open_input
 from daskclust.workflow.outputs import require_writable, step_files, write_outcome
 from daskclust.workflow.plan import StepPlan, plan_step
+from daskclust.workflow.reporting import add_report, redraw_report
 from daskclust.workflow.schema import Workflow
 from daskclust.workflow.scratch import resuming, scratch_folder, scratch_parent
 from daskclust.workflow.steps import Step
@@ -66,6 +67,8 @@ def run_workflow(
     }
     folder = _result_folder(workflow, data, origin["fingerprint"])
     if folder.is_finished():
+        if workflow.output.report and not (folder.path / REPORT).exists():
+            redraw_report(folder.path)
         return None
     scratch = scratch_folder(folder.path, config)
     with (
@@ -88,6 +91,8 @@ def run_workflow(
             summary = _run_steps(workflow, data, staging, about, opening)
         if files_fingerprint(data.files) != origin["fingerprint"]:
             raise InputError("The input changed during the run. Run again when it is whole.")
+        if workflow.output.report:
+            add_report(staging, summary, folder.path)
         folder.publish(summary)
     return read_summary(folder.path)
 
@@ -122,6 +127,7 @@ def _result_folder(workflow: Workflow, data: Dataset, input_fingerprint: str) ->
         for prefix in [workflow.subfolder(step)]
         for name in (*step_files(step, workflow.output, data.files), *[SUMMARY] * bool(prefix))
     ]
+    files += [REPORT] * workflow.output.report
     identity = fingerprint(workflow, input_fingerprint)
     return result_folder(workflow.output.folder, files, identity, _read_paths(workflow, data))
 

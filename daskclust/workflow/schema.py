@@ -52,6 +52,7 @@ class Output(Section):
     path: FilePath | None = None
     labels_per_file: bool = False
     fcs_copies: bool = False
+    report: bool = True
 
     @property
     def folder(self) -> Path:

@@ -46,3 +46,19 @@ def test_too_few_distinct_rows_give_no_empty_cluster():
 def test_running_out_of_passes_is_reported():
     with pytest.warns(ConvergenceWarning, match="after 1 passes"):
         KMeans(9, init=BLOBS[:9], max_iter=1).fit(BLOBS)
+
+
+@pytest.mark.parametrize("n_columns", [1, 3, 8, 21])
+@pytest.mark.parametrize(("offset", "outlier"), [(0, 1), (1e9, 1), (0, 1e8), (0, 1e60)])
+def test_the_float32_shortcut_never_changes_the_nearest_centre(n_columns, offset, outlier):
+    rng = np.random.default_rng(0)
+    centers = rng.normal(size=(7, n_columns))
+    centers[0] *= outlier
+    near_ties = (centers[1] + centers[2]) / 2 + 1e-6 * rng.normal(size=(300, n_columns))
+    X = np.r_[rng.normal(size=(900, n_columns)), near_ties, [[1e45] * n_columns]] + offset
+    model = KMeans(7, init=centers, max_iter=1, tol=0).fit(X[:900])
+    model.cluster_centers_ = centers + offset
+    squares = ((X[:, None] - model.cluster_centers_) ** 2).sum(axis=2)
+    chosen = squares[np.arange(len(X)), model.predict(X)]
+    np.testing.assert_allclose(chosen, squares.min(axis=1), rtol=1e-14)
+    assert -model.score(X[:-1]) == pytest.approx(chosen[:-1].sum())

@@ -111,5 +111,5 @@ def test_nothing_to_fit_is_explained():
     X = np.c_[BLOBS, np.full(600, np.nan)]
     with pytest.raises(InputError, match="Every row"):
         GaussianMixture(missing="drop").fit(X)
-    with pytest.raises(InputError, match="Column 2"):
+    with pytest.raises(InputError, match="Column '2'"):
         GaussianMixture(missing="marginalize").fit(X)

@@ -75,7 +75,7 @@ def _matrices(store: Store, root: Any, origin: str) -> Iterator[tuple[str, _Matr
         if hasattr(node, "dtype"):
             for field in node.dtype.names:
                 read = partial(store.dense, group, origin, field=field)
-                yield field, _Matrix((len(node), *node.dtype[field].shape), read, None)
+                yield field, _Matrix((len(node), node.dtype[field].shape[0]), read, None)
         elif node is not None:
             places |= {name: (f"{group}/{name}", var) for name in sorted(node.keys())}
     for name, (key, var) in places.items():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,8 +112,8 @@ def _aligned(line: Line, first_line: int, block: Block, numeric: list[int], orig
     are_row_names = 0 not in numeric or all(map(str.isdigit, labels))
     if len(names) == block.filled_width - 1 and are_row_names and len(set(labels)) == len(labels):
         note = (
-            f"The header has {len(names)} names for {len(names) + 1} columns. As in R, the first column is "
-            f"taken for row names, so column 1 is {names[0]!r} and the last is {names[-1]!r}."
+            f"The header has {len(names)} names for {len(names) + 1} columns. As in R, the first "
+            f"column is taken for row names: column 1 is {names[0]!r}, the last {names[-1]!r}."
         )
         return Header(_padded(["", *names], width), first_line, line, note)
     raise InputError(
@@ -166,6 +166,6 @@ def _is_an_axis(first: Line, block: Block, numeric: list[int], origin: str) -> b
     return False
 
 
-def _is_ordered(values: np.ndarray) -> np.ndarray:
+def _is_ordered(values: np.ndarray) -> Any:
     steps = np.diff(values)
     return (steps > 0).all(axis=-1) | (steps < 0).all(axis=-1)

@@ -34,7 +34,11 @@ class Parser:
     header: bytes | None  # the line of names, which recurs where files were joined
 
     def numbers(self, positions: Sequence[int], block: bytes) -> np.ndarray:
-        if self.delimiter != " " and not any(mark[:1].encode() in block for mark in COMMENT_MARKS):
+        # Searching for single bytes is nearly free. A header of words would fail to parse anyway.
+        suspects = [mark[:1].encode() for mark in COMMENT_MARKS]
+        if self.header and self.numerals.is_number(self.labels[positions[0]]):
+            suspects.append(self.header)
+        if self.delimiter != " " and not any(each in block for each in suspects):
             with suppress(pa.ArrowInvalid):
                 table = self._read(block, positions, pa.float64())
                 # A gap may be a blank row, which only the whole line can show.

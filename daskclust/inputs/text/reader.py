@@ -50,7 +50,7 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
     ]
     if not rows:
         raise InputError(f"{origin} has a header but no rows.")
-    names = header.names or [None] * block.width
+    names: Sequence[str | None] = header.names or (None,) * block.width
     by_column = list(zip(*rows, strict=True))
     columns = list(map(partial(_describe, block.numerals), names, range(block.width), by_column))
     if re.search(r"(?i)\.xvg(\.\w+)?$", origin) or any(
@@ -65,7 +65,7 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
         block.numerals,
         [column.name or str(position) for position, column in enumerate(columns)],
         [column.is_numeric for column in columns],
-        names_line.encode() if re.search(r"[^\W\d]", names_line) else None,
+        names_line.encode() if re.search(r"[^\W\d]|.{40}", names_line) else None,
     )
     return _Text(
         origin=origin,

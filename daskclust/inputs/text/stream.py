@@ -52,7 +52,7 @@ class TextStream:
             while block := self._encoded(file.read(size)):
                 block += self._line(file)
                 is_in_quotes = b'"' in block and block.count(b'"') % 2
-                rest = []
+                rest: list[bytes] = []
                 while (
                     is_in_quotes and len(rest) < LONGEST_CELL_LINES and sum(map(len, rest)) < size
                 ):

@@ -1,0 +1,75 @@
+"""A stored result's figures, for the page and for Python."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from daskclust.errors import InputError
+from daskclust.locations import locate
+from daskclust.report.findings import Findings
+from daskclust.report.mixtures import animate, mixture_panels
+from daskclust.report.overview import overview_panels
+from daskclust.report.quality import quality_panels
+from daskclust.report.style import SETTINGS, Panel
+from daskclust.report.trees import legclust_panels
+from daskclust.results.folder import read_summary
+
+
+def figures(path: str | os.PathLike[str]) -> dict[str, Figure]:
+    """The figures of the report in a result folder, by name. Each has `savefig`.
+
+    With several steps, a name begins with that of its step, as in "gmm-scatter".
+    """
+    folder = locate(path)
+    steps = read_steps(folder, read_summary(folder))
+    with styled():
+        return {
+            f"{name}-" * (len(steps) > 1) + panel.name: panel.draw()
+            for name, found in steps.items()
+            for panel in panels(found)
+        }
+
+
+def save_figures(path: Path, target: Path, ending: str) -> list[Path]:
+    target.mkdir(parents=True, exist_ok=True)
+    files = {target / f"{name}.{ending}": figure for name, figure in figures(path).items()}
+    with styled():
+        for file, figure in files.items():
+            figure.savefig(file, dpi=200)
+    return list(files)
+
+
+def save_animation(path: Path, target: Path) -> None:
+    steps = list(read_steps(path, read_summary(path)).values())
+    with styled():
+        animate(next((found for found in steps if found.mixture), steps[0]), target)
+
+
+def read_steps(folder: Path, summary: dict[str, Any]) -> dict[str, Findings]:
+    if "steps" in summary:
+        return {name: Findings.read(folder / name, each) for name, each in summary["steps"].items()}
+    if "cluster_sizes" not in summary:
+        raise InputError(
+            f"{folder} holds a model alone. Label data with it first: daskclust predict."
+        )
+    return {summary["name"]: Findings.read(folder, summary)}
+
+
+def panels(found: Findings) -> list[Panel]:
+    if not (found.sample and len(found.drawn)):
+        return list(legclust_panels(found))
+    kinds = (overview_panels, mixture_panels, legclust_panels, quality_panels)
+    return [panel for kind in kinds for panel in kind(found)]
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with style.context(["default", SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield

@@ -1,0 +1,192 @@
+"""The figures for any method: what distinguishes the clusters, and where they lie."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+
+from daskclust.mixture.model import log_densities
+from daskclust.report.findings import Findings
+from daskclust.report.style import (
+    FULL,
+    INK,
+    PALETTE,
+    Panel,
+    cluster_ticks,
+    new_axes,
+    number,
+    plain,
+    write_cells,
+)
+from daskclust.runtime.jit import frozen
+
+MOST_COLUMNS, MOST_WRITTEN_CELLS, STRONGEST_CONTRAST = 20, 330, 2.5
+FEWEST_IN_A_SPECTRUM = 40
+
+
+def overview_panels(found: Findings) -> Iterator[Panel]:
+    d = len(found.names)
+    which = f" These are the {MOST_COLUMNS} of {d:,} columns that differ most." * (d > MOST_COLUMNS)
+    yield Panel(
+        "centres",
+        "answer",
+        "Cluster centres",
+        "Colour is the distance from the overall mean, in standard deviations. Numbers are in the "
+        f"input's units, as in clusters.csv.{which}",
+        partial(_heat_map, found),
+    )
+    if d >= FEWEST_IN_A_SPECTRUM and _axis_of(found) is not None:
+        yield Panel(
+            "spectra",
+            "answer",
+            "Mean spectra",
+            "One line for each cluster.",
+            partial(_spectra, found),
+        )
+    n_rows, n_drawn = found.summary["n_rows"], len(found.labels)
+    caption = (
+        f"All {n_rows:,} rows."
+        if n_drawn == n_rows
+        else f"A sample of {n_drawn:,} of {n_rows:,} rows, in which small clusters are favoured."
+    )
+    if found.projection.points.shape[1] == 1:
+        caption = "The density of the rows, stacked by cluster."
+    elif found.mixture and found.projection.matrix is not None:
+        caption += " Ellipses lie two standard deviations from each component's mean."
+    yield Panel("scatter", "map", "Where the clusters lie", caption, partial(_scatter, found))
+
+
+def draw_rows(axes: Any, found: Findings, faint: bool = False) -> None:
+    points, titles = found.projection.points, found.projection.titles
+    # Rows without a cluster go underneath. The rest are mixed, so that no cluster hides another.
+    order = np.argsort(np.random.default_rng(0).random(len(points)) - (found.labels < 0))
+    size = np.clip(12_000 / len(points), 3, 26) * (0.5 if faint else 1)
+    colors = to_rgba_array(found.colors, 0.35 if faint else 0.8)[found.labels[order]]
+    axes.scatter(*points[order].T, s=size, c=colors, linewidths=0, rasterized=True)
+    axes.set(xlabel=plain(titles[0], 60), ylabel=plain(titles[1], 60))
+
+
+def draw_ellipses(axes: Any, found: Findings, mixture: Any, colors: Any) -> None:
+    _, _, matrix, offset = found.projection
+    assert matrix is not None
+    turn = np.linspace(0, 2 * np.pi, 100)
+    for mean, covariance, color in zip(mixture.means, mixture.covariances, colors, strict=False):
+        shadow = (matrix.T @ covariance if covariance.ndim == 2 else matrix.T * covariance) @ matrix
+        variances, directions = np.linalg.eigh(shadow)
+        ring = np.c_[np.cos(turn), np.sin(turn)] * 2 * np.sqrt(np.abs(variances)) @ directions.T
+        axes.plot(*(ring + mean @ matrix + offset).T, color=color, linewidth=1.3)
+
+
+def _scatter(found: Findings) -> Figure:
+    points = found.projection.points
+    figure, axes = new_axes(FULL, 3.4 if points.shape[1] == 1 else 6.2)
+    labels = np.intersect1d(found.drawn, found.labels)
+    if points.shape[1] == 1:
+        heights = _histogram(axes, found)
+        places = np.c_[found.places, np.full(len(found.places), heights * 1.04)]
+    else:
+        draw_rows(axes, found)
+        places = found.places
+        if found.mixture and found.projection.matrix is not None:
+            axes.autoscale_view()
+            axes.autoscale(False)
+            draw_ellipses(axes, found, found.mixture, found.colors)
+    halo = [withStroke(linewidth=3, foreground="white")]
+    for label in labels:
+        style = {"size": 12 if len(labels) <= 30 else 8, "weight": "bold", "path_effects": halo}
+        axes.text(*places[label], str(label), ha="center", va="center", in_layout=False, **style)
+    return figure
+
+
+def _histogram(axes: Any, found: Findings) -> float:
+    """Returns the height of its tallest bar."""
+    x = found.projection.points[:, 0]
+    edges = np.histogram_bin_edges(x, int(np.clip(2 * np.sqrt(len(x)), 10, 120)))
+    below = np.zeros(len(edges) - 1)
+    for label in np.unique(found.labels):
+        own = found.labels == label
+        above = below + np.histogram(x[own], edges, weights=found.shares[own])[0] / np.diff(edges)
+        axes.stairs(above, edges, baseline=below, fill=True, color=found.colors[label])
+        below = above
+    if found.mixture and found.projection.loses_nothing:
+        grid, density = mixture_density(found, found.mixture, 400)
+        axes.plot(grid[0], density, color=INK, linewidth=1.2)
+    axes.set(
+        xlabel=plain(found.projection.titles[0], 60), ylabel="density", ylim=(0, 1.12 * below.max())
+    )
+    return float(below.max())
+
+
+def mixture_density(found: Findings, mixture: Any, steps: int) -> tuple[Any, np.ndarray]:
+    """On a grid over the plot, for a projection that loses nothing."""
+    points, _, matrix, offset = found.projection
+    assert matrix is not None
+    margin = 0.05 * np.ptp(points, axis=0) + 1e-9 * np.abs(points).max() + 1e-300
+    ends = zip(points.min(axis=0) - margin, points.max(axis=0) + margin, strict=True)
+    grid = np.meshgrid(*(np.linspace(low, high, steps) for low, high in ends))
+    values = (np.stack(grid, axis=-1).reshape(-1, len(grid)) - offset) @ np.linalg.inv(matrix)
+    density = np.exp(log_densities(mixture.components(), frozen(values))) / abs(
+        np.linalg.det(matrix)
+    )
+    return grid, density.reshape(grid[0].shape)
+
+
+def _heat_map(found: Findings) -> Figure:
+    contrasts = found.contrasts[found.drawn]
+    columns = _telling_columns(contrasts)
+    contrasts, k = contrasts[:, columns], len(contrasts)
+    names = [plain(found.names[column]) for column in columns]
+    is_slanted = max(map(len, names)) * len(names) > 100
+    height = k * (0.3 if k <= 40 else 0.11) + 0.6 + 0.045 * max(map(len, names)) * is_slanted
+    figure, axes = new_axes(min(2.4 + 1.1 * len(columns), FULL), max(height, 1.8))
+    image = axes.imshow(
+        contrasts, "RdBu_r", aspect="auto", vmin=-STRONGEST_CONTRAST, vmax=STRONGEST_CONTRAST
+    )
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    axes.set_xticks(range(len(names)), names, **slant)
+    cluster_ticks(axes, "y", found.drawn.tolist(), found.colors)
+    axes.set_ylabel("cluster")
+    axes.spines[:].set_visible(False)
+    if contrasts.size <= MOST_WRITTEN_CELLS and k <= 40:
+        centers = found.centers[found.drawn][:, columns]
+        spreads = np.nan_to_num(np.fmax.reduce(centers) - np.fmin.reduce(centers))
+        texts = [list(map(number, row, spreads)) for row in centers]
+        write_cells(axes, texts, np.abs(contrasts) > 0.6 * STRONGEST_CONTRAST)
+    length = min(1, 2.5 / height)
+    figure.colorbar(
+        image, shrink=length, anchor=(0, 1), aspect=8 * min(height, 2.5), pad=0.02, ticks=[-2, 0, 2]
+    ).outline.set_visible(False)
+    return figure
+
+
+def _telling_columns(contrasts: np.ndarray) -> np.ndarray:
+    """Each cluster's strongest first, then its second strongest, and so on."""
+    ranked = np.argsort(-np.abs(contrasts), axis=1, kind="stable")[:, :MOST_COLUMNS]
+    return np.sort(list(dict.fromkeys(ranked.T.flat))[:MOST_COLUMNS])
+
+
+def _axis_of(found: Findings) -> np.ndarray | None:
+    try:
+        return np.array(found.summary["input"]["columns"], float)
+    except ValueError:
+        return None
+
+
+def _spectra(found: Findings) -> Figure:
+    figure, axes = new_axes(FULL)
+    for label in found.drawn:
+        axes.plot(
+            _axis_of(found),
+            found.centers[label],
+            color=found.colors[label],
+            linewidth=1,
+            label=label,
+        )
+    axes.set(xlabel="column", ylabel="mean")
+    if len(found.drawn) <= len(PALETTE):
+        figure.legend(title="cluster", loc="outside right upper")
+    return figure

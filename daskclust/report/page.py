@@ -1,0 +1,143 @@
+"""The report: one HTML file that needs no other, and no network."""
+
+import base64
+import io
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
+from ruamel.yaml import YAML
+
+from daskclust.report.figures import panels, read_steps, styled
+from daskclust.report.findings import Findings
+from daskclust.report.style import FULL, Panel, number
+
+DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 150, 3_000_000
+# A column describes a cluster from this many standard deviations on.
+NOTABLE, MOST_TRAITS = 0.5, 3
+
+
+def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
+    """`home` is where the user finds the result, for the commands on the page."""
+    steps = read_steps(folder, summary)
+    with styled():
+        pictures = {
+            name: [(p, _picture(p)) for p in panels(found)] for name, found in steps.items()
+        }
+    encoded = _encoded([image for each in pictures.values() for _, image in each])
+    first = next(iter(steps.values())).summary
+    environment = Environment(
+        loader=PackageLoader("daskclust.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["count"] = "{:,}".format
+    views = [
+        {
+            **found.summary,
+            "attention": list(_attention(found)),
+            "clusters": list(_clusters(found)),
+            "other_cuts": list(_other_cuts(found, home + f"/{name}" * (len(steps) > 1), home)),
+            "pictures": [
+                {"panel": panel, "data": next(encoded), "width": image.width / DOTS_PER_INCH / FULL}
+                for panel, image in pictures[name]
+            ],
+        }
+        for name, found in steps.items()
+    ]
+    return environment.get_template("page.html").render(
+        steps=views,
+        first=first,
+        agreement=summary.get("agreement", []),
+        workflow=_yaml(first["workflow"]),
+    )
+
+
+def _picture(panel: Panel) -> Image.Image:
+    figure = panel.draw()
+    figure.set_dpi(DOTS_PER_INCH)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+
+def _encoded(images: list[Image.Image]) -> Iterator[str]:
+    """If there are very many, they shrink until the page can still be mailed."""
+    while sum(map(len, files := list(map(_webp, images)))) > LARGEST_PICTURE_BYTES:
+        images = [image.resize((image.width * 3 // 4, image.height * 3 // 4)) for image in images]
+    return (base64.b64encode(file).decode() for file in files)
+
+
+def _webp(image: Image.Image) -> bytes:
+    image.save(file := io.BytesIO(), "webp", lossless=True, quality=0, method=1)
+    return file.getvalue()
+
+
+def _attention(found: Findings) -> Iterator[str]:
+    summary = found.summary
+    yield from summary["warnings"]
+    if count := summary["rows_without_cluster"]:
+        cause = "are noise" if summary["parameters"].get("noise") else "lack values"
+        yield f"{count:,} rows ({count / summary['n_rows']:.1%}) {cause}, and have the label -1."
+    if (
+        len(found.sizes) == 1
+        and summary["method"] == "legclust"
+        and not summary["parameters"]["n_clusters"]
+    ):
+        yield "No split is convincing. Clusters that overlap need a count (-k), or a mixture."
+    if empty := int((found.sizes == 0).sum()):
+        yield f"{empty:,} of the clusters hold no rows."
+
+
+def _clusters(found: Findings) -> Iterator[dict[str, Any]]:
+    for label in found.drawn:
+        yield {
+            "label": label,
+            "color": found.colors[label],
+            "size": found.sizes[label],
+            "share": found.sizes[label] / found.summary["n_rows"],
+            "bar": found.sizes[label] / found.sizes.max(),
+            "traits": list(_traits(found, label)) if found.sample else [],
+        }
+
+
+def _traits(found: Findings, label: int) -> Iterator[dict[str, Any]]:
+    contrasts, angles = (
+        found.contrasts[label],
+        found.preprocessing.where("angle") if found.preprocessing else [],
+    )
+    for column in np.argsort(-np.abs(contrasts), kind="stable")[:MOST_TRAITS]:
+        if abs(contrasts[column]) >= NOTABLE:
+            centers = found.centers[found.drawn, column]
+            yield {
+                "side": "" if column in angles else "high" if contrasts[column] > 0 else "low",
+                "name": found.names[column][:80],
+                "value": number(
+                    found.centers[label, column], np.nanmax(centers) - np.nanmin(centers)
+                ),
+            }
+
+
+def _other_cuts(found: Findings, model: str, home: str) -> Iterator[dict[str, Any]]:
+    for count, score in found.summary["scores"].get("cluster_counts", {}).items():
+        command = shlex.join(["daskclust", "cut", model, "-k", str(count), "-o", f"{home}-{count}"])
+        yield {
+            "count": count,
+            "score": score,
+            "command": command * (int(count) != len(found.sizes)),
+        }
+
+
+def _yaml(values: dict[str, Any]) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.default_flow_style, yaml.width = False, 1000
+    yaml.dump(values, text)
+    return text.getvalue()

@@ -1,0 +1,53 @@
+"""The one or two axes on which the rows are shown."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from daskclust.data.preprocessing import Preprocessing
+
+
+class Projection(NamedTuple):
+    points: np.ndarray  # (rows, 1 or 2)
+    titles: list[str]
+    # points = values @ matrix + offset. Angles are drawn as angles, which no matrix does.
+    matrix: np.ndarray | None
+    offset: np.ndarray
+
+    @property
+    def loses_nothing(self) -> bool:
+        return self.matrix is not None and len(self.matrix) == self.points.shape[1]
+
+
+def project(
+    values: np.ndarray, shares: np.ndarray, names: Sequence[str], steps: Preprocessing | None
+) -> Projection:
+    width, is_rotated = values.shape[1], steps is not None and steps.axes is not None
+    if len(names) > 2 or is_rotated:
+        return _on_principal_axes(values, shares)
+    if steps is None:
+        return Projection(values, list(names), np.eye(width), np.zeros(width))
+    forms = {"log": "log({})", "arcsinh": "arcsinh({} / {:g})"}
+    curves = zip(steps.curves, names, steps.units, strict=True)
+    titles = [forms.get(curve, "{}").format(name, unit) for curve, name, unit in curves]
+    points, offset = steps.unscaled(values)[:, : len(names)], steps.unscaled(np.zeros(width))
+    if angles := steps.where("angle"):
+        points[:, angles] = steps.invert(values)[:, angles]
+        return Projection(points, titles, None, offset)
+    return Projection(
+        points, titles, np.diag(np.ones(width) if steps.scale is None else steps.scale), offset
+    )
+
+
+def _on_principal_axes(values: np.ndarray, shares: np.ndarray) -> Projection:
+    mean = np.average(values, axis=0, weights=shares)
+    spread = (values - mean) * np.sqrt(shares)[:, None]
+    _, sizes, axes = randomized_svd(spread, min(2, *values.shape), random_state=0)
+    explained = sizes**2 / max((spread**2).sum(), np.finfo(float).tiny)
+    titles = [
+        f"principal component {n} ({share:.0%} of the variance)"
+        for n, share in enumerate(explained, 1)
+    ]
+    return Projection((values - mean) @ axes.T, titles, axes.T, -mean @ axes.T)

@@ -1,0 +1,137 @@
+"""How far the clusters can be trusted, and how the files and the known classes fall into them."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from sklearn.metrics import silhouette_samples
+
+from daskclust.report.findings import Findings
+from daskclust.report.style import (
+    FULL,
+    HALF,
+    INK,
+    Panel,
+    cluster_ticks,
+    new_axes,
+    plain,
+    write_cells,
+)
+from daskclust.results.exports import short_names
+
+SILHOUETTE_ROWS, MOST_LINES, MOST_NAMED, MOST_WRITTEN_CELLS = 2500, 40, 60, 250
+
+
+def quality_panels(found: Findings) -> Iterator[Panel]:
+    if (widths := _silhouettes(found)) is not None:
+        mean = np.average(widths, weights=found.sizes[found.drawn])
+        caption = (
+            f"The mean is {mean:.2f} (dashed), from a sample. Near 1 a cluster is compact and "
+            "apart, and near 0 it touches another. Long or curved clusters score low even when "
+            "they are right."
+        )
+        yield Panel(
+            "silhouette", "quality", "Silhouette", caption, partial(_bars, found, widths, mean)
+        )
+    if (truth := found.summary.get("truth")) and truth["classes"]:
+        caption = (
+            f"The adjusted Rand index is {truth['ari']:.3f}, where 1 is full agreement and 0 is "
+            "chance. Numbers are rows, and colour is their share of the class."
+        )
+        yield Panel(
+            "truth",
+            "quality",
+            f"Against {truth['column']}",
+            caption,
+            partial(_contingency, found, truth),
+        )
+    if len(found.profile.counts) > 1:
+        caption = "Each file's share per cluster. counts.csv has the numbers."
+        yield Panel("files", "quality", "Files", caption, partial(_files, found))
+
+
+def _silhouettes(found: Findings) -> np.ndarray | None:
+    """The mean of each drawn cluster."""
+    rng, quota = np.random.default_rng(0), SILHOUETTE_ROWS // max(len(found.drawn), 1)
+    parts = [
+        rng.permutation(np.flatnonzero(found.labels == label))[:quota] for label in found.drawn
+    ]
+    rows = np.concatenate([np.empty(0, int), *parts])
+    labels, values = found.labels[rows], found.filled[rows]
+    if not 1 < len(set(labels)) < len(rows):
+        return None
+    widths = silhouette_samples(values - values.mean(axis=0), labels)
+    return np.array(
+        [widths[labels == each].mean() if each in labels else 0 for each in found.drawn]
+    )
+
+
+def _bars(found: Findings, widths: np.ndarray, mean: float) -> Figure:
+    figure, axes = new_axes(HALF if len(widths) <= 16 else FULL)
+    axes.bar(range(len(widths)), widths, color=found.colors[found.drawn])
+    axes.axhline(mean, color=INK, linestyle="--", linewidth=1)
+    step = -(-len(widths) // 40)
+    axes.set_xticks(range(0, len(widths), step), found.drawn[::step])
+    axes.set(
+        xlabel="cluster",
+        ylabel="mean silhouette",
+        ylim=(min(widths.min(), 0), 1),
+        xlim=(-0.7, len(widths) - 0.3),
+    )
+    return figure
+
+
+def _shown_labels(found: Findings) -> list[int]:
+    return [*found.drawn.tolist(), *[-1] * bool(found.summary["rows_without_cluster"])]
+
+
+def _contingency(found: Findings, truth: dict[str, Any]) -> Figure:
+    counts, labels = np.array(truth["counts"]), _shown_labels(found)
+    classes = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_LINES])
+    shares = (counts / counts.sum(axis=1, keepdims=True))[classes][:, labels]
+    figure, axes = new_axes(HALF if len(labels) <= 7 else FULL, max(0.3 * len(classes) + 0.8, 2.2))
+    axes.imshow(shares, "Greys", aspect="auto", vmin=0, vmax=1.15)
+    axes.set_yticks(range(len(classes)), [plain(truth["classes"][each]) for each in classes])
+    cluster_ticks(axes, "x", labels, found.colors)
+    axes.set_xlabel("cluster")
+    if shares.size <= MOST_WRITTEN_CELLS and len(labels) <= 24:
+        texts = [
+            [f"{count:,}" if count else "" for count in row] for row in counts[classes][:, labels]
+        ]
+        write_cells(axes, texts, shares > 0.6)
+    return figure
+
+
+def _files(found: Findings) -> Figure:
+    counts, labels = found.profile.counts, _shown_labels(found)
+    shares = counts[:, labels] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    figure, axes = new_axes(
+        HALF if len(counts) <= 8 else FULL, np.clip(0.2 * len(counts) + 1.2, 2, 9)
+    )
+    edges, left = np.arange(len(counts) + 1) - 0.5, np.zeros(len(counts))
+    for label, own in zip(labels, shares.T, strict=True):
+        axes.stairs(
+            left + own,
+            edges,
+            baseline=left,
+            orientation="horizontal",
+            fill=True,
+            color=found.colors[label],
+        )
+        for file in np.flatnonzero(own > 0.06) if len(counts) <= 12 and label >= 0 else ():
+            tag = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8, "linewidth": 0}
+            axes.text(
+                left[file] + own[file] / 2, file, label, ha="center", va="center", size=8, bbox=tag
+            )
+        left = left + own
+    step = -(-len(counts) // MOST_NAMED)
+    if step == 1:
+        axes.hlines(edges, 0, 1, color="white", linewidth=2)
+    names = short_names(found.summary["input"]["files"], "/")[::step]
+    axes.set_yticks(range(0, len(counts), step), list(map(plain, names)))
+    axes.set(xlim=(0, 1), ylim=edges[[-1, 0]], xlabel="share of the file's rows")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure
