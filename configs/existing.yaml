@@ -1,5 +1,6 @@
-# A Dask cluster that is already running. Its workers need daskclust, and must see the input,
-# the output and the scratch folder under the same paths as the driver.
+# A Dask cluster that is already running, such as one from dask-mpi or Kubernetes. Its workers need
+# daskclust, and must see the input, the output and the scratch folder under the driver's paths.
 cluster: existing
 address: tcp://127.0.0.1:8786
-# memory: 8GiB  # for the driver alone
+# scheduler_file: scheduler.json  # instead of the address
+# memory: 8GiB                    # for the driver alone

@@ -8,6 +8,8 @@ from typing import Any
 import click
 import dask
 from distributed import Worker
+from distributed.comm import get_address_host_port
+from distributed.utils import get_ip
 
 from daskclust.cluster.network import NO_MEMORY_POLICING, PRIVATE_HTTP, stored_keys
 from daskclust.runtime.blas import one_blas_thread
@@ -17,6 +19,10 @@ KEYS_VARIABLE = "DASKCLUST_KEYS"
 
 def serve(address: str, keys: Path, **options: Any) -> None:
     """Until the scheduler is gone."""
+
+    if not options.get("interface"):  # it would listen on all of them
+        options["host"] = get_ip(*get_address_host_port(address))
+    options["protocol"] = "tls"
 
     async def work() -> None:
         private = {"security": stored_keys(keys), "dashboard_address": PRIVATE_HTTP}

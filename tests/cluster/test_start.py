@@ -1,0 +1,140 @@
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from runs import assert_same_labels, listening, reaches, start, wait_until
+from samples import REPOSITORY, save_zarr
+
+from daskclust import GaussianMixture
+from daskclust.cluster import watch
+from daskclust.data import rows
+from daskclust.runtime import allocation, tasks
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+
+
+def test_threads_listen_on_no_socket(flow, daskclust):
+    driver = start("run", flow, "-o", "out", "--set", "gmm.max_iter=1000000")
+    wait_until(lambda: reaches("out", "gmm: EM"))
+    found = listening([driver, *driver.children()])
+    driver.terminate()
+    assert (found, driver.wait()) == (set(), 143)
+
+
+def test_an_existing_cluster_by_its_file_and_what_it_may_lack(flow, daskclust, monkeypatch):
+    Path("c.yaml").write_text("cluster: existing\nscheduler_file: s.json\nwait: 1s")
+    command = ("run", flow, "--config", "c.yaml", "-o")
+    assert "has not appeared" in daskclust(*command, "out", code=2)
+    options = {"scheduler_kwargs": {"scheduler_file": "s.json"}, **LOOPBACK}
+    with LocalCluster(n_workers=0, **options) as cluster:
+        assert "No worker has come for 1 s" in daskclust(*command, "out", code=1)
+        cluster.scale(1)
+        cluster.wait_for_workers(1)
+        daskclust(*command, "out")
+        assert_same_labels("out", flow.with_name("laptop"))
+        with monkeypatch.context() as patch:
+            patch.setattr(watch, "__version__", "9")
+            assert "Install version 9" in daskclust(*command, "other", code=2)
+        monkeypatch.setattr(watch, "VISIBLE_SECONDS", 0)
+        monkeypatch.setattr(watch, "absolute", lambda path: path / "on this machine only")
+        assert "cannot see" in daskclust(*command, "other", code=2)
+
+
+def test_a_pass_sends_as_few_tasks_for_many_blocks_as_for_few(tmp_path, monkeypatch, on_disk):
+    sizes, run = [], tasks._run_on_cluster
+    monkeypatch.setattr(rows, "BLOCK_BYTES", 1600)
+    monkeypatch.setattr(
+        tasks, "_run_on_cluster", lambda *each: sizes.append(len(each[1])) or run(*each)
+    )
+    with LocalCluster(n_workers=1, **LOOPBACK) as cluster, Client(cluster):
+        per_pass = []
+        for n_rows in (1000, 10_000):
+            X = np.random.default_rng(0).normal(size=(n_rows, 2))
+            GaussianMixture(2, tol=0, max_iter=2).fit(save_zarr(tmp_path / f"{n_rows}.zarr", X))
+            per_pass.append(sizes[-1])
+    assert per_pass[0] == per_pass[1]
+
+
+@pytest.mark.parametrize(
+    ("variables", "cores", "mebibytes"),
+    [
+        ({"SLURM_CPUS_PER_TASK": "3", "SLURM_MEM_PER_NODE": "1000"}, 3, 800),
+        ({"SLURM_CPUS_ON_NODE": "4", "SLURM_MEM_PER_CPU": "500"}, 4, 1600),
+        (
+            {
+                "SLURM_CPUS_ON_NODE": "8",
+                "SLURM_MEM_PER_NODE": "4000",
+                "SLURM_STEP_TASKS_PER_NODE": "5(x2),4",
+                "SLURM_NODEID": "2",
+            },
+            2,
+            800,
+        ),
+        ({"NCPUS": "6", "DASKCLUST_JOB_MEMORY": "2000"}, 6, 1600),
+    ],
+)
+def test_the_defaults_are_the_allocations(variables, cores, mebibytes, monkeypatch):
+    monkeypatch.setattr(allocation, "CPU_COUNT", 128)
+    monkeypatch.setattr(os, "environ", variables)
+    assert (allocation.available_cores(), allocation.available_memory()) == (
+        cores,
+        mebibytes * 2**20,
+    )
+
+
+def test_a_pbs_job_quotes_its_paths_and_queues_itself_again(flow, daskclust, monkeypatch):
+    """A script stands in for qsub."""
+    Path("qsub").write_text('#!/bin/sh\necho "$@" >> calls\ncat > job.sh\necho 7.server')
+    Path("qsub").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    Path("c.yaml").write_text("driver: {system: pbs, walltime: 4s}")
+    output = "a b;$(touch ran)"
+    command = ("submit", flow, "--config", "c.yaml", "-o", output, "--set", "gmm.max_iter=1000000")
+    assert daskclust(*command) == "7.server\n"
+    assert "queued\n  job      7.server" in daskclust("status", output, code=3)
+    assert Path("job.sh").read_text() == daskclust(*command, "--dry-run")
+    Path("job.sh").rename("first.sh")
+    assert (
+        subprocess.run(["bash", "first.sh"], stdin=subprocess.DEVNULL, check=False).returncode
+        == 138
+    )
+    assert "ROUND=1" in Path("calls").read_text()
+    assert Path(output, "job.log").exists()
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("name", ["slurm", "pbs", "srun"])
+def test_the_shipped_configs_plan_and_make_scripts(flow, daskclust, name):
+    config = ("--config", REPOSITORY / f"configs/{name}.yaml")
+    assert "is valid" in daskclust("check", flow, *config)
+    script = daskclust("submit", flow, *config, "-o", "out", "--dry-run")
+    subprocess.run(["bash", "-n"], input=script, text=True, check=True)
+    assert not Path("out").exists()
+
+
+def test_no_scheduler_answers(flow, daskclust):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        Path("c.yaml").write_text(
+            f"cluster: existing\naddress: 127.0.0.1:{unused.getsockname()[1]}\nwait: 1s"
+        )
+        assert "No Dask scheduler answers" in daskclust(
+            "run", flow, "--config", "c.yaml", "-o", "o", code=2
+        )
+
+
+def test_values_are_overridden(flow, daskclust):
+    printed = daskclust("check", flow, "--set", "input.columns=[0, 2]", "--set", "config.workers=1")
+    assert "2: 0, 2" in printed
+    assert "1 at a time" in printed
+    for override, message in [
+        ("gmm.tol=-1", "--set gmm.tol=-1: tol"),
+        ("steps.gmn.tol=1", "Did you mean 'gmm'"),
+        ("sead=1", "Did you mean 'seed'"),
+        ("seed", "key=value"),
+    ]:
+        assert message in daskclust("check", flow, "--set", override, code=2)
