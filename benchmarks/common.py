@@ -56,7 +56,7 @@ def run_command(*arguments):
         with suppress(psutil.NoSuchProcess):
             usage = [each.memory_info() for each in (process, *process.children(recursive=True))]
             peak = max(peak, sum(each.rss - each.shared for each in usage))
-        time.sleep(0.02)
+        time.sleep(0.05)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return time.perf_counter() - started, peak / 2**20

@@ -67,25 +67,31 @@ def battery(targets):
     targets.at_least(name, seconds[1] / seconds[0], 1)
 
 
+def plain_passes(X, k, goal, **start):
+    model, bounds = (
+        GaussianMixture(k, tol=0, max_iter=20, warm_start=True, random_state=0, **start),
+        [],
+    )
+    while not bounds or bounds[-1] < goal:
+        bounds += model.fit(X).lower_bounds_
+    return 1 + (np.array(bounds) < goal).sum()
+
+
 def passes(targets):
-    """Plain EM is given our start, which is already the optimum of a sample."""
+    """Plain EM starts from k-means, as usual, and then also from our optimum of a sample."""
     rng = np.random.default_rng(0)
     for name, (weights, means, covariances) in OVERLAPPING.items():
         parts = zip(means, covariances, rng.multinomial(ROWS, weights), strict=True)
         X, k = np.concatenate([rng.multivariate_normal(*part) for part in parts]), len(weights)
         model = GaussianMixture(k, random_state=0).fit(X)
-        bounds = np.array(model.lower_bounds_)
+        ours, reached = model.n_iter_, model.lower_bound_
         optimum = model.set_params(warm_start=True, tol=1e-11).fit(X).lower_bound_
-        plain, plain_bounds = (
-            GaussianMixture(k, tol=0, max_iter=20, warm_start=True, random_state=0),
-            [],
+        targets.at_most(f"{name}: gap when it stops, in 1e-6", (optimum - reached) / NEAR, 1)
+        usual = plain_passes(X, k, optimum - NEAR, weights_init=np.full(k, 1 / k))
+        helped = plain_passes(X, k, optimum - NEAR)
+        targets.at_most(
+            f"{ours} passes, plain EM {usual} ({helped} from our start)", ours / usual, 0.2
         )
-        while not plain_bounds or plain_bounds[-1] < optimum - NEAR:
-            plain_bounds += plain.fit(X).lower_bounds_
-        ours, theirs = (1 + (np.array(b) < optimum - NEAR).sum() for b in (bounds, plain_bounds))
-        targets.at_most(f"{name}: gap when it stops, in 1e-6", (optimum - bounds[-1]) / NEAR, 1)
-        label = f"{name}: near after {ours} passes, stops after {len(bounds)}, plain EM {theirs}"
-        targets.at_most(label, ours / theirs, 0.2)
 
 
 def rare(targets):

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
 import dask.array as da
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
+from pydantic.json_schema import SkipJsonSchema
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -34,10 +35,11 @@ def _finite_array(value: Any) -> np.ndarray:
     return array
 
 
-Numbers = Annotated[Any, BeforeValidator(_finite_array)]
+Numbers = Annotated[Any, BeforeValidator(_finite_array, json_schema_input_type=list[Any])]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 RandomState = Annotated[
-    Seed | np.random.RandomState | None, expecting("a whole number from 0 to 2**32 - 1")
+    Seed | SkipJsonSchema[np.random.RandomState] | None,
+    expecting("a whole number from 0 to 2**32 - 1"),
 ]
 
 
@@ -55,6 +57,7 @@ class Estimator(BaseEstimator, ABC):
     stored_attributes: ClassVar[tuple[str, ...]]
     stored_records: ClassVar[dict[str, type]] = {}  # the types of those that are named tuples
 
+    missing: Missing
     n_features_in_: int
     input_layout_: Layout
     preprocessing_: Preprocessing | None
@@ -98,12 +101,8 @@ class Estimator(BaseEstimator, ABC):
         """Whether a column's unit decides how much it counts."""
         return True
 
-    @property
-    def gap_rule(self) -> Missing:
-        return getattr(self, "missing", "error")
-
     def _open_rows(self, X: Any) -> Rows:
-        return X if isinstance(X, Rows) else as_dataset(X).rows(self.gap_rule)
+        return X if isinstance(X, Rows) else as_dataset(X).rows(self.missing)
 
     def _fit_rows(self, rows: Rows, keeps_columns: bool = False) -> None:
         self.footprint(rows)
@@ -125,7 +124,7 @@ class Estimator(BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.gap_rule != "error"
+        tags.input_tags.allow_nan = self.missing != "error"
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -138,7 +137,7 @@ class Estimator(BaseEstimator, ABC):
         return as_dataset(X).for_model(fitted)
 
     def model_rows(self, X: Any) -> Rows:
-        return X if isinstance(X, Rows) else self.model_data(X).rows(self.gap_rule)
+        return X if isinstance(X, Rows) else self.model_data(X).rows(self.missing)
 
     def plain_parameters(self) -> dict[str, Any]:
         """The parameters as JSON holds them. A RandomState has no such form, and becomes None."""

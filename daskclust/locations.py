@@ -6,6 +6,8 @@ from typing import cast
 
 from daskclust.errors import InputError, did_you_mean
 
+WINE_EXAMPLE = "example:wine"
+
 
 def locate(place: str | os.PathLike[str]) -> Path:
     """A local path, or an fsspec URL that acts as one."""
@@ -27,7 +29,7 @@ def is_remote(path: Path) -> bool:
 
 def absolute(path: Path) -> Path:
     """As a worker in another folder finds it."""
-    return path if is_remote(path) else path.resolve()
+    return path if is_remote(path) or str(path) == WINE_EXAMPLE else path.resolve()
 
 
 def zarr_store(path: Path) -> str | Path:

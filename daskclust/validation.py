@@ -76,7 +76,11 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 AS_TEXT = PlainSerializer(lambda path: shown(absolute(path)), return_type=str, when_used="json")
 FilePath = Annotated[Path, PlainValidator(from_file_folder, json_schema_input_type=str), AS_TEXT]
-ONE_OR_MORE = BeforeValidator(_as_list)
+
+
+def one_or_more(item: Any) -> BeforeValidator:
+    """A lone item stands for a list of one."""
+    return BeforeValidator(_as_list, json_schema_input_type=item | list[item])
 
 
 def build(kind: type[S], values: dict[str, Any]) -> S:

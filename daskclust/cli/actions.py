@@ -1,5 +1,6 @@
 """What the commands do: turn options into a workflow and a config, and run them."""
 
+import json
 import os
 import sys
 from collections.abc import Iterable
@@ -111,6 +112,12 @@ def report(path: str, figures: Path | None, ending: str | None, animate: Path | 
         drawing.save_animation(folder, animate)
         written.append(animate)
     click.echo("\n".join(f"Wrote {printable(shown(each))}" for each in written))
+
+
+def schema(kind: str) -> None:
+    click.echo(
+        json.dumps((Workflow if kind == "workflow" else Config).model_json_schema(), indent=2)
+    )
 
 
 def run_step(method: str, overwrite: bool, **given: Any) -> None:

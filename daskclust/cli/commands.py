@@ -143,6 +143,7 @@ def kmeans(**given: Any) -> None:
 @click.option("--neighbors", type=click.Choice(["auto", "exact", "approximate"]))
 @click.option("--noise", is_flag=True, help="Label sparse rows -1.")
 @click.option("--layers", is_flag=True, help="Also write layers.zarr.")
+@options.missing()
 @options.fitting
 def legclust(**given: Any) -> None:
     """Find clusters of any shape with LEGClust."""
@@ -181,6 +182,13 @@ def cut(**given: Any) -> None:
 def report(**given: Any) -> None:
     """Draw the report of a result again."""
     _actions().report(**given)
+
+
+@cli.command()
+@click.argument("kind", type=click.Choice(["workflow", "config"]))
+def schema(kind: str) -> None:
+    """Print the JSON Schema of workflow or config files, for editors."""
+    _actions().schema(kind)
 
 
 def _actions() -> Any:

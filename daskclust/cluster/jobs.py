@@ -14,7 +14,7 @@ from shutil import which
 from typing import Any
 
 import dask
-from distributed import Client
+from distributed import Client, Status
 
 from daskclust.cluster import worker
 from daskclust.cluster.config import Config, Job
@@ -43,6 +43,10 @@ def worker_jobs(config: Config, scratch: Path) -> Iterator[Callable[[], str | No
         def __init__(self, *arguments: Any, security: Any, **options: Any) -> None:
             super().__init__(*arguments, **options)
 
+        async def start(self) -> None:
+            self.status = Status.failed  # if it is refused, the cluster can then still close
+            await super().start()
+
     with (
         temporary_keys(folder) as security,
         dask.config.set({"distributed.deploy.lost-worker-timeout": "3s"}),
@@ -59,7 +63,8 @@ def worker_jobs(config: Config, scratch: Path) -> Iterator[Callable[[], str | No
         try:
             cluster.sync(_submit, cluster, count)
         except RuntimeError as error:
-            raise ClusterError(f"The worker jobs were refused: {error}") from None
+            reason = str(error).rpartition("stderr:")[2].strip()
+            raise ClusterError(f"The worker jobs were refused: {reason}") from None
         cluster.adapt(minimum=count, maximum=count)  # unlike `scale`, it replaces lost workers
         yield partial(_diagnose, cluster, config.cluster, folder)
 

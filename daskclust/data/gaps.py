@@ -26,8 +26,8 @@ def require_usable(
     place = place_of(row, column)
     if np.isnan(block[row, column]):
         raise InputError(
-            f"{place} has a missing value (NaN). Correct it, or leave out the column. Mixtures and "
-            "k-means also take --missing drop, and mixtures --missing marginalize."
+            f"{place} has a missing value (NaN). Add --missing drop to leave such rows out, "
+            "or, for a mixture, --missing marginalize to use their other values."
         )
     raise InputError(
         f"{place} has the value {block[row, column]}. Values must be finite and within "

@@ -18,7 +18,7 @@ from daskclust.data.source import MemorySource, Source, joined
 from daskclust.errors import InputError
 from daskclust.inputs.columns import find_column, label_of, names_of
 from daskclust.inputs.features import choose_features, fitted_features, left_out, matching
-from daskclust.inputs.files import WINE_EXAMPLE, explained, find_files, open_files
+from daskclust.inputs.files import explained, find_files, open_files
 from daskclust.inputs.objects import object_table, wine_table
 from daskclust.inputs.options import Preprocess, Reading
 from daskclust.inputs.table import Table
@@ -28,7 +28,7 @@ from daskclust.inputs.transforms import (
     outline_preprocessing,
 )
 from daskclust.inputs.weights import weighted
-from daskclust.locations import locate
+from daskclust.locations import WINE_EXAMPLE, locate
 from daskclust.runtime import progress
 from daskclust.validation import build
 

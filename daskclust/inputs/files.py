@@ -13,9 +13,7 @@ from natsort import natsorted
 from daskclust.errors import InputError, shown
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table
-from daskclust.locations import absolute, is_remote, require_exists
-
-WINE_EXAMPLE = "example:wine"
+from daskclust.locations import WINE_EXAMPLE, absolute, is_remote, require_exists
 
 # Readers are imported when they are needed, because their libraries are slow to import.
 # A file with any other ending is taken for text.

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from daskclust.validation import ONE_OR_MORE, Count, NonNegative, Section, expecting, mistake_at
+from daskclust.validation import Count, NonNegative, Section, expecting, mistake_at, one_or_more
 
 
 def _column(value: Any) -> str:
@@ -23,7 +23,7 @@ def _known_encoding(name: str) -> str:
 
 
 ColumnName = Annotated[str, BeforeValidator(_column, json_schema_input_type=str | int)]
-ColumnNames = Annotated[list[ColumnName], ONE_OR_MORE]
+ColumnNames = Annotated[list[ColumnName], one_or_more(str | int)]
 FcsState = Literal["raw", "compensated", "transformed"]
 
 

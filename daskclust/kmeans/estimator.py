@@ -28,8 +28,10 @@ from daskclust.kmeans.lloyd import (
     squared_distances,
 )
 from daskclust.kmeans.sample import Sample, draw_sample, drawn_rows
-from daskclust.kmeans.seeding import Seeding, cluster_once
+from daskclust.kmeans.seeding import Seeding, cluster_once, settle
+from daskclust.kmeans.swaps import improve_by_swaps
 from daskclust.runtime import progress
+from daskclust.runtime.jit import all_frozen
 from daskclust.runtime.tasks import upload
 from daskclust.validation import Count, NonNegative, expecting
 
@@ -44,8 +46,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     n_clusters : int
     init : "k-means++", "random" or array of shape (n_clusters, n_features)
     n_init : int
-        Starts to try on a sample drawn across the data. The best is refined on all the rows.
-        Given centres are one start.
+        Starts to try on a sample drawn across the data. The best is improved by swaps, and
+        then refined on all the rows. Given centres are one start.
     max_iter : int
     tol : float
         Stop when the centres' squared moves sum to `tol` times the variance within clusters.
@@ -66,7 +68,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         n_clusters: Count = 8,
         *,
         init: Init = "k-means++",
-        n_init: Count = 10,
+        n_init: Count = 4,
         max_iter: Count = 300,
         tol: NonNegative = 1e-4,
         missing: Literal["error", "drop"] = "error",
@@ -123,7 +125,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             .repeated(self.n_init)
             .map(partial(_run, options), rng.spawn(self.n_init))
         )
-        return min(runs.compute(), key=lambda solution: solution.inertia).centers
+        best, sample = min(runs.compute(), key=lambda run: run.inertia), all_frozen(sample)
+        return improve_by_swaps(
+            sample, best, partial(settle, *sample, self.max_iter, self.tol), rng
+        ).centers
 
     @property
     def n_labels(self) -> int:

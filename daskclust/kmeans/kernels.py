@@ -4,7 +4,7 @@ The nearest centre is always the one that exact differences give. A float32 matr
 several times faster, and is trusted only where the runner-up lies beyond all its rounding error.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,7 +92,7 @@ def accumulate(
 
 @inline
 def _add(
-    offset: Vector, weight: float, sums: np.ndarray, at: tuple[int, int], squares: Vector
+    offset: Vector, weight: float, sums: np.ndarray, at: tuple[Any, int], squares: Vector
 ) -> Vector:
     store(sums, at, fma(offset, weight, load(sums, at)))
     return fma(offset, offset, squares)

@@ -26,8 +26,14 @@ def cluster_once(
         centers = values[chosen]
     else:
         centers = _greedy_plus_plus(values, weights, n_clusters, rng)
+    return settle(values, weights, max_iter, tol, centers)
+
+
+def settle(
+    values: np.ndarray, weights: np.ndarray, max_iter: int, tol: float, centers: np.ndarray
+) -> Solution:
     solution = lloyd(lambda summarize, _: summarize(values, weights), centers, max_iter, tol)
-    order = order_of_appearance(nearest_centers(values, solution.centers), n_clusters)
+    order = order_of_appearance(nearest_centers(values, solution.centers), len(centers))
     return solution._replace(centers=solution.centers[order])
 
 

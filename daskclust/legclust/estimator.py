@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from daskclust.data import checkpoints
 from daskclust.data.checkpoints import remembered
+from daskclust.data.complete import CompleteRows
 from daskclust.data.rows import Rows, RowValues, gather
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.errors import InputError, NotKeptError
@@ -73,6 +74,8 @@ class LEGClust(ClusterMixin, Estimator):
     neighbors : "auto", "exact" or "approximate"
         "auto" is exact unless that is slow and an approximate search saves much. An approximate
         search finds at least 95% of the true neighbours.
+    missing : "error" or "drop"
+        "drop" leaves rows with a missing value out of the fit, and labels them -1.
     random_state : int, RandomState or None
         Only an approximate search depends on it.
 
@@ -122,6 +125,7 @@ class LEGClust(ClusterMixin, Estimator):
         min_cluster_size: Count | None = None,
         noise: bool = False,
         neighbors: Accuracy = "auto",
+        missing: Literal["error", "drop"] = "error",
         random_state: RandomState = 0,
     ) -> None:
         self.n_clusters = n_clusters
@@ -132,6 +136,7 @@ class LEGClust(ClusterMixin, Estimator):
         self.min_cluster_size = min_cluster_size
         self.noise = noise
         self.neighbors = neighbors
+        self.missing = missing
         self.random_state = random_state
 
     def footprint(self, rows: Rows) -> Footprint:
@@ -164,7 +169,14 @@ class LEGClust(ClusterMixin, Estimator):
     def _fit(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self.footprint(rows).scratch == 0)
         with checkpoints.within("legclust", worthwhile=scratch.folder is not None):
-            self._fit_in(scratch, rows)
+            if self.missing == "error":
+                self._fit_in(scratch, rows)
+            else:
+                complete = CompleteRows.of(rows.resident(), scratch)
+                self._fit_in(scratch, complete.rows)
+                self.group_of_row_ = complete.spread(self.group_of_row_)
+                self.layers_ = complete.spread(self._layers, are_rows=True)
+        self.labels_ = row_labels(self.group_of_row_, self.label_of_group_)
 
     def _fit_in(self, scratch: Scratch, rows: Rows) -> None:
         n_layers, rng = self._n_layers(rows), generator(self.random_state)
@@ -198,8 +210,7 @@ class LEGClust(ClusterMixin, Estimator):
                 self._merge_pairwise(index, scratch)
             else:
                 self._merge_to_dendrogram(index, finder, layers, scratch)
-        self.group_of_row_ = row_groups(index.blocks, self.group_of_point_, rows.lazy)
-        self.labels_ = row_labels(self.group_of_row_, self.label_of_group_)
+        self.group_of_row_: RowValues = row_groups(index.blocks, self.group_of_point_, rows.lazy)
 
     def _merge_pairwise(self, index: Index, scratch: Scratch) -> None:
         layers = gather(self._layers)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.mixture.covariance import CovarianceType
-from daskclust.mixture.history import is_recorded
+from daskclust.mixture.history import Moment, moment
 from daskclust.mixture.kernels import Components
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.regularization import Regularization
@@ -51,7 +51,7 @@ class Climb:
             tol,
         )
         self.lower_bounds: list[float] = []  # the best mean log-likelihood after each pass
-        self.history: list[Mixture] = []  # of the accepted steps, if they can be drawn
+        self.history: list[Moment] = []  # of the accepted steps
         self.remaining = math.inf  # the estimated gain up to the optimum
         self._scored = self._plain = self._trial = start
         self.trial: Components = start.components()
@@ -81,7 +81,7 @@ class Climb:
             return
         self.lower_bounds.append(score)
         self._scored = self._trial
-        self.history += [self._scored] * is_recorded(self._scored)
+        self.history.append(moment(score, self._scored))
         self._plain = maximize(statistics, self._scored, self.kind, self.regularization)
         if self.tol > 0:
             self._record_step()

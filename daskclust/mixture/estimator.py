@@ -41,7 +41,7 @@ from daskclust.mixture.regularization import measure_columns
 from daskclust.mixture.search import best_start
 from daskclust.mixture.selection import Candidate, Criterion, criteria, select
 from daskclust.mixture.start import start_from_kmeans, start_from_means
-from daskclust.mixture.trials import Bench
+from daskclust.mixture.trials import Bench, Trial
 from daskclust.runtime import progress
 from daskclust.runtime.blas import one_blas_thread
 from daskclust.runtime.budget import current_budget
@@ -101,6 +101,7 @@ class GaussianMixture(DensityMixin, Estimator):
         "converged_",
         "lower_bounds_",
         "candidates_",
+        "sample_bounds_",
         "history_",
     )
 
@@ -197,7 +198,8 @@ class GaussianMixture(DensityMixin, Estimator):
         self.covariance_type_ = best.covariance_type
         self.covariances_ = covariances[self._kind.stored_part].copy()
         self.lower_bounds_, self.converged_ = best.climb.lower_bounds, best.climb.converged
-        self.history_ = pack_history([*best.climb.history, best.climb.mixture])
+        self.sample_bounds_ = [each.score for each in best.on_sample]
+        self.history_ = pack_history([*best.on_sample, *best.climb.history])
         self._warn(sorted({each.n_components for each in candidates}))
 
     def _candidates(self, rows: Rows) -> list[Candidate]:
@@ -211,23 +213,22 @@ class GaussianMixture(DensityMixin, Estimator):
             progress.describe(f"{k} {name} components")
             bench = Bench(sample, COVARIANCE_TYPES[name], regularization)
             given = self._given_start(k, name, rows.n_columns)
-            *earlier, start = remembered(
+            start, _, earlier = remembered(
                 f"{k} {name}", partial(self._start, bench, k, given, rng.spawn(1)[0])
             )
             climb = Climb(start, bench.kind, regularization, self.max_iter, self.tol)
-            climb.history += earlier
-            candidates.append(Candidate(k, name, climb))
+            candidates.append(Candidate(k, name, climb, earlier))
         return candidates
 
     def _start(
         self, bench: Bench, k: int, given: dict[str, np.ndarray], rng: np.random.Generator
-    ) -> list[Mixture]:
+    ) -> Trial:
         if self._is_warm:
-            return [self._mixture]
+            return Trial(self._mixture)
         if "means" in given:
-            return [start_from_means(given["means"], bench.kind)._replace(**given)]
+            return Trial(start_from_means(given["means"], bench.kind)._replace(**given))
         if given:
-            return [start_from_kmeans(bench, k, "raw", rng)._replace(**given)]
+            return Trial(start_from_kmeans(bench, k, rng)._replace(**given))
         return best_start(bench, k, self.n_init, rng)
 
     def _given_start(self, k: int, name: str, d: int) -> dict[str, np.ndarray]:

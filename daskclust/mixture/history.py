@@ -1,6 +1,7 @@
-"""The steps of a two-dimensional fit, kept as one array so that they can be animated."""
+"""The steps of a fit, as the report shows them. Those in two dimensions can be animated."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +10,18 @@ from daskclust.mixture.model import Mixture
 MOST_STEPS = 60
 
 
-def is_recorded(mixture: Mixture) -> bool:
-    return mixture.means.shape[1] == 2
+class Moment(NamedTuple):
+    score: float  # the mean log-likelihood
+    mixture: Mixture | None
 
 
-def pack_history(steps: Sequence[Mixture]) -> np.ndarray | None:
+def moment(score: float, mixture: Mixture) -> Moment:
+    return Moment(score, mixture if mixture.means.shape[1] == 2 else None)
+
+
+def pack_history(moments: Sequence[Moment]) -> np.ndarray | None:
     """Shape (steps, components, 7): the weight, the mean and the covariance matrix."""
-    if not is_recorded(steps[-1]):
+    if not (steps := [each.mixture for each in moments if each.mixture]):
         return None
     # The early steps move the most, so a long fit keeps more of those.
     kept = (

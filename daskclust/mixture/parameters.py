@@ -36,7 +36,12 @@ def choices(value: Any) -> list[Any]:
 
 Counts = Annotated[
     Count | Literal["auto"] | Annotated[list[Count], Field(min_length=1, max_length=MOST_COUNTS)],
-    BeforeValidator(listed),
+    BeforeValidator(
+        listed,
+        json_schema_input_type=Count
+        | list[Count]
+        | Annotated[str, Field(pattern=r"^(auto|\d+\.\.\d+)$")],
+    ),
     expecting(f"a count, 'auto', or up to {MOST_COUNTS} counts as a list or a range such as 2..12"),
 ]
 CovarianceNames = Annotated[

@@ -14,6 +14,7 @@ from daskclust.data.rows import Rows
 from daskclust.mixture import model
 from daskclust.mixture.covariance import COVARIANCE_TYPES
 from daskclust.mixture.em import Climb
+from daskclust.mixture.history import Moment
 from daskclust.mixture.kernels import Components
 from daskclust.mixture.statistics import Statistics, add, expect
 from daskclust.runtime import progress
@@ -29,6 +30,7 @@ class Candidate:
     n_components: int
     covariance_type: str
     climb: Climb
+    on_sample: Sequence[Moment]  # the steps that led to its start
 
 
 def criteria(k: int, d: int, covariance_type: str, score: float, n_rows: float) -> dict[str, float]:

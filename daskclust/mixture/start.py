@@ -30,24 +30,29 @@ def require_distinct_means(means: np.ndarray) -> None:
         raise InputError("means_init has equal rows, which EM cannot separate. Move one of them.")
 
 
-def start_from_kmeans(bench: Bench, k: int, view: str, rng: np.random.Generator) -> Mixture:
+def partitions(bench: Bench, view: str, rng: np.random.Generator, k: int) -> list[np.ndarray]:
+    """The labels from a few k-means runs, the tightest first."""
     sample = bench.sample.filled()
     values = frozen(VIEWS[view](sample))
     runs = (
         cluster_once(values, sample.weights, rng, k, max_iter=KMEANS_STEPS, tol=KMEANS_TOL)
         for _ in range(KMEANS_RUNS)
     )
-    centers = min(runs, key=lambda run: run.inertia).centers
-    return start_from_labels(bench._replace(sample=sample), nearest_centers(values, centers), k)
+    return [nearest_centers(values, run.centers) for run in sorted(runs, key=lambda run: run.inertia)]
+
+
+def start_from_kmeans(bench: Bench, k: int, rng: np.random.Generator) -> Mixture:
+    return start_from_labels(bench, partitions(bench, "raw", rng, k)[0], k)
 
 
 def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:
     """The weight, mean and scatter of each label's rows."""
-    (values, weights), kind = bench.sample, bench.kind
+    sample, kind = bench.sample.filled(), bench.kind
+    values, weights = sample
     means, scatters = [], []
     for label in range(k):
         chosen = labels == label
-        rows, own = bench.sample.subset(chosen) if chosen.any() else bench.sample
+        rows, own = sample.subset(chosen) if chosen.any() else sample
         means.append(rows[0] + own @ (rows - rows[0]))
         spread = (rows - means[-1]) * np.sqrt(own)[:, None]
         scatters.append(spread.T @ spread if kind.has_matrices else (spread**2).sum(axis=0))

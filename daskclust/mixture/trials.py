@@ -11,6 +11,7 @@ from daskclust.kmeans.sample import Sample
 from daskclust.mixture import model
 from daskclust.mixture.covariance import CovarianceType
 from daskclust.mixture.em import Climb
+from daskclust.mixture.history import Moment
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.regularization import Regularization
 from daskclust.mixture.statistics import expect
@@ -21,8 +22,8 @@ TRIAL_STEPS, TRIAL_TOL = 40, 1e-2
 
 class Trial(NamedTuple):
     mixture: Mixture
-    score: float
-    history: Sequence[Mixture] = ()
+    score: float = -np.inf
+    history: Sequence[Moment] = ()
 
 
 class Bench(NamedTuple):
@@ -42,7 +43,7 @@ class Bench(NamedTuple):
             score = climb.lower_bounds[-1] - self._unearned(climb.mixture)
             return Trial(climb.mixture, score, climb.history)
         except InputError:  # a component collapsed, which only reg_covar=0 allows
-            return Trial(start, -np.inf)
+            return Trial(start)
 
     def _unearned(self, mixture: Mixture) -> float:
         """The log-likelihood per row that comes from spikes, or from too few rows for a matrix."""

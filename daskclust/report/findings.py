@@ -19,8 +19,8 @@ from daskclust.results.tables import centers
 
 MOST_DRAWN = 100  # clusters
 _DRAWN_ATTRIBUTES = (
-    "weights_", "means_", "covariances_", "covariance_type_", "lower_bounds_", "history_",
-    "dendrogram_", "label_of_group_", "clusters_by_layer_",
+    "weights_", "means_", "covariances_", "covariance_type_", "lower_bounds_", "sample_bounds_",
+    "history_", "dendrogram_", "label_of_group_", "clusters_by_layer_",
 )  # fmt: skip
 
 
@@ -83,10 +83,9 @@ class Findings:
 
     @cached_property
     def _whole(self) -> np.ndarray:
-        """Sampled rows that have any value and belong to a drawn cluster or to none."""
-        is_drawn = np.isin(self.profile.sample_labels, [*self.drawn, -1])
+        """The sampled rows, except those that were dropped."""
         has_gaps = np.isnan(self.profile.sample_values).any(axis=1)
-        return is_drawn & ~(has_gaps & (self.profile.sample_labels < 0))
+        return ~(has_gaps & (self.profile.sample_labels < 0))
 
     @cached_property
     def labels(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from daskclust.mixture.history import unpack_history
 from daskclust.mixture.model import Mixture, probabilities
 from daskclust.report.findings import Findings
 from daskclust.report.overview import draw_ellipses, draw_rows, mixture_density
-from daskclust.report.style import HALF, INK, MUTED, Panel, new_axes, plain
+from daskclust.report.style import HALF, INK, MUTED, PALE, Panel, new_axes, plain
 from daskclust.runtime.jit import frozen
 
 SURE = 0.9
@@ -44,9 +44,7 @@ def mixture_panels(found: Findings) -> Iterator[Panel]:
         )
     certainty = probabilities(mixture.components(), frozen(found.values)).max(axis=1)
     share = np.average(certainty >= SURE, weights=found.shares)
-    caption = (
-        f"{share:.0%} of the rows belong to their cluster with a probability of at least {SURE}."
-    )
+    caption = f"{share:.0%} of the rows have a probability of at least {SURE}."
     yield Panel(
         "certainty",
         "method",
@@ -54,9 +52,7 @@ def mixture_panels(found: Findings) -> Iterator[Panel]:
         caption,
         partial(_certainty, found, certainty),
     )
-    caption = (
-        "The passes over all rows. They start from the best fit to a sample, so few are needed."
-    )
+    caption = "A dip on the sample is a move that merges two components and splits another."
     yield Panel(
         "likelihood", "method", "Likelihood by iteration", caption, partial(_likelihood, found)
     )
@@ -130,7 +126,7 @@ def _candidates(found: Findings, candidates: list[dict[str, Any]], criterion: st
                 *zip(*own, strict=True),
                 marker=marker,
                 markersize=4,
-                color=INK if is_chosen else "#9CA3AF",
+                color=INK if is_chosen else PALE,
                 label=name,
                 linewidth=1,
             )
@@ -155,16 +151,16 @@ def _certainty(found: Findings, certainty: np.ndarray) -> Figure:
 
 def _likelihood(found: Findings) -> Figure:
     figure, axes = new_axes()
-    bounds = found.model["lower_bounds_"]
+    first, bounds = found.model["sample_bounds_"], found.model["lower_bounds_"]
+    style = {"marker": "o" if len(first) + len(bounds) < 80 else "", "markersize": 3}
+    if first:
+        axes.plot(np.arange(len(first)) + 1, first, color=PALE, label="on the sample", **style)
     axes.plot(
-        range(1, len(bounds) + 1),
-        bounds,
-        color=INK,
-        marker="o" if len(bounds) < 60 else "",
-        markersize=4,
+        np.arange(len(bounds)) + len(first) + 1, bounds, color=INK, label="on all rows", **style
     )
-    axes.set(xlabel="pass", ylabel="mean log-likelihood", xlim=(0.5, len(bounds) + 0.5))
-    if np.ptp(bounds) < 1e-4:  # an axis of ten digits would show nothing but rounding
+    axes.set(xlabel="iteration", ylabel="mean log-likelihood")
+    axes.legend(loc="lower right")
+    if np.ptp([*first, *bounds]) < 1e-4:  # an axis of ten digits would show nothing but rounding
         axes.set_ylim(min(bounds) - 1e-3, max(bounds) + 1e-3)
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

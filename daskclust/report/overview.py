@@ -25,7 +25,7 @@ from daskclust.report.style import (
 from daskclust.runtime.jit import frozen
 
 MOST_COLUMNS, MOST_WRITTEN_CELLS, STRONGEST_CONTRAST = 20, 330, 2.5
-FEWEST_IN_A_SPECTRUM = 40
+MOST_LINES, FEWEST_IN_A_SPECTRUM = 30, 40
 
 
 def overview_panels(found: Findings) -> Iterator[Panel]:
@@ -35,8 +35,8 @@ def overview_panels(found: Findings) -> Iterator[Panel]:
         "centres",
         "answer",
         "Cluster centres",
-        "Colour is the distance from the overall mean, in standard deviations. Numbers are in the "
-        f"input's units, as in clusters.csv.{which}",
+        "Colour is the distance from the overall mean, in standard deviations. The centres are "
+        f"in the input's units, and all are in clusters.csv.{which}",
         partial(_heat_map, found),
     )
     if d >= FEWEST_IN_A_SPECTRUM and _axis_of(found) is not None:
@@ -64,7 +64,7 @@ def draw_rows(axes: Any, found: Findings, faint: bool = False) -> None:
     points, titles = found.projection.points, found.projection.titles
     # Rows without a cluster go underneath. The rest are mixed, so that no cluster hides another.
     order = np.argsort(np.random.default_rng(0).random(len(points)) - (found.labels < 0))
-    size = np.clip(12_000 / len(points), 3, 26) * (0.5 if faint else 1)
+    size = np.clip(20_000 / len(points), 5, 26) * (0.5 if faint else 1)
     colors = to_rgba_array(found.colors, 0.35 if faint else 0.8)[found.labels[order]]
     axes.scatter(*points[order].T, s=size, c=colors, linewidths=0, rasterized=True)
     axes.set(xlabel=plain(titles[0], 60), ylabel=plain(titles[1], 60))
@@ -95,10 +95,23 @@ def _scatter(found: Findings) -> Figure:
             axes.autoscale_view()
             axes.autoscale(False)
             draw_ellipses(axes, found, found.mixture, found.colors)
-    halo = [withStroke(linewidth=3, foreground="white")]
-    for label in labels:
-        style = {"size": 12 if len(labels) <= 30 else 8, "weight": "bold", "path_effects": halo}
-        axes.text(*places[label], str(label), ha="center", va="center", in_layout=False, **style)
+    size = 12 if len(labels) <= 30 else 8
+    style = {
+        "size": size,
+        "weight": "bold",
+        "path_effects": [withStroke(linewidth=3, foreground="white")],
+    }
+    room = np.ptp(points, axis=0) * size * 0.003
+    taken: list[np.ndarray] = []
+    for label in sorted(labels, key=lambda each: -found.sizes[each]):
+        # Where many numbers would overlap, the larger cluster keeps its own.
+        if len(labels) <= 30 or all(
+            (abs(found.places[label] - each) > room).any() for each in taken
+        ):
+            axes.text(
+                *places[label], str(label), ha="center", va="center", in_layout=False, **style
+            )
+            taken.append(found.places[label])
     return figure
 
 
@@ -140,26 +153,28 @@ def _heat_map(found: Findings) -> Figure:
     columns = _telling_columns(contrasts)
     contrasts, k = contrasts[:, columns], len(contrasts)
     names = [plain(found.names[column]) for column in columns]
-    is_slanted = max(map(len, names)) * len(names) > 100
-    height = k * (0.3 if k <= 40 else 0.11) + 0.6 + 0.045 * max(map(len, names)) * is_slanted
-    figure, axes = new_axes(min(2.4 + 1.1 * len(columns), FULL), max(height, 1.8))
-    image = axes.imshow(
-        contrasts, "RdBu_r", aspect="auto", vmin=-STRONGEST_CONTRAST, vmax=STRONGEST_CONTRAST
-    )
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
-    axes.set_xticks(range(len(names)), names, **slant)
-    cluster_ticks(axes, "y", found.drawn.tolist(), found.colors)
-    axes.set_ylabel("cluster")
+    colors = {"cmap": "RdBu_r", "vmin": -STRONGEST_CONTRAST, "vmax": STRONGEST_CONTRAST}
+    if is_turned := k > MOST_LINES:
+        figure, axes = new_axes(FULL, height := max(0.3 * len(names) + 0.9, 1.8))
+        axes.set_yticks(range(len(names)), names)
+    else:
+        is_slanted = (longest := max(map(len, names))) * len(names) > 100
+        height = max(0.3 * k + 0.6 + 0.045 * longest * is_slanted, 1.8)
+        figure, axes = new_axes(min(2.4 + 1.1 * len(names), FULL), height)
+        slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+        axes.set_xticks(range(len(names)), names, **slant)
+    image = axes.imshow(contrasts.T if is_turned else contrasts, aspect="auto", **colors)
+    cluster_ticks(axes, "x" if is_turned else "y", found.drawn.tolist(), found.colors)
     axes.spines[:].set_visible(False)
-    if contrasts.size <= MOST_WRITTEN_CELLS and k <= 40:
+    if contrasts.size <= MOST_WRITTEN_CELLS and not is_turned:
         centers = found.centers[found.drawn][:, columns]
         spreads = np.nan_to_num(np.fmax.reduce(centers) - np.fmin.reduce(centers))
         texts = [list(map(number, row, spreads)) for row in centers]
         write_cells(axes, texts, np.abs(contrasts) > 0.6 * STRONGEST_CONTRAST)
-    length = min(1, 2.5 / height)
-    figure.colorbar(
-        image, shrink=length, anchor=(0, 1), aspect=8 * min(height, 2.5), pad=0.02, ticks=[-2, 0, 2]
-    ).outline.set_visible(False)
+    length = min(height, 2.5)
+    bar = figure.colorbar(image, shrink=length / height, anchor=(0, 1), aspect=8 * length, pad=0.02)
+    bar.set_ticks([-2, 0, 2])
+    bar.ax.spines[:].set_visible(False)
     return figure
 
 

@@ -81,16 +81,15 @@ def _webp(image: Image.Image) -> bytes:
 
 
 def _attention(found: Findings) -> Iterator[str]:
-    summary = found.summary
+    summary, options = found.summary, found.summary["parameters"]
     yield from summary["warnings"]
     if count := summary["rows_without_cluster"]:
-        cause = "are noise" if summary["parameters"].get("noise") else "lack values"
+        cause = " or ".join(
+            ["are noise"] * bool(options.get("noise"))
+            + ["lack values"] * (options["missing"] != "error")
+        )
         yield f"{count:,} rows ({count / summary['n_rows']:.1%}) {cause}, and have the label -1."
-    if (
-        len(found.sizes) == 1
-        and summary["method"] == "legclust"
-        and not summary["parameters"]["n_clusters"]
-    ):
+    if len(found.sizes) == 1 and summary["method"] == "legclust" and not options["n_clusters"]:
         yield "No split is convincing. Clusters that overlap need a count (-k), or a mixture."
     if empty := int((found.sizes == 0).sum()):
         yield f"{empty:,} of the clusters hold no rows."
@@ -113,16 +112,17 @@ def _traits(found: Findings, label: int) -> Iterator[dict[str, Any]]:
         found.contrasts[label],
         found.preprocessing.where("angle") if found.preprocessing else [],
     )
-    for column in np.argsort(-np.abs(contrasts), kind="stable")[:MOST_TRAITS]:
-        if abs(contrasts[column]) >= NOTABLE:
-            centers = found.centers[found.drawn, column]
-            yield {
-                "side": "" if column in angles else "high" if contrasts[column] > 0 else "low",
-                "name": found.names[column][:80],
-                "value": number(
-                    found.centers[label, column], np.nanmax(centers) - np.nanmin(centers)
-                ),
-            }
+    strongest = np.argsort(-np.abs(contrasts), kind="stable")[:MOST_TRAITS]
+    for column in strongest[
+        np.abs(contrasts[strongest]) >= min(NOTABLE, abs(contrasts[strongest[0]]))
+    ]:
+        centers, contrast = found.centers[found.drawn, column], contrasts[column]
+        side = "mid" if abs(contrast) < NOTABLE else "high" if contrast > 0 else "low"
+        yield {
+            "side": "" if column in angles else side,
+            "name": found.names[column][:80],
+            "value": number(found.centers[label, column], np.nanmax(centers) - np.nanmin(centers)),
+        }
 
 
 def _other_cuts(found: Findings, model: str, home: str) -> Iterator[dict[str, Any]]:
@@ -138,6 +138,6 @@ def _other_cuts(found: Findings, model: str, home: str) -> Iterator[dict[str, An
 def _yaml(values: dict[str, Any]) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.default_flow_style, yaml.width = False, 1000
+    yaml.default_flow_style, yaml.width = None, 1000
     yaml.dump(values, text)
     return text.getvalue()

@@ -63,7 +63,10 @@ def _silhouettes(found: Findings) -> np.ndarray | None:
     labels, values = found.labels[rows], found.filled[rows]
     if not 1 < len(set(labels)) < len(rows):
         return None
-    widths = silhouette_samples(values - values.mean(axis=0), labels)
+    values = values - values.mean(axis=0)
+    if found.mixture and found.mixture.covariances.shape[1] > 1:  # which is blind to units
+        values /= np.where(values.any(axis=0), values.std(axis=0), 1)
+    widths = silhouette_samples(values, labels)
     return np.array(
         [widths[labels == each].mean() if each in labels else 0 for each in found.drawn]
     )
@@ -96,7 +99,6 @@ def _contingency(found: Findings, truth: dict[str, Any]) -> Figure:
     axes.imshow(shares, "Greys", aspect="auto", vmin=0, vmax=1.15)
     axes.set_yticks(range(len(classes)), [plain(truth["classes"][each]) for each in classes])
     cluster_ticks(axes, "x", labels, found.colors)
-    axes.set_xlabel("cluster")
     if shares.size <= MOST_WRITTEN_CELLS and len(labels) <= 24:
         texts = [
             [f"{count:,}" if count else "" for count in row] for row in counts[classes][:, labels]

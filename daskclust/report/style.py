@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 # From the colour-blind safe sets of Okabe and Ito, and of Paul Tol.
 PALETTE = (
-    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9",
-    "#D55E00", "#332288", "#DDCC77", "#882255", "#555555",
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00",
+    "#332288", "#DDCC77", "#882255", "#555555", "#999933", "#44AA99",
 )  # fmt: skip
-NO_CLUSTER, INK, MUTED = "#C4C4C4", "#1F2430", "#6B7280"
+NO_CLUSTER, INK, MUTED, PALE = "#C4C4C4", "#1F2430", "#6B7280", "#9CA3AF"
 HALF, FULL = 5.2, 10.6  # inches
 LONGEST_NAME = 26
 
@@ -72,9 +72,10 @@ def cluster_ticks(axes: Axes, side: str, labels: Sequence[int], colors: np.ndarr
     """Each cluster's number, with a tick in its colour."""
     axis = getattr(axes, f"{side}axis")
     axis.set_ticks(range(len(labels)), [str(label) if label >= 0 else "none" for label in labels])
-    axis.set_tick_params(
-        length=7, width=6 if len(labels) <= 40 else 4, labelsize=9 if len(labels) <= 40 else 6
-    )
+    axis.set_label_text("cluster")
+    is_crowded = len(labels) > 30
+    axis.set_tick_params(length=7, width=4 if is_crowded else 6, labelsize=6 if is_crowded else 9)
+    axis.set_tick_params(labelrotation=90 * is_crowded)
     for tick, label in zip(axis.get_major_ticks(), labels, strict=True):
         tick.tick1line.set_markeredgecolor(colors[label])
 

@@ -12,7 +12,7 @@ from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.report.findings import Findings
 from daskclust.report.style import FULL, INK, MUTED, Panel, new_axes
 
-MOST_LEAVES = 240
+MOST_LEAVES, MOST_NUMBERED = 240, 40
 
 
 def legclust_panels(found: Findings) -> Iterator[Panel]:
@@ -80,7 +80,6 @@ def _dendrogram(found: Findings, tree: Dendrogram) -> Figure:
         yscale="log",
         ylim=(bottom, 1.2),
         xlim=(-1, n_leaves),
-        xlabel="cluster",
         ylabel="number of clusters",
     )
     axes.yaxis.set(
@@ -88,8 +87,9 @@ def _dendrogram(found: Findings, tree: Dendrogram) -> Figure:
         minor_locator=NullLocator(),
         major_formatter="{x:.0f}",
     )
-    crowded = {"size": 6, "rotation": 90} if k > 30 else {}
-    axes.set_xticks(list(numbers.values()), list(map(str, numbers)), **crowded)
+    numbered = numbers if k <= MOST_NUMBERED else {}
+    axes.set_xticks(list(numbered.values()), list(map(str, numbered)), size=9 if k <= 25 else 7)
+    axes.set_xlabel("cluster" * bool(numbered))
     axes.tick_params(axis="x", length=0)
     axes.spines["bottom"].set_visible(False)
     return figure

@@ -1,6 +1,8 @@
 """The cores and memory that this process may call its own. In a batch job, those are the job's."""
 
 import os
+import time
+from functools import lru_cache
 
 import psutil
 from dask.system import CPU_COUNT
@@ -28,12 +30,18 @@ def available_memory() -> int:
     if mebibytes:
         return int(SHARE_OF_JOB * mebibytes * 2**20)
     return int(
-        SHARE_OF_MACHINE * min(psutil.virtual_memory().available, MEMORY_LIMIT) / _tasks_here()
+        SHARE_OF_MACHINE * _free_bytes(int(time.monotonic())) / _tasks_here()
     )
 
 
 def job_id() -> str | None:
     return os.environ.get("SLURM_JOB_ID") or os.environ.get("PBS_JOBID")
+
+
+@lru_cache(maxsize=1)
+def _free_bytes(_second: int) -> int:
+    """Every pass asks, so an answer serves for a moment."""
+    return min(psutil.virtual_memory().available, MEMORY_LIMIT)
 
 
 def _tasks_here() -> int:

@@ -17,7 +17,7 @@ def _bytes(size: Any) -> int:
         raise ValueError("Input should be a size, such as 4GiB or 500MB") from None
 
 
-ByteSize = Annotated[int, BeforeValidator(_bytes)]
+ByteSize = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str | int)]
 
 
 class Settings(BaseModel):

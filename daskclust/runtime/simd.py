@@ -223,7 +223,7 @@ def to_float32(_: Any, first: Any, second: Any) -> Any:
     kind = _Vector(2 * WIDE, types.float32)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fptrunc(_pick(builder, *values, range(2 * WIDE)), kind.llvm)
+        return builder.fptrunc(_pick(builder, values[0], values[1], range(2 * WIDE)), kind.llvm)
 
     return kind(first, second), emit
 

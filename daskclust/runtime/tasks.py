@@ -7,7 +7,6 @@ than the kernels spend on a pass over a million rows.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import count
@@ -18,13 +17,15 @@ import dask.array as da
 import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
+from dask.local import get_async, get_sync
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, Future, as_completed
 from numpy.typing import DTypeLike
 
 from daskclust.runtime import progress
-from daskclust.runtime.budget import MIB, active_client, current_budget
+from daskclust.runtime.budget import MIB, active_client, local_threads
+from daskclust.runtime.threads import borrowed_threads
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -137,13 +138,14 @@ def _run(graph: Graph, keys: list[Any], counted: list[Any]) -> Sequence[Any]:
             progress.report(next(finished), len(watched))
 
     get = get_scheduler() or dask.threaded.get
-    callbacks = [(None, None, None, after_task, None)] if progress.is_watched() else None
-    workers = current_budget().workers
-    # With a pool of its own, a failed run waits for its tasks before their files are removed.
-    with ThreadPoolExecutor(workers) as pool:
-        options = {"pool": pool} if get is dask.threaded.get else {"num_workers": workers}
-        results: Sequence[Any] = get(graph, keys, callbacks=callbacks, **options)
-    return results
+    callbacks = [(None, None, None, after_task, None)] if progress.is_watched() else []
+    if get is not dask.threaded.get:
+        return get(graph, keys, callbacks=callbacks, num_workers=local_threads())
+    if len(graph) == 1:  # waking a thread would take longer than many a task
+        return get_sync(graph, keys, callbacks=callbacks)
+    with borrowed_threads(workers := local_threads()) as submit:
+        # With tasks queued ahead, no thread idles while this one hands out the next.
+        return get_async(submit, 2 * workers, graph, keys, callbacks=callbacks)
 
 
 def _run_on_cluster(client: Client, graph: Graph, keys: list[Any], counted: list[Any]) -> list[Any]:

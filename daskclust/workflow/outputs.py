@@ -49,7 +49,7 @@ def write_outcome(step: Step, outcome: Outcome, output: Output, folder: Path) ->
     with progress.stage("write"):
         for extra in step.extras:
             write_array(
-                folder / extra.file, extra.compute(model, data and data.rows(model.gap_rule))
+                folder / extra.file, extra.compute(model, data and data.rows(model.missing))
             )
         if step.writes_model:
             write_model(model, folder / MODEL)
@@ -73,14 +73,14 @@ def write_outcome(step: Step, outcome: Outcome, output: Output, folder: Path) ->
 def _write_tables(
     model: Estimator, data: Dataset, sizes: list[int], output: Output, folder: Path
 ) -> dict[str, Any]:
-    rows, labels = data.rows(model.gap_rule), open_array(folder / LABELS)
+    rows, labels = data.rows(model.missing), open_array(folder / LABELS)
     if rows.preprocessing and rows.preprocessing.axes is not None:
         unprojected = rows.preprocessing._replace(axes=None)
         rows = data.outline.but(
             preprocessing=unprojected, missing=rows.missing, weights=rows.weights
         )
     profile = measure_profile(rows, folder / LABELS, sizes, data.file_sizes)
-    write_profile(folder / PROFILE, profile, data.rows(model.gap_rule).preprocessing)
+    write_profile(folder / PROFILE, profile, data.rows(model.missing).preprocessing)
     tables.write_cluster_tables(folder, profile, data, rows)
     exports.write_label_table(folder, data, labels)
     exports.write_labels_per_file(folder, _label_files(output, data.files), data, labels)

@@ -6,7 +6,6 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from daskclust.errors import InputError, spelling_hint
-from daskclust.inputs.files import WINE_EXAMPLE
 from daskclust.locations import absolute, locate
 
 _PATH_KEYS = ("path", "model", "warm_start", "scratch", "scheduler_file")
@@ -54,7 +53,7 @@ def _in_step(values: dict[str, Any], keys: list[str], override: str) -> list[Any
 def _value(key: str, text: str, override: str) -> Any:
     if key in _PATH_KEYS and text and not text.startswith("["):
         # Unlike a path in the file, it is relative to the current folder.
-        return text if text == WINE_EXAMPLE else str(absolute(locate(text)))
+        return str(absolute(locate(text)))
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError:

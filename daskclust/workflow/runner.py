@@ -15,7 +15,7 @@ from daskclust.cluster.start import activated
 from daskclust.data import checkpoints
 from daskclust.errors import InputError, shown
 from daskclust.inputs.dataset import Dataset
-from daskclust.inputs.files import WINE_EXAMPLE
+from daskclust.locations import WINE_EXAMPLE
 from daskclust.results.arrays import open_array
 from daskclust.results.folder import REPORT, SUMMARY, ResultFolder, read_summary, write_summary
 from daskclust.results.models import LABELS

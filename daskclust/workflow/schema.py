@@ -16,15 +16,16 @@ from pydantic import (
 from daskclust.errors import InputError
 from daskclust.estimator import Seed
 from daskclust.inputs.dataset import Dataset
-from daskclust.inputs.files import WINE_EXAMPLE, find_files
+from daskclust.inputs.files import find_files
 from daskclust.inputs.options import Preprocess, Reading
+from daskclust.locations import WINE_EXAMPLE
 from daskclust.validation import (
     AS_TEXT,
-    ONE_OR_MORE,
     FilePath,
     Section,
     from_file_folder,
     mistake_at,
+    one_or_more,
 )
 from daskclust.workflow.steps import AnyStep, Step
 
@@ -39,13 +40,14 @@ InputPath = Annotated[Path, PlainValidator(_input_path, json_schema_input_type=s
 
 
 class Input(Reading):
-    path: Annotated[list[InputPath], Field(min_length=1), ONE_OR_MORE]
+    path: Annotated[list[InputPath], Field(min_length=1), one_or_more(str)]
 
     def opened(self, preprocess: Preprocess) -> Dataset:
         return Dataset(self.path, self, preprocess)
 
     def resolved(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True)
+        values = self.model_dump(mode="json", exclude_defaults=True)
+        return {"path": values["path"], **values}
 
 
 class Output(Section):
@@ -68,11 +70,18 @@ def _path_alone(value: Any) -> Any:
 
 
 class Workflow(Section):
-    input: Annotated[Input, BeforeValidator(_path_alone)] | None = None
+    input: (
+        Annotated[
+            Input, BeforeValidator(_path_alone, json_schema_input_type=str | list[str] | Input)
+        ]
+        | None
+    ) = None
     preprocess: Preprocess = Preprocess()
     seed: Seed = 0
     steps: list[AnyStep] = Field(min_length=1)
-    output: Annotated[Output, BeforeValidator(_path_alone)] = Output()
+    output: Annotated[Output, BeforeValidator(_path_alone, json_schema_input_type=str | Output)] = (
+        Output()
+    )
 
     @model_validator(mode="after")
     def _require_consistent_steps(self) -> Self:
@@ -94,9 +103,11 @@ class Workflow(Section):
 
     def resolved(self) -> dict[str, Any]:
         """As plain values that run it again from any folder."""
-        return self.model_dump(mode="json", exclude_defaults=True, fallback=np.ndarray.tolist) | {
-            "seed": self.seed
-        }
+        values = self.model_dump(mode="json", exclude_defaults=True, fallback=np.ndarray.tolist)
+        values["steps"] = [{"method": step["method"], **step} for step in values["steps"]]
+        return (
+            values | ({"input": self.input.resolved()} if self.input else {}) | {"seed": self.seed}
+        )
 
     def subfolder(self, step: Step) -> str:
         """The prefix of a step's files in the output."""

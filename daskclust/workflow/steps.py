@@ -112,7 +112,7 @@ class FitStep(Step):
 
     def run(self, data: Dataset, seed: int) -> Outcome:
         model = self.estimator(seed)
-        rows = data.keep_in_memory(model.gap_rule)
+        rows = data.keep_in_memory(model.missing)
         return Outcome(model, data, model.fit_predict(rows), model.fit_summary(rows))
 
 
@@ -204,7 +204,7 @@ class PredictStep(StoredModelStep):
 
     def run(self, data: Dataset, seed: int) -> Outcome:
         data = self.stored.model_data(data)
-        return Outcome(self.stored, data, self.stored.predict(data.rows(self.stored.gap_rule)), {})
+        return Outcome(self.stored, data, self.stored.predict(data.rows(self.stored.missing)), {})
 
 
 class CutStep(StoredModelStep):

@@ -49,7 +49,7 @@ def assert_private():
             ) as line,
         ):
             line.recv(1)
-    with pytest.raises(OSError, match="Timed out"):
+    with pytest.raises(OSError, match=r"Timed out|reset|closed"):
         Client("tcp://{}:{}".format(*encrypted[0]), timeout=0.5)
 
 

@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pytest
 from samples import BLOBS, CENTERS, TRUTH, ari
@@ -124,3 +125,17 @@ def test_noise_is_labelled_on_request():
     assert (model.labels_[:600] == -1).mean() < 0.05
     np.testing.assert_array_equal(model.cut(2) == -1, model.labels_ == -1)
     assert model.predict([[0, 0], [-30, 0]]).tolist() == [model.labels_[0], -1]
+
+
+@pytest.mark.parametrize("merge", ["dendrogram", "pairwise"])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_rows_with_gaps_are_dropped_on_request(merge, lazy):
+    X = BLOBS.copy()
+    X[::7, 0] = X[100:350, 1] = np.nan
+    kept = np.flatnonzero(~np.isnan(X).any(axis=1))
+    expected = LEGClust(merge=merge).fit(X[kept])
+    model = LEGClust(merge=merge, missing="drop").fit(da.from_array(X, chunks=50) if lazy else X)
+    labels = np.asarray(model.labels_)
+    np.testing.assert_array_equal(labels[kept], expected.labels_)
+    np.testing.assert_array_equal(np.asarray(model.layers_)[kept], kept[expected.layers_])
+    assert set(np.delete(labels, kept)) == set(np.delete(model.predict(X), kept)) == {-1}

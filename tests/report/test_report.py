@@ -47,7 +47,8 @@ def test_users_text_stays_text(hostile):
 def test_a_browser_finds_no_error_and_asks_for_nothing(hostile, tmp_path):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    quiet = "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync"
+    quiet = "headless disable-gpu no-first-run disable-sync "
+    quiet += "disable-background-networking disable-component-update"
     for flag in (
         *quiet.split(),
         f"user-data-dir={tmp_path / 'browser'}",

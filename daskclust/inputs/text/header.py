@@ -113,7 +113,7 @@ def _aligned(line: Line, first_line: int, block: Block, numeric: list[int], orig
     if len(names) == block.filled_width - 1 and are_row_names and len(set(labels)) == len(labels):
         note = (
             f"The header has {len(names)} names for {len(names) + 1} columns. As in R, the first "
-            f"column is taken for row names: column 1 is {names[0]!r}, the last {names[-1]!r}."
+            f"column is taken for row names, and {names[-1]!r} is the last column."
         )
         return Header(_padded(["", *names], width), first_line, line, note)
     raise InputError(

@@ -25,7 +25,7 @@ from daskclust.inputs.text.parser import LineError, Parser
 from daskclust.inputs.text.simulation import FIELDS, colvar_columns, xvg_columns
 from daskclust.inputs.text.stream import HEAD_BYTES, Opener, TextStream, decoded, open_bytes
 from daskclust.runtime import progress
-from daskclust.runtime.pipeline import map_in_order
+from daskclust.runtime.threads import map_in_order
 
 T = TypeVar("T")
 
