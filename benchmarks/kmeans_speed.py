@@ -42,8 +42,8 @@ def main():
             targets.at_least(label, theirs / ours, ratio)
         fits = [kind(k, random_state=0) for kind in (KMeans, cluster.KMeans)]
         seconds = [best_time(partial(each.fit, X), 1) for each in fits]
-        label = f"{case}: inertia over scikit-learn's ({seconds[0]:.2f} s, {seconds[1]:.2f} s)"
-        targets.at_most(label, fits[0].inertia_ / fits[1].inertia_, 1)
+        label = f"{case}: extra inertia in ppm ({seconds[0]:.2f} s, {seconds[1]:.2f} s)"
+        targets.at_most(label, round(1e6 * (fits[0].inertia_ / fits[1].inertia_ - 1), 3), 0)
     targets.finish()
 
 

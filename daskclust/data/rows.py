@@ -99,7 +99,9 @@ class Rows:
         most = (budget.task - source.decode_bytes) // (BLOCK_COPIES * row_bytes)
         # Equally many blocks for each worker, so that none waits for another.
         rounds = max(math.ceil(self.n_rows * row_bytes / (BLOCK_BYTES * budget.workers)), 2)
-        wanted = max(math.ceil(self.n_rows / (rounds * budget.workers)), SMALLEST_BLOCK_BYTES // row_bytes)
+        wanted = max(
+            math.ceil(self.n_rows / (rounds * budget.workers)), SMALLEST_BLOCK_BYTES // row_bytes
+        )
         wanted = min(wanted, most)
         # Splitting a stored chunk means decoding it twice, so that is done only if it must be.
         longest = most if source.decode_bytes or self.is_resident else wanted

@@ -70,7 +70,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         init: Init = "k-means++",
         n_init: Count = 4,
         max_iter: Count = 300,
-        tol: NonNegative = 1e-4,
+        tol: NonNegative = 1e-5,
         missing: Literal["error", "drop"] = "error",
         random_state: RandomState = None,
     ) -> None:

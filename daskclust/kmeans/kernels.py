@@ -25,6 +25,7 @@ from daskclust.runtime.simd import (
     smaller,
     store,
     to_float32,
+    to_int32,
     total,
     where,
     wide,
@@ -34,10 +35,12 @@ from daskclust.runtime.tiles import TILE, fill_tile, squared_distance
 
 # The product takes this many centres at a time.
 CENTER_STEP = 4
+# Few enough rows at a time that they stay in the nearest cache until they are added up.
+ROW_STEP = 2 * WIDE
 
 
 class Centers(NamedTuple):
-    exact: np.ndarray  # (k, d)
+    exact: np.ndarray  # its lines are padded to whole vectors
     origin: np.ndarray
     scale: float
     rough: np.ndarray  # float32: minus the scaled offsets from the origin, each under 1 long
@@ -47,15 +50,14 @@ class Centers(NamedTuple):
 class Workspace(NamedTuple):
     tile: np.ndarray
     rough: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin
-    nearest: np.ndarray  # for each row of the tile
-    guesses: np.ndarray  # float32: the same from the product
+    nearest: np.ndarray  # int32
 
 
 @kernel
 def assign(block: np.ndarray, centers: Centers, space: Workspace, labels: np.ndarray) -> None:
-    for start in range(0, len(block), TILE):
-        for row in range(_assign_tile(block, start, centers, space)):
-            labels[start + row] = item(space.nearest, (row,))
+    for start in range(0, len(block), ROW_STEP):
+        for row in range(_assign_rows(block, start, centers, space)):
+            labels[np.uint64(start + row)] = item(space.nearest, (row,))
 
 
 @kernel
@@ -74,17 +76,16 @@ def accumulate(
     inertia, n_columns = narrow(0.0), block.shape[1]
     rest = n_columns % LANES
     whole = n_columns - rest
-    for start in range(0, len(block), TILE):
-        for row in range(start, start + _assign_tile(block, start, centers, space)):
-            center = np.uint32(np.int32(item(space.nearest, (row - start,))))
+    for start in range(0, len(block), ROW_STEP):
+        for row in range(start, start + _assign_rows(block, start, centers, space)):
+            center = np.uint32(item(space.nearest, (row - start,)))
             weight, squares = item(weights, (row,)) if len(weights) else 1.0, narrow(0.0)
             counts[center] += weight
             for column in range(0, whole, LANES):
                 offset = load(block, (row, column)) - load(centers.exact, (center, column))
                 squares = _add(offset, weight, offsets, (center, column), squares)
             if rest:
-                last = load_first(block, (row, whole), rest)
-                tail = last - load_first(centers.exact, (center, whole), rest)
+                tail = load_first(block, (row, whole), rest) - load(centers.exact, (center, whole))
                 squares = _add(tail, weight, offsets, (center, whole), squares)
             inertia = fma(squares, weight, inertia)
     return total(inertia)
@@ -98,30 +99,25 @@ def _add(
     return fma(offset, offset, squares)
 
 
-@kernel
-def _assign_tile(block: np.ndarray, start: int, centers: Centers, space: Workspace) -> int:
-    """Fill `space.nearest`, and return the number of rows."""
-    count, n_columns = fill_tile(block, start, space.tile), block.shape[1]
-    upcoming, fetched = block[start + TILE : start + 2 * TILE], 0
-    per_step = -(-2 * WIDE * n_columns * CENTER_STEP // len(centers.rough))
-    for row in range(0, count, 2 * WIDE):
-        lengths = _roughen(row, centers, space)
-        ranking = (wide_float32(0.0), wide_float32(np.inf), wide_float32(np.inf))
-        for first in range(0, len(centers.rough), CENTER_STEP):
-            fetched = prefetch(upcoming, fetched, per_step)
-            a, b, c, d = _scores(first, centers, space)
-            ranking = _ranked(b, first + 1, _ranked(a, first, ranking))
-            ranking = _ranked(d, first + 3, _ranked(c, first + 2, ranking))
-        nearest, least, second = ranking
-        # Twice the error of a score is under (d + 4) roundings of 2 + the row's squared length.
-        is_sure = (lengths + 2.0) * ((n_columns + 4) * 2.0**-23) < second - least
-        if any_lane(where(is_sure, wide_float32(0.0), 1.0) == 1.0):
-            _assign_exactly(row, centers.exact, space)
-            _assign_exactly(row + WIDE, centers.exact, space)
-        else:
-            store(space.guesses, (0,), nearest)
-            for lane in range(2 * WIDE):
-                space.nearest[np.uint32(row + lane)] = item(space.guesses, (lane,))
+@inline
+def _assign_rows(block: np.ndarray, start: int, centers: Centers, space: Workspace) -> int:
+    """Fill `space.nearest` for one step of rows, and return their number."""
+    count, n_columns = fill_tile(block[start : start + ROW_STEP], 0, space.tile), block.shape[1]
+    upcoming, fetched = block[start + 2 * ROW_STEP : start + 3 * ROW_STEP], 0
+    per_step = -(-ROW_STEP * n_columns * CENTER_STEP // len(centers.rough))
+    lengths = _roughen(centers, space)
+    ranking = (wide_float32(0.0), wide_float32(np.inf), wide_float32(np.inf))
+    for first in range(0, len(centers.rough), CENTER_STEP):
+        fetched = prefetch(upcoming, fetched, per_step)
+        a, b, c, d = _scores(first, centers, space)
+        ranking = _ranked(b, first + 1, _ranked(a, first, ranking))
+        ranking = _ranked(d, first + 3, _ranked(c, first + 2, ranking))
+    nearest, least, second = ranking
+    store(space.nearest, (0,), to_int32(nearest))
+    # Twice the error of a score is under (d + 4) roundings of 2 + the row's squared length.
+    is_sure = (lengths + 2.0) * ((n_columns + 4) * 2.0**-23) < second - least
+    if any_lane(where(is_sure, wide_float32(0.0), 1.0) == 1.0):
+        _assign_exactly(n_columns, centers.exact, space)
     return count
 
 
@@ -139,14 +135,14 @@ def _ranked(
 
 
 @inline
-def _roughen(row: int, centers: Centers, space: Workspace) -> Vector:
+def _roughen(centers: Centers, space: Workspace) -> Vector:
     """Returns the squared lengths."""
     lengths = wide_float32(0.0)
     for column in range(len(centers.origin)):
         origin = item(centers.origin, (column,))
         offsets = to_float32(
-            (load_wide(space.tile, (column, row)) - origin) * centers.scale,
-            (load_wide(space.tile, (column, row + WIDE)) - origin) * centers.scale,
+            (load_wide(space.tile, (column, 0)) - origin) * centers.scale,
+            (load_wide(space.tile, (column, WIDE)) - origin) * centers.scale,
         )
         store(space.rough, (column, 0), offsets)
         lengths = fma(offsets, offsets, lengths)
@@ -168,14 +164,15 @@ def _scores(first: int, centers: Centers, space: Workspace) -> tuple[Vector, ...
     return a, b, c, d
 
 
-@inline
-def _assign_exactly(row: int, centers: np.ndarray, space: Workspace) -> None:
-    least, nearest = wide(np.inf), wide(0.0)
-    for center in range(len(centers)):
-        square = squared_distance(space.tile, row, centers, center, centers.shape[1])
-        nearest = where(square < least, center, nearest)
-        least = smaller(square, least)
-    store(space.nearest, (row,), nearest)
+@kernel
+def _assign_exactly(n_columns: int, centers: np.ndarray, space: Workspace) -> None:
+    for row in (0, WIDE):
+        least, nearest = wide(np.inf), wide(0.0)
+        for center in range(len(centers)):
+            square = squared_distance(space.tile, row, centers, center, n_columns)
+            nearest = where(square < least, center, nearest)
+            least = smaller(square, least)
+        store(space.nearest, (row,), to_int32(nearest))
 
 
 @kernel

@@ -13,8 +13,8 @@ from daskclust.data.rows import Rows
 from daskclust.kmeans import kernels
 from daskclust.runtime import progress
 from daskclust.runtime.jit import all_frozen, frozen
-from daskclust.runtime.simd import LANES, WIDE, aligned
-from daskclust.runtime.tiles import TILE, new_tile
+from daskclust.runtime.simd import LANES, aligned
+from daskclust.runtime.tiles import new_tile
 
 # Applies a function of a block and its weights to all rows, and combines the results.
 Pass = Callable[[Callable[[np.ndarray, np.ndarray], Any], Callable[[Any, Any], Any]], Any]
@@ -88,12 +88,11 @@ def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
 
 
 def _assign_block(centers: kernels.Centers, block: np.ndarray, weights: np.ndarray) -> Assignment:
-    k, d = centers.exact.shape
-    counts, offsets = np.zeros(k), aligned(k, -(-d // LANES) * LANES)
+    counts, offsets = np.zeros(len(centers.exact)), aligned(*centers.exact.shape)
     inertia = kernels.accumulate(
         block, weights, all_frozen(centers), _workspace(block), counts, offsets
     )
-    return Assignment(counts, offsets[:, :d], inertia)
+    return Assignment(counts, offsets[:, : block.shape[1]], inertia)
 
 
 def _add(a: Assignment, b: Assignment) -> Assignment:
@@ -114,9 +113,13 @@ def _prepared(centers: np.ndarray) -> kernels.Centers:
     rough, halves = np.zeros((padded, len(origin)), np.float32), np.full(padded, np.inf, np.float32)
     rough[: len(centers)] = offsets = offsets * -scale
     halves[: len(centers)] = np.einsum("kd,kd->k", offsets, offsets) / 2
-    return kernels.Centers(centers, origin, scale, rough, halves)
+    exact = aligned(len(centers), -(-len(origin) // LANES) * LANES)
+    exact[:, : len(origin)] = centers
+    return kernels.Centers(exact, origin, scale, rough, halves)
 
 
 def _workspace(block: np.ndarray) -> kernels.Workspace:
-    rough = aligned(block.shape[1] + 1, 2 * WIDE, dtype=np.float32)
-    return kernels.Workspace(new_tile(block.shape[1]), rough[:-1], np.empty(TILE), rough[-1])
+    shape = (block.shape[1], kernels.ROW_STEP)
+    return kernels.Workspace(
+        aligned(*shape), aligned(*shape, dtype=np.float32), np.empty(shape[1], np.int32)
+    )

@@ -29,7 +29,9 @@ def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> T
     found = shared.repeated(len(views)).map(partial(partitions, k=k), views, rng.spawn(len(views)))
     per_view = None if n_rows * k * d <= CHEAP else 1
     distinct = {labels.tobytes(): labels for each in found.compute() for labels in each[:per_view]}
-    best = _best(shared.repeated(len(distinct)).map(partial(_try, k=k), distinct.values()).compute())
+    best = _best(
+        shared.repeated(len(distinct)).map(partial(_try, k=k), distinct.values()).compute()
+    )
     for _ in range(2 * k):
         if best.score == -np.inf or (moved := _best_move(bench, shared, best)) is best:
             break

@@ -38,7 +38,9 @@ def partitions(bench: Bench, view: str, rng: np.random.Generator, k: int) -> lis
         cluster_once(values, sample.weights, rng, k, max_iter=KMEANS_STEPS, tol=KMEANS_TOL)
         for _ in range(KMEANS_RUNS)
     )
-    return [nearest_centers(values, run.centers) for run in sorted(runs, key=lambda run: run.inertia)]
+    return [
+        nearest_centers(values, run.centers) for run in sorted(runs, key=lambda run: run.inertia)
+    ]
 
 
 def start_from_kmeans(bench: Bench, k: int, rng: np.random.Generator) -> Mixture:

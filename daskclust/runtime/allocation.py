@@ -29,9 +29,7 @@ def available_memory() -> int:
     )
     if mebibytes:
         return int(SHARE_OF_JOB * mebibytes * 2**20)
-    return int(
-        SHARE_OF_MACHINE * _free_bytes(int(time.monotonic())) / _tasks_here()
-    )
+    return int(SHARE_OF_MACHINE * _free_bytes(int(time.monotonic())) / _tasks_here())
 
 
 def job_id() -> str | None:

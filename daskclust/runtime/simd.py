@@ -229,6 +229,14 @@ def to_float32(_: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def to_int32(_: Any, vector: Any) -> Any:
+    kind = _Vector(vector.count, types.int32)
+    return kind(vector), lambda _context, builder, _signature, values: builder.fptosi(
+        *values, kind.llvm
+    )
+
+
+@intrinsic
 def item(_: Any, array: Any, index: Any) -> Any:
     """One element, without the test for a negative index that `array[index]` pays for."""
 
