@@ -51,7 +51,9 @@ def best_time(function, repeats=3):
 def run_command(*arguments):
     """Run daskclust. Returns its seconds, and its process tree's peak anonymous memory in MiB."""
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, "-m", "daskclust", *map(str, arguments)])
+    process = psutil.Popen(
+        [sys.executable, "-m", "daskclust", *map(str, arguments)], stdout=subprocess.DEVNULL
+    )
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             usage = [each.memory_info() for each in (process, *process.children(recursive=True))]

@@ -4,8 +4,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import click
+from numba.core.event import Listener, install_listener
 from rich import progress as bars
 from rich.console import Console
 
@@ -18,6 +20,23 @@ SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    with install_listener("numba:compile", _CompileNotice()), _showing_stages():
+        yield
+
+
+class _CompileNotice(Listener):
+    is_shown = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.is_shown:
+            self.is_shown = True
+            click.echo("Compiling for this processor. Later runs skip this.", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None: ...
+
+
+@contextmanager
+def _showing_stages() -> Iterator[None]:
     """A bar on a terminal, and plain lines in a log."""
     if not sys.stderr.isatty():
         with listening(_PlainLines()):

@@ -1,8 +1,10 @@
 """The scikit-learn interface to Gaussian mixtures."""
 
 import warnings
+from collections import defaultdict
 from functools import partial
 from itertools import product
+from operator import itemgetter
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -49,6 +51,7 @@ from daskclust.validation import Count, NonNegative, expecting
 
 # Arrays the size of all covariances that a task holds, or leaves awaiting reduction.
 TASK_COPIES = 5
+FRUITLESS_COUNTS = 3
 
 
 class GaussianMixture(DensityMixin, Estimator):
@@ -190,9 +193,9 @@ class GaussianMixture(DensityMixin, Estimator):
     def _fit(self, rows: Rows) -> None:
         with progress.stage("start"):
             rows = rows.resident()
-            candidates = self._candidates(rows)
-        with progress.stage("EM"):
             n_rows = independent_rows(rows, self.weight_type)
+            candidates = self._candidates(rows, n_rows)
+        with progress.stage("EM"):
             best, self.candidates_ = select(rows, candidates, self.criterion, n_rows)
         self.weights_, self.means_, covariances = best.climb.mixture
         self.covariance_type_ = best.covariance_type
@@ -202,33 +205,38 @@ class GaussianMixture(DensityMixin, Estimator):
         self.history_ = pack_history([*best.on_sample, *best.climb.history])
         self._warn(sorted({each.n_components for each in candidates}))
 
-    def _candidates(self, rows: Rows) -> list[Candidate]:
+    def _candidates(self, rows: Rows, n_rows: float) -> list[Candidate]:
         rng = generator(self.random_state)
         most = max(k for k, _ in self._models(rows.n_rows))
         searches = self.means_init is None and not self._is_warm
         sample = remembered("sample", partial(draw_sample, rows, most, rng.spawn(1)[0], searches))
         regularization, candidates = measure_columns(sample.values, self.reg_covar), []
-        for k, name in self._models(len(sample.values)):
+        costs: dict[str, list[float]] = defaultdict(list)
+        for k, name in sorted(self._models(len(sample.values)), key=itemgetter(0)):
             require_distinct(len(sample.values), k)
             progress.describe(f"{k} {name} components")
             bench = Bench(sample, COVARIANCE_TYPES[name], regularization)
-            given = self._given_start(k, name, rows.n_columns)
-            start, _, earlier = remembered(
-                f"{k} {name}", partial(self._start, bench, k, given, rng.spawn(1)[0])
-            )
+            # Once more components have stopped paying, a thorough search would be wasted.
+            is_hopeful = not costs[name] or min(costs[name]) in costs[name][-FRUITLESS_COUNTS:]
+            find = partial(self._start, bench, k, name, is_hopeful, rng.spawn(1)[0])
+            start, score, earlier = remembered(f"{k} {name}", find)
+            costs[name].append(criteria(k, rows.n_columns, name, score, n_rows)["bic"])
             climb = Climb(start, bench.kind, regularization, self.max_iter, self.tol)
             candidates.append(Candidate(k, name, climb, earlier))
         return candidates
 
     def _start(
-        self, bench: Bench, k: int, given: dict[str, np.ndarray], rng: np.random.Generator
+        self, bench: Bench, k: int, name: str, is_hopeful: bool, rng: np.random.Generator
     ) -> Trial:
+        given = self._given_start(k, name, bench.sample.values.shape[1])
         if self._is_warm:
             return Trial(self._mixture)
         if "means" in given:
             return Trial(start_from_means(given["means"], bench.kind)._replace(**given))
         if given:
             return Trial(start_from_kmeans(bench, k, rng)._replace(**given))
+        if not is_hopeful:
+            return bench.climb(start_from_kmeans(bench, k, rng))
         return best_start(bench, k, self.n_init, rng)
 
     def _given_start(self, k: int, name: str, d: int) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ plain Python functions, because a pickled kernel loses its disk cache.
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, cast
+from uuid import uuid4
 
 import numpy as np
 from numba import njit
@@ -20,7 +21,12 @@ _compile = partial(njit, error_model="numpy", _nrt=False)
 
 
 def kernel(function: Function) -> Function:
-    return cast(Function, _compile(nogil=True, cache=True)(function))
+    compiled = _compile(nogil=True, cache=True)(function)
+    # Numba numbers a kernel's cached versions from 1, so two processes that compile different
+    # ones at once can each be handed the other's. It offers no public way to name them.
+    files = compiled._cache._cache_file
+    files._data_name = lambda _: files._data_name_pattern.format(number=uuid4().int >> 64)
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
