@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _MOST_LISTED = 16
-_USER = re.compile(r"(?<=://)[^/\s]*@")
+_USER = re.compile(r"(?<=://)([^/\s:]*:[^\s'\"]*|[^/\s]*)@")
 _QUERY = re.compile(r"(://[^\s?'\"]*)\?[^\s'\"]*=[^\s'\"]*")
 
 
@@ -20,6 +20,10 @@ class BudgetError(InputError):
     """The work needs more memory or disk than it may use."""
 
 
+class ChangedInputError(InputError):
+    """A file has changed since it was first read."""
+
+
 class ClusterError(OSError):
     """Workers or a batch system have failed. The same command may succeed later."""
 
@@ -29,8 +33,8 @@ class NotKeptError(InputError, AttributeError):
 
 
 def shown(text: object) -> str:
-    """Without the passwords and signatures that URLs in it may carry."""
-    return _QUERY.sub(r"\1", _USER.sub("", str(text)))
+    """As valid Unicode, without the passwords and signatures that URLs in it may carry."""
+    return _QUERY.sub(r"\1", _USER.sub("", str(text).encode(errors="backslashreplace").decode()))
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ WINE_EXAMPLE = "example:wine"
 def locate(place: str | os.PathLike[str]) -> Path:
     """A local path, or an fsspec URL that acts as one."""
     if "://" not in str(place):
-        return Path(place).expanduser()
+        return Path(os.path.expanduser(place))  # noqa: PTH111 - pathlib raises for an unknown user
     from upath import UPath  # noqa: PLC0415 - slow to import
 
     try:
@@ -28,8 +28,15 @@ def is_remote(path: Path) -> bool:
 
 
 def absolute(path: Path) -> Path:
-    """As a worker in another folder finds it."""
-    return path if is_remote(path) or str(path) == WINE_EXAMPLE else path.resolve()
+    """As a worker in another folder finds it. A link keeps its name, which tells its format."""
+    if is_remote(path) or str(path) == WINE_EXAMPLE:
+        return path
+    return path.parent.resolve() / path.name if path.is_symlink() else path.resolve()
+
+
+def real(path: Path) -> Path:
+    """The same for all names of one file."""
+    return path if is_remote(path) else path.resolve()
 
 
 def zarr_store(path: Path) -> str | Path:

@@ -62,9 +62,7 @@ def from_file_folder(value: Any, info: ValidationInfo) -> Path:
     if not (isinstance(value, str) or hasattr(value, "parent")) or value == "":
         raise ValueError("Input should be a path")
     path = locate(value)
-    return (
-        (info.context["folder"] / path).resolve() if info.context and not is_remote(path) else path
-    )
+    return absolute(info.context["folder"] / path) if info.context and not is_remote(path) else path
 
 
 def _as_list(value: Any) -> Any:

@@ -5,6 +5,7 @@ from hypothesis import settings
 from daskclust.cli.commands import cli
 from daskclust.data import rows, scratch
 from daskclust.neighbors import cells, voronoi
+from daskclust.workflow import reporting
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
@@ -28,9 +29,11 @@ def on_disk(monkeypatch):
 
 
 @pytest.fixture
-def daskclust(tmp_path, monkeypatch):
+def daskclust(tmp_path, monkeypatch, request):
     """Run a command in an empty folder, check its exit code, and return what it printed."""
     monkeypatch.chdir(tmp_path)
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr(reporting, "_page", lambda *_: b"")
 
     def run(*arguments, code=0):
         result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)

@@ -39,7 +39,8 @@ def files(daskclust):
     save_fcs("study/a.fcs", events, ["B1-A", "R1-A", "V1-A"], ["CD3", "CD4", "Viability"])
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.draws
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, files, daskclust):
     if page.name == "results.md":
         daskclust("gmm", "cells.zarr", "-k", 3, "--no-report", "-o", "mixture")

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import COVARIANCE_TYPES, save_zarr
 
-from daskclust import GaussianMixture, KMeans, LEGClust, configure
+from daskclust import GaussianMixture, KMeans, LEGClust, configure, open_data
 
 UNIFORM = np.random.default_rng(1).uniform(size=(600, 3))
 LATTICE = np.random.default_rng(2).integers(12, size=(600, 3)).astype(float)
@@ -98,3 +98,11 @@ print(used)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed == "[]\n"
+
+
+@pytest.mark.parametrize("fit", [mixture, kmeans, legclust])
+@pytest.mark.parametrize("options", [{"standardize": True}, {"pca": 2}])
+def test_preprocessing_breaks_no_ties_in_rounded_data(fit, options):
+    X = np.random.default_rng(3).normal(size=(3000, 3)).round(1)
+    found = [fit(open_data(da.from_array(X, chunks=size), **options)) for size in (3000, 170)]
+    assert_same(*found)

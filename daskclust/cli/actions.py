@@ -60,7 +60,7 @@ def submit_file(
 ) -> None:
     workflow, config = _take_workflow(path, given), _take_config(given)
     folder = _local_folder(workflow.output.folder, config)
-    if shown(arguments) != str(arguments):
+    if any("://" in each and shown(each) != each for each in arguments):
         raise InputError(
             "A job script would keep the credentials in this URL. Use the environment."
         )
@@ -88,7 +88,8 @@ def status(path: str, **given: Any) -> int:
         return EXIT_UNFINISHED if found.state in ("queued", "running") else EXIT_FAILURE
     summary = read_summary(folder)
     click.echo("finished")
-    show_result(summary, shown(folder))
+    if "steps" in summary or "cluster_sizes" in summary:  # and not a model alone
+        show_result(summary, shown(folder))
     return 0
 
 

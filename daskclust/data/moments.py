@@ -21,7 +21,16 @@ class ColumnMoments(NamedTuple):
 
 
 def column_moments(rows: Rows) -> ColumnMoments:
-    return rows.reduce_weighted(_block_moments, merge_moments)
+    counts, mean, variance = rows.reduce_weighted(_block_moments, merge_moments)
+    variance = _settled(variance, variance * 2.0**-32)
+    spacing = np.maximum(np.sqrt(variance) * 2.0**-32, np.abs(mean) * 2.0**-40)
+    return ColumnMoments(counts, _settled(mean, spacing * (variance > 0)), variance)
+
+
+def _settled(values: np.ndarray, spacing: np.ndarray | float) -> np.ndarray:
+    """Without the last bits, which depend on the blocks, and would break ties in rounded data."""
+    exponents = np.frexp(spacing)[1]
+    return np.where(spacing, np.ldexp(np.round(np.ldexp(values, -exponents)), exponents), values)
 
 
 def _block_moments(block: np.ndarray, _: np.ndarray) -> ColumnMoments:
@@ -65,7 +74,7 @@ def principal_axes(rows: Rows, count: int) -> np.ndarray:
         axes = basis @ np.linalg.eigh(basis.T @ product)[1]
     axes = axes[:, ::-1][:, :count]
     # The sign of an axis is arbitrary, and rounding must not choose it.
-    return axes * np.sign(np.sqrt(np.arange(1, d + 1)) @ axes + 1e-9)
+    return _settled(axes * np.sign(np.sqrt(np.arange(1, d + 1)) @ axes + 1e-9), 2.0**-30)
 
 
 def _scatter(block: np.ndarray, _: np.ndarray) -> np.ndarray:

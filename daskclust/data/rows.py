@@ -41,7 +41,8 @@ class Layout(NamedTuple):
     names: Sequence[str] | None
     positions: Sequence[int]
     input_width: int
-    fcs_scale: str | None = None  # "linear" or "transformed"
+    array: str | None = None  # as it was asked for
+    fcs_state: str | None = None
 
     @property
     def labels(self) -> list[str]:

@@ -9,7 +9,9 @@ import numpy as np
 from daskclust.errors import InputError, spelling_hint
 from daskclust.inputs.table import Role, Table
 
-_ID = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|(sample|cell|subject|patient|event)id)|.*[a-z]I[Dd]")
+_ID = re.compile(
+    r"(?i:(.*[\W_])?id|id[\W_].*|(sample|cell|subject|patient|event)id|date)|.*[a-z]I[Dd]"
+)
 _ROW_NUMBER = re.compile(
     r"(?i:index|idx|row(name)?s?|frame|step|nr\.?|no\.|#|unnamed: 0|__index.*)"
 )
@@ -49,6 +51,7 @@ def numeric_role(name: str | None, position: int, first_values: np.ndarray) -> R
     """Of a numeric column in a table, from its name and its first values."""
     if name == "" and position == 0:  # the row labels that pandas and R write
         return "row number"
+    first_values = first_values[np.isfinite(first_values)]
     steps, is_whole = np.diff(first_values), bool((first_values % 1 == 0).all())
     if is_whole and _ID.fullmatch(name or ""):
         return "ID"

@@ -17,8 +17,15 @@ from daskclust.data.rows import Layout, Rows
 from daskclust.data.source import MemorySource, Source, joined
 from daskclust.errors import InputError
 from daskclust.inputs.columns import find_column, label_of, names_of
-from daskclust.inputs.features import choose_features, fitted_features, left_out, matching
-from daskclust.inputs.files import explained, find_files, open_files
+from daskclust.inputs.features import (
+    choose_features,
+    fitted_features,
+    left_out,
+    matching,
+    require_same_treatment,
+    share_hints,
+)
+from daskclust.inputs.files import explained, find_files, open_files, takes
 from daskclust.inputs.objects import object_table, wine_table
 from daskclust.inputs.options import Preprocess, Reading
 from daskclust.inputs.table import Table
@@ -61,6 +68,11 @@ class Dataset:
         """The model's own preprocessing replaces that of the data."""
         if self.preprocess != _UNTOUCHED and not fitted.preprocessing:
             raise InputError("The model was fitted without preprocessing. Open the data likewise.")
+        array = fitted.layout.array
+        if array and not self.reading.array and any(takes(file, "array") for file in self.files):
+            return replace(
+                self, reading=self.reading.model_copy(update={"array": array}), fitted=fitted
+            )
         other = replace(self, fitted=fitted)
         other.__dict__.update(files=self.files, tables=self.tables, _parsed=self._parsed)
         return other
@@ -77,7 +89,7 @@ class Dataset:
             return [object_table(self.data, self.reading)]
         if self.files == [Path(WINE_EXAMPLE)]:
             return [wine_table()]
-        return open_files(self.files, self.reading)
+        return share_hints(open_files(self.files, self.reading))
 
     @cached_property
     def features(self) -> list[int]:
@@ -91,15 +103,10 @@ class Dataset:
     @cached_property
     def layout(self) -> Layout:
         first = self.tables[0]
-        layout = Layout(
-            names_of(first, self.features), self.features, len(first.columns), first.scale
-        )
-        if self.fitted and len({self.fitted.layout.fcs_scale, layout.fcs_scale} - {None}) > 1:
-            raise InputError(
-                f"The model was fitted to {self.fitted.layout.fcs_scale} FCS values, but those in "
-                f"{first.origin} are {layout.fcs_scale}. Give files that were treated alike."
-            )
-        return layout
+        if self.fitted:
+            require_same_treatment(first, self.reading, self.fitted.layout)
+        names = names_of(first, self.features)
+        return Layout(names, self.features, len(first.columns), self.reading.array, first.fcs_state)
 
     @cached_property
     def time(self) -> int | None:
@@ -191,8 +198,8 @@ class Dataset:
         for table, positions in zip(self.tables, wanted, strict=True):
             if words := [at for at in positions if not table.columns[at].is_numeric]:
                 raise InputError(
-                    f"Column {label_of(table, words[0])!r} of {table.origin} holds text, not "
-                    "numbers. Leave it out."
+                    f"Column {label_of(table, words[0])!r} of {table.origin} holds text or "
+                    "annotations, not measurements. Leave it out."
                 )
         if not self.files:
             return [self.tables[0].numbers(wanted[0])]

@@ -32,7 +32,42 @@ def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
     return features
 
 
+def share_hints(tables: list[Table]) -> list[Table]:
+    """The first file stands for all, so it learns what only later ones show about a column."""
+    later = [column for table in tables[1:] for column in table.columns if column.name]
+    periods = {column.name: column.period for column in later if column.period}
+    filled = {column.name for column in later if column.role == "feature"}
+    tables[0].columns = [
+        column._replace(
+            period=column.period or periods.get(column.name),
+            role="feature" if column.role == "empty" and column.name in filled else column.role,
+        )
+        for column in tables[0].columns
+    ]
+    return tables
+
+
+def require_same_treatment(table: Table, reading: Reading, fitted: Layout) -> None:
+    states = {fitted.fcs_state, table.fcs_state} - {None}
+    if len(states) > 1 and ("transformed" in states or not reading.fcs):
+        raise InputError(
+            f"The model was fitted to {fitted.fcs_state} FCS values, but {table.origin} looks "
+            f"{table.fcs_state}. Give files that were treated alike, or say what it is with --fcs."
+        )
+
+
 def fitted_features(
+    tables: Sequence[Table], reading: Reading, fitted: Layout, estimator: str
+) -> list[int]:
+    found = _as_fitted(tables, reading, fitted, estimator)
+    if unwanted := set(found) & _excluded(tables[0], reading):
+        raise InputError(
+            f"The model needs column {label_of(tables[0], min(unwanted))!r}. Do not leave it out."
+        )
+    return found
+
+
+def _as_fitted(
     tables: Sequence[Table], reading: Reading, fitted: Layout, estimator: str
 ) -> list[int]:
     """By name where both sides have names. `columns` stands in for names that have changed."""
@@ -50,7 +85,8 @@ def fitted_features(
         ):
             return list(fitted.positions)
         return find_named(table, fitted.names or ())
-    if len(table.columns) == fitted.input_width:
+    is_as_wide = len(table.columns) == fitted.input_width
+    if is_as_wide and all(table.columns[at].role == "feature" for at in fitted.positions):
         return list(fitted.positions)
     if len(chosen := _chosen(table, reading)) == count:
         return chosen
@@ -69,7 +105,7 @@ def matching(first: Table, other: Table, positions: Sequence[int]) -> list[int]:
             f"{other.origin} has other columns than {first.origin}, which has no names to "
             "match them by. Give files with the same columns."
         )
-    return find_named(other, (label_of(first, position) for position in positions))
+    return find_named(other, (first.columns[position].name or "" for position in positions))
 
 
 def left_out(table: Table, features: Sequence[int], reading: Reading) -> dict[str, list[str]]:
@@ -88,9 +124,13 @@ def _chosen(table: Table, reading: Reading) -> list[int]:
         chosen = find_columns(table, reading.columns)
     else:
         chosen = [at for at, column in enumerate(table.columns) if column.role == "feature"]
-    excluded = {at for pattern in reading.exclude for at in _found(table, pattern)}
-    excluded.update(_special(table, reading).values())
+    excluded = _excluded(table, reading)
     return [position for position in chosen if position not in excluded]
+
+
+def _excluded(table: Table, reading: Reading) -> set[int]:
+    by_pattern = {at for pattern in reading.exclude for at in _found(table, pattern)}
+    return by_pattern | set(_special(table, reading).values())
 
 
 def _special(table: Table, reading: Reading) -> dict[str, int]:

@@ -13,7 +13,7 @@ from natsort import natsorted
 from daskclust.errors import InputError, shown
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table
-from daskclust.locations import WINE_EXAMPLE, absolute, is_remote, require_exists
+from daskclust.locations import WINE_EXAMPLE, absolute, is_remote, real, require_exists
 
 # Readers are imported when they are needed, because their libraries are slow to import.
 # A file with any other ending is taken for text.
@@ -40,7 +40,7 @@ _ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 def find_files(places: Sequence[Path]) -> list[Path]:
     """A list keeps its order. What a pattern or a folder holds is sorted as people count."""
     files = [file for place in places for file in _expand(place)]
-    twice, times = Counter(str(absolute(file)) for file in files).most_common(1)[0]
+    twice, times = Counter(str(real(file)) for file in files).most_common(1)[0]
     if times > 1:
         raise InputError(f"{twice} is given twice. Name each file once.")
     return files
@@ -48,8 +48,8 @@ def find_files(places: Sequence[Path]) -> list[Path]:
 
 def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
     formats = [_format_of(file) for file in files]
-    for option, takers in _TAKEN_BY.items():
-        if getattr(reading, option) is not None and not set(formats) & set(takers):
+    for option in _TAKEN_BY:
+        if getattr(reading, option) is not None and not any(takes(file, option) for file in files):
             raise InputError(
                 f"--{option.replace('_', '-')} does not apply to {files[0]}. Leave it out."
             )
@@ -65,6 +65,10 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
         with explained(shown(files[0]), "FCS file"):
             import_module("daskclust.inputs.formats.fcs").settle_states(tables)
     return tables
+
+
+def takes(file: Path, option: str) -> bool:
+    return _format_of(file) in _TAKEN_BY[option]
 
 
 @contextmanager
@@ -94,10 +98,19 @@ def _expand(place: Path) -> list[Path]:
             return [place]
         endings = (*_READERS["Parquet"][0], *_READERS["FCS"][0])
         return _sorted(
-            [file for file in place.rglob("[!._]*") if file.suffix.lower() in endings],
+            [file for file in _contents(place) if file.suffix.lower() in endings],
             f"{place} is a folder, but no Zarr store, and holds no Parquet or FCS files. "
             f"Name its files, as in '{place}/*.csv'.",
         )
+
+
+def _contents(folder: Path) -> Iterator[Path]:
+    """Without hidden or temporary files, and without results, which may hold FCS copies."""
+    for entry in folder.glob("[!._]*"):
+        if not entry.is_dir():
+            yield entry
+        elif not (entry / "summary.json").exists():
+            yield from _contents(entry)
 
 
 def _matches(pattern: Path) -> list[Path]:

@@ -44,7 +44,7 @@ class Table(ABC):
     origin: str  # how messages refer to it
     columns: Sequence[Column]
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user to see
-    scale: str | None = None  # of FCS values: "linear" or "transformed"
+    fcs_state: str | None = None  # what had been done to the values of an FCS file
     has_records: bool = False  # whether users think of it as a table, and want one back
 
     @abstractmethod

@@ -44,7 +44,9 @@ def fit_preprocessing(rows: Rows, options: Preprocess) -> Rows:
     if rows.preprocessing is None:
         return rows
     return rows.but(
-        preprocessing=remembered("preprocessing", partial(_fit, rows, rows.preprocessing, options))
+        preprocessing=remembered(
+            "preprocessing", partial(_fit, rows.but(weights=None), rows.preprocessing, options)
+        )
     )
 
 
@@ -106,7 +108,7 @@ def _named_choices(table: Table, features: Sequence[int], options: Preprocess) -
 def _default(table: Table, column: Column, options: Preprocess) -> Choice:
     if column.period and options.periodic is None:
         return ("angle", column.period[1] - column.period[0], column.period[0])
-    is_scatter = table.scale and column.role not in ("feature", "no marker")
+    is_scatter = table.fcs_state and column.role not in ("feature", "no marker")
     is_given = isinstance(options.arcsinh, float | int) and not is_scatter
     return _arcsinh(options.arcsinh if is_given else column.cofactor)  # type: ignore[arg-type]
 

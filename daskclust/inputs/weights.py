@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from dask.base import is_dask_collection
 
+from daskclust.data.gaps import LARGEST_VALUE
 from daskclust.data.rows import Layout, Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Source
@@ -15,6 +16,8 @@ from daskclust.inputs.options import Reading
 from daskclust.runtime.budget import current_budget
 
 WeightType = Literal["importance", "counts"]
+
+SAFE_LOGARITHM = 50
 
 
 def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
@@ -31,9 +34,12 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
         )
     scratch = Scratch.for_tasks(fits_in_memory=2 * column.n_bytes <= current_budget().driver)
     stored, spans = scratch.array((rows.n_rows,), np.float64), column.spans()
-    blocks = column.blocks(spans)
+    blocks = column.source.read(spans).map(partial(np.asarray, dtype=float))
     if logarithms:
-        blocks = blocks.map(partial(_from_logarithms, blocks.map(np.max).reduce(max)))
+        # Counts keep their size. Only values that would overflow or vanish are rescaled.
+        largest = blocks.map(np.max).reduce(max)
+        shift = largest if SAFE_LOGARITHM < abs(largest) < np.inf else 0
+        blocks = blocks.map(partial(_from_logarithms, shift))
     if blocks.map(partial(_store, stored), (start for start, _ in spans)).reduce(max) == 0:
         raise InputError("All weights are zero. At least one must be positive.")
     return rows.but(weights=stored)
@@ -68,15 +74,18 @@ def _open_column(weights: Any) -> Source:
         raise InputError(f"sample_weight is not usable: {error}") from error
 
 
-def _from_logarithms(largest: float, block: np.ndarray) -> np.ndarray:
-    return np.exp(block - largest)
+def _from_logarithms(shift: float, block: np.ndarray) -> np.ndarray:
+    return np.exp(block - shift)
 
 
 def _store(stored: ScratchArray, block: np.ndarray, first_row: int) -> float:
-    if block.min() < 0:
+    for row in np.flatnonzero(~((block >= 0) & (block <= LARGEST_VALUE)))[:1]:
+        remedy = (
+            "If these are logarithms, say so with --log-weights" if block[row] < 0 else "Correct it"
+        )
         raise InputError(
-            f"Row {first_row + block.argmin()} (counting from 0) has the negative weight "
-            f"{block.min():g}. If these are logarithms, say so with --log-weights."
+            f"Row {first_row + row} (counting from 0) has the weight {block[row, 0]:g}. Weights "
+            f"must be finite and not negative, and 0 leaves a row out. {remedy}."
         )
     stored.write(first_row, block[:, 0])
     return float(block.max())

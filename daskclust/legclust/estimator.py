@@ -144,6 +144,8 @@ class LEGClust(ClusterMixin, Estimator):
         require_rows(rows, self.n_clusters or 1)
         if not 2 <= n <= MOST_ROWS:
             raise InputError(f"LEGClust takes 2 to {MOST_ROWS:,} rows, but n_samples={n}.")
+        if rows.weights:
+            raise InputError("LEGClust takes no weights. Leave them out, or fit a mixture.")
         driver = 0
         if self.merge == "pairwise":
             if self.n_clusters or self.min_cluster_size or self.noise:

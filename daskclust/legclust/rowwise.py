@@ -36,6 +36,8 @@ def nearest_labels(
     noise_radii: np.ndarray | None,
     block: np.ndarray,
 ) -> np.ndarray:
+    if len(block) == 0:
+        return np.empty(0, np.int32)
     nearest = finder.nearest_to_rows(block)
     groups = group_of_point.view().take(nearest.points[:, 0])
     if noise_radii is not None:

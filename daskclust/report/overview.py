@@ -118,7 +118,10 @@ def _scatter(found: Findings) -> Figure:
 def _histogram(axes: Any, found: Findings) -> float:
     """Returns the height of its tallest bar."""
     x = found.projection.points[:, 0]
-    edges = np.histogram_bin_edges(x, int(np.clip(2 * np.sqrt(len(x)), 10, 120)))
+    margin = 100 * np.spacing(np.abs(x).max()) if np.ptp(x) else max(1e-3 * abs(x[0]), 0.5)
+    edges = np.linspace(
+        x.min() - margin, x.max() + margin, int(np.clip(2 * np.sqrt(len(x)), 10, 120))
+    )
     below = np.zeros(len(edges) - 1)
     for label in np.unique(found.labels):
         own = found.labels == label

@@ -76,7 +76,7 @@ def _encoded(images: list[Image.Image]) -> Iterator[str]:
 
 
 def _webp(image: Image.Image) -> bytes:
-    image.save(file := io.BytesIO(), "webp", lossless=True, quality=0, method=1)
+    image.save(file := io.BytesIO(), "webp", lossless=True, quality=0, method=0)
     return file.getvalue()
 
 

@@ -15,9 +15,9 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from daskclust.data.rows import RowValues
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
-from daskclust.errors import InputError, shown
+from daskclust.errors import ChangedInputError, InputError, shown
 from daskclust.inputs.formats.zarr_arrays import missing_chunk, read_slice
-from daskclust.locations import zarr_store
+from daskclust.locations import absolute, zarr_store
 from daskclust.runtime.budget import MIB, current_budget
 from daskclust.runtime.tasks import Tasks, upload
 
@@ -42,10 +42,10 @@ def read_array(path: Path) -> np.ndarray:
 
 
 def read_lazily(path: Path) -> da.Array:
-    array = open_array(path)
+    array, path = open_array(path), absolute(path)
     chunks = _chunk_slices(array)
     lengths = [rows.stop - rows.start for rows in chunks]
-    reads = Tasks.over(partial(read_slice, array, shown(path)), chunks)
+    reads = Tasks.over(partial(_read_unchanged, array, path, _written(path)), chunks)
     return reads.to_array(lengths, array.dtype, array.shape[1:])
 
 
@@ -110,6 +110,16 @@ def _write_chunk(
 ) -> T:
     array[rows] = values
     return summarize(values)
+
+
+def _written(path: Path) -> float:
+    return (path / "zarr.json").stat().st_mtime
+
+
+def _read_unchanged(array: zarr.Array, path: Path, written: float, rows: slice) -> np.ndarray:
+    if _written(path) != written:
+        raise ChangedInputError(f"{path} has been replaced since it was loaded. Load it again.")
+    return read_slice(array, str(path), rows)
 
 
 def _copy_chunk(array: zarr.Array, origin: str, copy: ScratchArray, rows: slice) -> None:

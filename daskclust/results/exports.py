@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from daskclust.errors import InputError
+from daskclust.errors import ChangedInputError
 from daskclust.inputs.columns import label_of
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.features import matching
@@ -53,7 +53,7 @@ def labelled_cells(
             yield np.arange(row, row + count), labels[first + row : first + row + count], cells
             row += count
     if row != data.file_sizes[file]:
-        raise InputError(
+        raise ChangedInputError(
             f"{table.origin} changed while it was being read. Run again when it is whole."
         )
 
@@ -90,13 +90,17 @@ def _write_labels(path: Path, data: Dataset, labels: zarr.Array, files: Sequence
 
 
 def _identifying(data: Dataset) -> list[int]:
-    """Those that every file has."""
+    """With the truth, and with what was excluded by its name. Every file must have them."""
     first, *others = data.tables
-    shared = [{column.name for column in table.columns} for table in others]
+    own, named = (
+        [column.name for column in first.columns],
+        {*data.reading.exclude, data.reading.truth} - {None},
+    )
+    theirs = [names for table in others if (names := [each.name for each in table.columns]) != own]
     return [
         position
         for position, column in enumerate(first.columns)
-        if column.role in IDENTIFYING_ROLES
+        if (column.role in IDENTIFYING_ROLES or (column.name in named and column.role == "feature"))
         and position not in data.features
-        and all(column.name in names for names in shared)
+        and all(names.count(column.name) == 1 for names in theirs)
     ]

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
 from daskclust.errors import InputError, shown
-from daskclust.locations import absolute, is_remote
+from daskclust.locations import is_remote, real
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
@@ -91,6 +91,12 @@ class ResultFolder:
     def __post_init__(self) -> None:
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. Name a folder for the output.")
+        whole = read_contents(self.path.parent / SUMMARY) if self.files else None
+        if whole and f"{self.path.name}/{SUMMARY}" in whole.files:
+            raise InputError(
+                f"{self.path} is a step of the result in {self.path.parent}. "
+                "Name that, or another folder."
+            )
 
     def is_finished(self) -> bool:
         """Whether it already holds this very result."""
@@ -134,6 +140,10 @@ class ResultFolder:
             finally:
                 self._tidy_staging()
 
+    def discard_steps(self) -> None:
+        for step in self._staging.glob("[!.]*"):
+            _remove(step)
+
     def publish(self, summary: dict[str, Any]) -> None:
         self.require_replaceable(overwrite=True)  # the user may have added files meanwhile
         write_summary(self._staging, self.files, {**summary, "fingerprint": self.fingerprint})
@@ -166,9 +176,9 @@ class ResultFolder:
         return bool(found and self.fingerprint and found.fingerprint == self.fingerprint)
 
     def _require_apart_from_inputs(self, names: Sequence[str]) -> None:
-        folder = PurePath(shown(absolute(self.path)))
+        folder = PurePath(shown(real(self.path)))
         targets = {folder / name for name in names}
-        for source in (PurePath(shown(absolute(path))) for path in self.inputs):
+        for source in (PurePath(shown(real(path))) for path in self.inputs):
             if folder.is_relative_to(source) or targets & {source, *source.parents}:
                 raise InputError(
                     f"Writing to {self.path} would change {source}, which this run reads. "

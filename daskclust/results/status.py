@@ -84,7 +84,7 @@ def queueing(folder: Path) -> Iterator[Callable[[str], None]]:
 
 @contextmanager
 def reporting(folder: Path) -> Iterator[None]:
-    last = [Status(state="running")]
+    was_empty, last = not any(folder.glob("[!.]*")), [Status(state="running")]
     last[0].write(folder)
 
     def update(event: Progress) -> None:
@@ -104,7 +104,7 @@ def reporting(folder: Path) -> Iterator[None]:
             yield
     except BaseException as error:
         end("failed", str(error) or type(error).__name__)
-        if isinstance(error, InputError):
+        if isinstance(error, InputError) and was_empty:  # a slip leaves no folder behind
             (folder / STATUS).unlink(missing_ok=True)
         raise
     (folder / STATUS).unlink(missing_ok=True)

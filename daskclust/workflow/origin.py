@@ -16,7 +16,7 @@ def open_input(workflow: Workflow) -> tuple[Input | None, Dataset]:
         return workflow.input, workflow.input.opened(workflow.preprocess)
     with suppress(InputError):
         origins = [read_summary(step.sources[0].parent).get("origin") for step in workflow.steps]
-        if (origin := origins[0]) and all(each == origin for each in origins):
+        if (origin := origins[0]) and origin["input"] and all(each == origin for each in origins):
             source = build(Input, origin["input"])
             data = source.opened(workflow.preprocess)
             if files_fingerprint(data.files) == origin["fingerprint"]:

@@ -36,7 +36,7 @@ def require_writable(output: Output, data: Dataset) -> None:
         raise InputError("Labels for each file need the input, which has moved or changed.")
     tables: list[Any] = data.tables if output.fcs_copies else []
     for table in tables:
-        if not table.scale:
+        if not table.fcs_state:
             raise InputError(f"{table.origin} is no FCS file. Use --labels-per-file instead.")
         table.require_room_for_copy()
 

@@ -51,10 +51,10 @@ def _in_step(values: dict[str, Any], keys: list[str], override: str) -> list[Any
 
 
 def _value(key: str, text: str, override: str) -> Any:
-    if key in _PATH_KEYS and text and not text.startswith("["):
+    if key in _PATH_KEYS and text not in ("", "null") and not text.startswith("["):
         # Unlike a path in the file, it is relative to the current folder.
         return str(absolute(locate(text)))
     try:
         return YAML(typ="safe", pure=True).load(text)
-    except YAMLError:
+    except (YAMLError, ValueError):
         raise InputError(f"--set {override}: the value is not YAML. Put it in quotes.") from None

@@ -3,6 +3,7 @@
 import platform
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from itertools import combinations
 from pathlib import Path
@@ -13,7 +14,7 @@ from daskclust import __version__
 from daskclust.cluster.config import BATCH_SYSTEMS, Config
 from daskclust.cluster.start import activated
 from daskclust.data import checkpoints
-from daskclust.errors import InputError, shown
+from daskclust.errors import ChangedInputError, shown
 from daskclust.inputs.dataset import Dataset
 from daskclust.locations import WINE_EXAMPLE
 from daskclust.results.arrays import open_array
@@ -41,10 +42,10 @@ LIBRARIES = ("dask", "zarr", "numba", "numpy", "scipy", "scikit-learn")
 
 def plan_workflow(workflow: Workflow, config: Config, announce: Announce) -> list[StepPlan]:
     """Check all that can be checked without a pass over the data, and without queueing jobs."""
-    parent, data = (
-        scratch_parent(workflow.output.path or Path("output"), config),
-        open_input(workflow)[1],
-    )
+    data = open_input(workflow)[1]
+    if workflow.output.path:
+        _result_folder(workflow, data, "").require_replaceable(overwrite=True)
+    parent = scratch_parent(workflow.output.path or Path("output"), config)
     if config.cluster in ("srun", *BATCH_SYSTEMS):
         job = config.job or config.driver
         config = Config(memory=job.memory, workers=job.cores)
@@ -61,36 +62,32 @@ def run_workflow(
 ) -> Summary | None:
     """Returns the summary, or None if the output holds this result already."""
     source, data = open_input(workflow)
-    origin: Summary = {
-        "input": source and source.resolved(),
-        "fingerprint": files_fingerprint(data.files),
-    }
-    folder = _result_folder(workflow, data, origin["fingerprint"])
+    contents = files_fingerprint(data.files)
+    folder = _result_folder(workflow, data, contents)
     if folder.is_finished():
         if workflow.output.report and not (folder.path / REPORT).exists():
-            redraw_report(folder.path)
+            with suppress(Exception):  # as in the first run, the result stands without it
+                redraw_report(folder.path)
         return None
+    about = {
+        "seed": workflow.seed,
+        "workflow": workflow.resolved(),
+        "origin": {"input": source and source.resolved(), "fingerprint": contents},
+        "versions": _versions(),
+    }
     scratch = scratch_folder(folder.path, config)
     with (
         configure(scratch=scratch.parent),
         folder.writing(overwrite) as staging,
         reporting(folder.local),
-        resuming(scratch, str(folder.fingerprint)),
+        resuming(scratch, str(folder.fingerprint)) as resumes,
     ):
-        with (
-            activated(config, scratch, [*_read_paths(workflow, data), staging]),
-            progress.timing() as opening,
-        ):
+        if not resumes:
+            folder.discard_steps()
+        shared = [*_read_paths(workflow, data), staging]
+        with activated(config, scratch, shared), progress.timing() as opening:
             _plan(workflow, data, announce)
-            about = {
-                "seed": workflow.seed,
-                "workflow": workflow.resolved(),
-                "origin": source and origin,
-                "versions": _versions(),
-            }
             summary = _run_steps(workflow, data, staging, about, opening)
-        if files_fingerprint(data.files) != origin["fingerprint"]:
-            raise InputError("The input changed during the run. Run again when it is whole.")
         if workflow.output.report:
             add_report(staging, summary, folder.path)
         folder.publish(summary)
@@ -106,6 +103,10 @@ def _run_steps(
         if not (target / SUMMARY).exists():
             with checkpoints.within(f"step {step.title}"):
                 summary = _run_step(workflow, step, data, target) | about
+            if files_fingerprint(data.files) != about["origin"]["fingerprint"]:
+                raise ChangedInputError(
+                    "The input changed during the run. Run again when it is whole."
+                )
             for stage in list(opening):
                 summary["seconds"][stage] = summary["seconds"].get(stage, 0) + opening.pop(stage)
             if target == staging:

@@ -1,5 +1,6 @@
 """A workflow: the input, its preprocessing, the steps and the output."""
 
+import glob
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -18,7 +19,7 @@ from daskclust.estimator import Seed
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.files import find_files
 from daskclust.inputs.options import Preprocess, Reading
-from daskclust.locations import WINE_EXAMPLE
+from daskclust.locations import WINE_EXAMPLE, is_remote, locate
 from daskclust.validation import (
     AS_TEXT,
     FilePath,
@@ -32,6 +33,8 @@ from daskclust.workflow.steps import AnyStep, Step
 
 def _input_path(value: Any, info: ValidationInfo) -> Path:
     path = Path(value) if str(value) == WINE_EXAMPLE else from_file_folder(value, info)
+    if info.context and glob.has_magic(str(value)) and not (is_remote(path) or path.exists()):
+        path = Path(glob.escape(str(info.context["folder"].resolve())), locate(value))
     find_files([path])
     return path
 
@@ -88,7 +91,11 @@ class Workflow(Section):
         name, times = Counter(step.title.casefold() for step in self.steps).most_common(1)[0]
         if times > 1:
             raise mistake_at("steps", f"Several steps are called {name!r}. Give each its own name.")
-        if any(step.reads_input for step in self.steps) != bool(self.input):
+        if len({step.reads_input for step in self.steps}) > 1:
+            raise mistake_at(
+                "steps", "A cut is of its model's own rows. Give it a workflow of its own."
+            )
+        if self.steps[0].reads_input != bool(self.input):
             raise mistake_at(
                 "input", "No step reads it." if self.input else "This key is required."
             )
@@ -103,11 +110,11 @@ class Workflow(Section):
 
     def resolved(self) -> dict[str, Any]:
         """As plain values that run it again from any folder."""
-        values = self.model_dump(mode="json", exclude_defaults=True, fallback=np.ndarray.tolist)
+        values = self.model_dump(mode="json", exclude_unset=True, fallback=np.ndarray.tolist)
         values["steps"] = [{"method": step["method"], **step} for step in values["steps"]]
-        return (
-            values | ({"input": self.input.resolved()} if self.input else {}) | {"seed": self.seed}
-        )
+        values["output"] = self.output.model_dump(mode="json", exclude_defaults=True)
+        values["input"] = self.input and self.input.resolved()
+        return {key: value for key, value in values.items() if value} | {"seed": self.seed}
 
     def subfolder(self, step: Step) -> str:
         """The prefix of a step's files in the output."""

@@ -14,8 +14,8 @@ from daskclust import __version__
 from daskclust.cluster.config import Config
 from daskclust.data import checkpoints
 from daskclust.data.scratch import remove_unpinned
-from daskclust.errors import InputError, shown
-from daskclust.locations import absolute, is_remote
+from daskclust.errors import ChangedInputError, InputError, shown
+from daskclust.locations import is_remote, real
 
 _OWNER, _CHECKPOINTS = "owner", "checkpoints"
 
@@ -29,20 +29,20 @@ def scratch_parent(output: Path, config: Config) -> Path:
 
 def scratch_folder(output: Path, config: Config) -> Path:
     """It is named after the output, so that the next run finds it."""
-    name = hashlib.sha256(os.fsencode(shown(absolute(output)))).hexdigest()[:12]
+    name = hashlib.sha256(os.fsencode(shown(real(output)))).hexdigest()[:12]
     return scratch_parent(output, config) / f".daskclust-scratch-{name}"
 
 
 @contextmanager
-def resuming(folder: Path, fingerprint: str) -> Iterator[None]:
-    """Checkpoints of other input, parameters or code are removed, never mixed in."""
+def resuming(folder: Path, fingerprint: str) -> Iterator[bool]:
+    """Gives whether it resumes. Checkpoints of other input, parameters or code are removed."""
     owner, host = f"{fingerprint} {__version__}", socket.gethostname()
     found_owner, found_host, found_boot = "", "", "0"
     with suppress(OSError, ValueError):
         found_owner, found_host, found_boot = (folder / _OWNER).read_text().split("\n")
     # Scratch files are not flushed, so a machine that has gone down may have lost parts of them.
     has_restarted = found_host == host and abs(float(found_boot) - psutil.boot_time()) > 60
-    if found_owner != owner or has_restarted:
+    if not (resumes := found_owner == owner and not has_restarted):
         _remove(folder)
     remove_unpinned(folder)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -50,9 +50,11 @@ def resuming(folder: Path, fingerprint: str) -> Iterator[None]:
     (folder / "new").replace(folder / _OWNER)
     try:
         with checkpoints.kept_in(folder / _CHECKPOINTS):
-            yield
-    except InputError:
-        _remove(folder)
+            yield resumes
+    except InputError as error:
+        # A slip such as too little memory must not cost the work of an earlier run.
+        if isinstance(error, ChangedInputError) or not resumes:
+            _remove(folder)
         raise
     _remove(folder)
 

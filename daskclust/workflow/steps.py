@@ -144,6 +144,7 @@ class MixtureStep(FitStep, MixtureParameters):
             "n_components": self.stored.n_components_,
             "covariance_type": self.stored.covariance_type_,
         }
+        as_fitted |= {name: getattr(self.stored, name) for name in ("reg_covar", "missing")}
         kept = {
             name: value for name, value in as_fitted.items() if name not in self.model_fields_set
         }

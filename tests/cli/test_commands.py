@@ -203,3 +203,44 @@ def test_a_log_gets_plain_lines(tmp_path):
 def test_help_imports_no_heavy_library():
     program = "import sys, daskclust.cli.commands; print({'numpy', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_the_resolved_workflow_repeats_the_run(daskclust):
+    Path("exp[1]").mkdir()
+    Path("exp[1]/link.csv").symlink_to(Path("blobs.csv").rename("3fa9c1").resolve())
+    step = "{method: gmm, n_components: 2, means_init: [[0, 0], [8, 8]]}"
+    Path("exp[1]/flow.yaml").write_text(f"input: '*.csv'\nsteps: [{step}]\noutput: ../out")
+    daskclust("run", "exp[1]/flow.yaml")
+    Path("again.yaml").write_text(json.dumps(summary("out")["workflow"]))
+    assert "Nothing to do" in daskclust("run", "again.yaml")
+
+
+def test_results_are_not_mixed_with_each_other(daskclust):
+    Path("flow.yaml").write_text("input: blobs.csv\nsteps: [{method: legclust}, {method: gmm}]")
+    daskclust("run", "flow.yaml", "-o", "out", "--set", "gmm.n_components=3")
+    assert "is a step of" in daskclust(
+        "kmeans", "blobs.csv", "-k", 2, "-o", "out/gmm", "--overwrite", code=2
+    )
+    steps = "[{method: gmm}, {method: cut, model: out/legclust, n_clusters: 2}]"
+    Path("mixed.yaml").write_text(f"input: blobs.csv\nsteps: {steps}")
+    assert "workflow of its own" in daskclust("check", "mixed.yaml", code=2)
+    model = load_model("out/legclust")
+    daskclust("run", "flow.yaml", "-o", "out", "--set", "gmm.n_components=2", "--overwrite")
+    with pytest.raises(ValueError, match="replaced since it was loaded"):
+        model.cut(2).compute()
+    daskclust(
+        "run", "flow.yaml", "-o", "out", "--set", "gmm.n_components=900", "--overwrite", code=2
+    )
+    assert "900 clusters" in daskclust("status", "out", code=1)
+
+
+def test_counts_may_be_given_as_logarithms(daskclust):
+    counts = np.r_[200, np.ones(599)]
+    for option, column in (("weights", counts), ("log-weights", np.log(counts))):
+        save_csv("w.csv", np.c_[BLOBS, column], [*"xyw"])
+        daskclust(
+            "gmm", "w.csv", "-k", 1, f"--{option}", "w", "--weight-type", "counts", "-o", option
+        )
+    assert summary("weights")["scores"]["bic"] == pytest.approx(
+        summary("log-weights")["scores"]["bic"]
+    )

@@ -74,6 +74,7 @@ def test_no_pass_and_no_partition_is_done_twice(flow, daskclust, monkeypatch, on
     for _ in range(2):
         assert "No space" in daskclust("run", flow, "-o", "out", "--workers", 1, code=1)
         assert not Path("out/summary.json").exists()
+    daskclust("run", flow, "-o", "out", "--memory", "100MiB", code=2)
     daskclust("run", flow, "-o", "out", "--workers", 2)
     assert_same_labels("out", flow.with_name("laptop"))
     assert (
@@ -93,7 +94,7 @@ def test_changed_input_is_never_mixed_with_old_checkpoints(daskclust, monkeypatc
 
 
 def test_input_that_changes_during_the_run_is_noticed(daskclust, monkeypatch):
-    monkeypatch.setattr(runner, "_versions", lambda: save_csv("x.csv", BLOBS + 1) and {})
+    monkeypatch.setattr(runner, "_plan", lambda *_: save_csv("x.csv", BLOBS + 1))
     assert "changed during" in daskclust(
         "kmeans", save_csv("x.csv", BLOBS), "-k", 3, "-o", "out", code=2
     )

@@ -32,7 +32,7 @@ def test_transformed_values_are_left_alone_despite_the_keyword(tmp_path):
     path = save(tmp_path / "x.fcs", BLOBS / 3)
     np.testing.assert_allclose(read(path), BLOBS / 3, atol=1e-6)
     raw = save(tmp_path / "raw.fcs")
-    with pytest.raises(InputError, match="fitted to linear FCS values"):
+    with pytest.raises(InputError, match="fitted to raw FCS values"):
         GaussianMixture(3).fit(raw).predict(path)
     with pytest.raises(InputError, match=r"x.fcs looks transformed and .*raw.fcs looks raw"):
         read([path, raw])
@@ -46,6 +46,17 @@ def test_a_doubtful_file_needs_the_option(tmp_path, values, keywords):
     with pytest.raises(InputError, match="--fcs raw"):
         read(path)
     np.testing.assert_allclose(read(path, fcs="compensated"), np.arcsinh(values / 150), atol=1e-6)
+
+
+def test_a_doubtful_file_follows_no_other_and_predict_does_not_guess(tmp_path):
+    doubtful = save(tmp_path / "x.fcs", SIGNAL, **{"flowCore_$P1Rmax": "9"})
+    for other in (save(tmp_path / "raw.fcs"), save(tmp_path / "done.fcs", BLOBS / 3)):
+        with pytest.raises(InputError, match="cannot be told"):
+            read([other, doubtful])
+    assert len(read([save(tmp_path / "dim.fcs", BLOBS * 60), tmp_path / "raw.fcs"])) == 1200
+    model = GaussianMixture(3).fit(open_data(tmp_path / "raw.fcs", fcs="compensated"))
+    with pytest.raises(InputError, match="fitted to compensated"):
+        model.predict(tmp_path / "raw.fcs")
 
 
 def test_version_2_with_log_amplifiers_and_flag_bits(tmp_path):
@@ -65,6 +76,7 @@ def test_copies_gain_a_cluster_channel(daskclust):
     daskclust("gmm", "*.fcs", "-k", 3, "--fcs-copies", "--labels-per-file", "-o", "out")
     labels, copy = read_zarr("out/labels.zarr")[600:], flowio.FlowData("out/fcs/b.fcs")
     assert ari(TRUTH, labels) == 1
+    assert len(read(".")) == 1200  # the copies are no input
     assert (copy.pnn_labels, copy.pns_labels) == ([*CHANNELS, "cluster"], [*MARKERS, ""])
     np.testing.assert_array_equal(
         copy.as_array(), np.c_[flowio.FlowData("b.fcs").as_array(), labels]

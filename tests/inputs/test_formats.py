@@ -1,6 +1,7 @@
 import anndata
 import h5py
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
@@ -9,7 +10,7 @@ import xarray
 import zarr
 from samples import BLOBS, read, save_csv, save_fcs, save_zarr
 
-from daskclust import InputError, open_data
+from daskclust import InputError, KMeans, open_data
 
 FRAME = pd.DataFrame({"x": BLOBS[:, 0], "name": [f"c{i}" for i in range(600)], "y": BLOBS[:, 1]})
 
@@ -151,3 +152,17 @@ def test_a_folder_of_parquet_files_is_one_data_set(tmp_path):
         FRAME[200 * part : 200 * part + 200].to_parquet(tmp_path / f"part-{part}.parquet")
     (tmp_path / "_SUCCESS").touch()
     assert open_data(tmp_path).file_sizes == [200] * 3
+
+
+def test_predict_reads_the_array_of_the_fit(tmp_path):
+    cells().write_h5ad(path := tmp_path / "x.h5ad")
+    model = KMeans(3).fit(open_data(path, array="X_pca"))
+    np.testing.assert_array_equal(model.predict(path), model.labels_)
+
+
+def test_a_workbook_with_a_far_cell_is_refused_before_it_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "x.xlsx")
+    with pytest.raises(InputError, match="save it as CSV"):
+        read(tmp_path / "x.xlsx")

@@ -194,3 +194,54 @@ def test_columns_are_chosen_by_name_pattern_or_position(saved):
     ]:
         with pytest.raises(InputError, match=message):
             read(path, **options)
+
+
+VALUES = RNG.uniform(1, 9, size=(20, 2)).round(2) + 0.001
+BODY = "".join(f"S{i + 2},{a:.3f},{b:.3f}\n" for i, (a, b) in enumerate(VALUES))
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (f"Sample,260,280\n{BODY}", ["260", "280"]),
+        (f"Operator,Smith,Lab\nSample,0.1,10\n{BODY}", ["0.1", "10"]),
+        (f",0,1\n{BODY},0,1\n", ["0", "1"]),
+        (f"Sample,Glucose,Lactate\n,mmol/L,mmol/L\n{BODY}", ["Glucose", "Lactate"]),
+        (f"name,Glucose,Lactate\n----,----,----\n{BODY}", ["Glucose", "Lactate"]),
+        (f"Name  Abs 1   Abs 2\n{BODY.replace(',', ' ')}&\n", ["Abs 1", "Abs 2"]),
+        (f"id,a,b\n{BODY.replace('S', '#')}", ["a", "b"]),
+    ],
+    ids=["corner", "under a title", "pandas", "units", "underline", "spaces", "numbered"],
+)
+def test_names_are_told_from_rows(saved, content, names):
+    np.testing.assert_allclose(read(saved(content)), VALUES)
+    assert open_data(saved(content)).layout.names == names
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"Sample,Pb,Cd\nS1,ND,ND\n{BODY}", "line 2: 'ND'"),
+        (f"Sample,Pb,Cd\nS1,<0.01,<0.02\n{BODY}", "line 2: '<0.01'"),
+        (f"Sample,Pb,Cd\nS1,,\n{BODY}", "Row 0 .* missing value"),
+        (f"Sample,Pb,Cd\nS1,1.5\n{BODY}", "line 2: it has 2 cells"),
+        (f"Gain,25,30\n\n{BODY}", "may be column names"),
+        (f"Sample,a,b\n{BODY}\nTotal,100.5,99.1\n", "line 23: it sums up"),
+        (f"Instrument,UV,A\nTemperature,2.5,1.5\n\nSample,a,b\n{BODY}", "--skip-rows"),
+        (f"n,a,b\n{BODY}".replace(",", "\t") + "x\t2,345\t1.5\n", "line 22: '2,345'"),
+        ("a;b\n" + "8,81;3.502\n7,1;2.25\n9,3;1\n", "is not a number"),
+        ("a,b\n" + "".join(f"{i}.5,<0.{i}\n" for i in range(30)), "line 2: '<0.0'"),
+    ],
+    ids=lambda value: value[-16:],
+)
+def test_no_row_or_column_is_lost_in_silence(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(content))
+
+
+def test_later_files_add_what_the_first_does_not_show(saved):
+    first = saved("#! FIELDS phi d\n0.5 2\n", "1.colvar")
+    second = saved("#! FIELDS phi d\n#! SET min_phi -pi\n#! SET max_phi pi\n0.5 2\n", "2.colvar")
+    assert read([first, second]).shape == (2, 3)
+    paths = [saved("a,b\n1.5,\n", "1.csv"), saved("a,b\n1.5,2\n", "2.csv")]
+    assert read(paths, "drop").shape == (2, 2)

@@ -14,6 +14,7 @@ from moto.server import ThreadedMotoServer
 from samples import BLOBS, TRUTH, ari, read, read_zarr, save_csv, save_fcs, save_zarr
 
 from daskclust import load_model
+from daskclust.errors import shown
 
 SECRET = "open-sesame"
 
@@ -76,3 +77,7 @@ def test_credentials_in_a_url_reach_no_log_or_result(daskclust, tmp_path):
         line for line in printed.splitlines() if '"GET' not in line and '"HEAD' not in line
     )
     assert not any(SECRET.encode() in p.read_bytes() for p in Path("out").rglob("*") if p.is_file())
+
+
+def test_a_secret_with_a_slash_is_hidden():
+    assert shown("see s3://key:wJal/K7MD@bucket/x.csv?sig=1 now") == "see s3://bucket/x.csv now"

@@ -63,7 +63,12 @@ def test_the_sample_follows_the_weights():
 @pytest.mark.parametrize("kind", [GaussianMixture, KMeans])
 @pytest.mark.parametrize(
     ("weights", "message"),
-    [(COUNTS - 1, "negative"), (COUNTS * np.nan, "NaN"), (COUNTS * 0, "zero"), (COUNTS[1:], "600")],
+    [
+        (COUNTS - 1, "negative"),
+        (COUNTS * np.nan, "weight nan"),
+        (COUNTS * 0, "zero"),
+        (COUNTS[1:], "600"),
+    ],
 )
 def test_bad_weights_are_refused(kind, weights, message):
     with pytest.raises(InputError, match=message):

@@ -14,6 +14,8 @@ from daskclust import figures
 from daskclust.report import page
 from daskclust.report.style import number
 
+pytestmark = pytest.mark.draws
+
 NAMES = ["<script>alert(1)</script>", "$x^{$"]
 COMMON = {"centres", "scatter", "silhouette"}
 

@@ -77,3 +77,12 @@ def test_predict_refuses_other_columns(daskclust):
     daskclust("kmeans", "x.csv", "-k", 3, "-o", "out")
     assert "no column 'y'" in daskclust("predict", "out", "new.csv", "-o", "p", code=2)
     assert "z (not chosen)" in daskclust("inspect", "new.csv", "--exclude", "z")
+
+
+def test_awkward_identifying_columns_do_not_cost_the_result(daskclust):
+    frame = pd.DataFrame({"x": BLOBS[:, 0], "y": BLOBS[:, 1], "Batch": TRUTH * 7})
+    frame.to_csv("1.csv"), frame[["Batch", "y", "x"]].to_csv("2.csv")
+    daskclust("kmeans", "1.csv", "2.csv", "-k", 3, "--exclude", "Batch", "-o", "text")
+    assert list(pd.read_csv("text/labels.csv").iloc[-1][["column_0", "Batch"]]) == [599, 14]
+    frame.assign(uuid=[b"\xff"] * 600).to_parquet("x.parquet")
+    assert "uuid (annotation)" in daskclust("kmeans", "x.parquet", "-k", 3, "-o", "binary")

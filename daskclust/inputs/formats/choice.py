@@ -15,7 +15,7 @@ def choose_array(shapes: Mapping[str, tuple[int, ...]], wanted: str | None, orig
         if wanted.strip("/") in shapes:
             return wanted.strip("/")
         raise InputError(f"{origin} has no array {wanted!r}. {spelling_hint(wanted, shapes)}")
-    matrices = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1]
+    matrices = [name for name, shape in shapes.items() if sum(size > 1 for size in shape) > 1]
     if len(candidates := matrices or list(shapes)) == 1:
         return candidates[0]
     names = list(dict.fromkeys([*candidates, *shapes]))

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 import zipfile
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,13 @@ from daskclust.inputs.table import Table
 from daskclust.inputs.text.reader import text_table
 from daskclust.runtime.budget import current_budget
 
+CELL_BYTES = 48
+
 
 def open_excel(path: Path, origin: str, reading: Reading) -> Table:
     with path.open("rb") as file:
-        unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
-        current_budget().require(f"Reading {origin}", driver=2 * unpacked, remedy="save it as CSV")
+        needed = _bytes_to_read(zipfile.ZipFile(file))
+        current_budget().require(f"Reading {origin}", driver=needed, remedy="save it as CSV")
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
     sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
@@ -37,6 +40,17 @@ def open_excel(path: Path, origin: str, reading: Reading) -> Table:
     table = text_table(partial(io.BytesIO, text.getvalue().encode()), origin, as_text)
     table.notes[:0] = [f"Read the sheet {name!r}."] * (len(sheets) > 1)
     return table
+
+
+def _bytes_to_read(archive: zipfile.ZipFile) -> int:
+    """A sheet is held as a full grid up to its farthest cell, however few are filled."""
+    needed = 0
+    for entry in archive.infolist():
+        with archive.open(entry) as part:
+            corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
+        width = reduce(lambda n, letter: 26 * n + letter - 64, corner[1], 0) if corner else 0
+        needed += max(2 * entry.file_size, CELL_BYTES * width * int(corner[2] if corner else 0))
+    return needed
 
 
 def _has_digits(sheet: Any) -> bool:

@@ -76,12 +76,12 @@ class Events:
 class FcsTable(Table):
     events: Events
     keywords: dict[str, str]
-    state: FcsState | None  # None while it cannot be told
+    possible_states: Sequence[FcsState]
     unmixing: np.ndarray | None = field(default=None, repr=False)
 
     def settle(self, state: FcsState) -> None:
         """Prepare to do to the events what has not been done yet."""
-        self.scale = state if state == "transformed" else "linear"
+        self.fcs_state = state
         if state == "transformed":
             self.notes.append("The FCS values are transformed already, and are used as they are.")
             return
@@ -155,20 +155,29 @@ def open_fcs(path: Path, origin: str, reading: Reading) -> Table:
         raise InputError(f"{origin} is cut short: it should hold {events.count:,} events.")
     columns = _columns(channels)
     notes = ["Read the first of the file's data sets."] * (int(keywords.get("nextdata", 0)) > 0)
-    state = reading.fcs or _guess_state(events, keywords, columns)
+    states = [reading.fcs] if reading.fcs else _possible_states(events, keywords, columns)
     return FcsTable(
-        origin=origin, columns=columns, notes=notes, events=events, keywords=keywords, state=state
+        origin=origin,
+        columns=columns,
+        notes=notes,
+        events=events,
+        keywords=keywords,
+        possible_states=states,
     )
 
 
 def settle_states(tables: Sequence[Table]) -> None:
     """A dim or empty file says little about itself, and follows the others."""
     tables = [table for table in tables if isinstance(table, FcsTable)]
-    known = {table.state: table.origin for table in tables if table.state}
-    if len(known) != 1:
+    known = {
+        each.possible_states[0]: each.origin for each in tables if len(each.possible_states) == 1
+    }
+    doubtful = [each.origin for each in tables if not set(known) & set(each.possible_states)]
+    if len(known) > 1 or doubtful:
         cause = (
-            " and ".join(f"{origin} looks {state}" for state, origin in known.items())
-            or f"It cannot be told what has been done to the values in {tables[0].origin}"
+            f"It cannot be told what has been done to the values in {doubtful[0]}"
+            if doubtful
+            else " and ".join(f"{origin} looks {state}" for state, origin in known.items())
         )
         raise InputError(
             f"{cause}. Say so with --fcs raw (to be compensated and transformed), "
@@ -226,26 +235,29 @@ def _role(channel: dict[str, Any], names: list[str]) -> Role:
     return "instrument" if repeats_area or _INSTRUMENT.fullmatch(name) else "feature"
 
 
-def _guess_state(
+def _possible_states(
     events: Events, keywords: dict[str, str], columns: list[Column]
-) -> FcsState | None:
+) -> list[FcsState]:
+    """With several, other files may decide. With none, only the user can."""
     markers = [position for position, column in enumerate(columns) if column.role == "feature"]
     if not events.count or not markers:
-        return None
+        return ["raw", "transformed"]
     values = np.abs(events.read(0, min(events.count, SURVEYED_EVENTS))[:, markers])
     peaks = np.fmax.reduce(values, axis=0)
     if events.record[0].kind == "u":
-        return "raw"
+        return ["raw"]
     if peaks.max() <= LARGEST_TRANSFORMED:
-        return "transformed"
+        return ["transformed"]
     is_mass = any(_MASS.fullmatch(channel["pnn"]) for channel in events.channels)
     if is_mass:
-        return "raw"
+        return ["raw"]
     # flowCore keeps the spillover matrix after applying it, and may transform single channels.
     is_doubtful = any(key.startswith("flowcore_") for key in keywords) and (
         peaks.min() <= LARGEST_TRANSFORMED or _unmixing(keywords, events.channels) is not None
     )
-    return None if is_doubtful or peaks.max() <= LARGEST_CHANNEL else "raw"
+    return (
+        [] if is_doubtful else ["raw"] if peaks.max() > LARGEST_CHANNEL else ["raw", "compensated"]
+    )
 
 
 def _unmixing(keywords: dict[str, str], channels: list[dict[str, Any]]) -> np.ndarray | None:

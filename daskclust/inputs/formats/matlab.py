@@ -11,6 +11,7 @@ from scipy.io.matlab import matfile_version
 
 from daskclust.data.scratch import Scratch
 from daskclust.data.source import Source
+from daskclust.errors import InputError
 from daskclust.inputs.formats.choice import choose_array
 from daskclust.inputs.formats.groups import numeric_arrays
 from daskclust.inputs.formats.stores import Store
@@ -38,13 +39,18 @@ def open_matlab(path: Path, origin: str, reading: Reading) -> Table:
                 ]
         else:
             variables = whosmat(file)
-    shapes = {
-        n: shape for n, shape, kind in variables if kind not in _NOT_NUMBERS and len(shape) == 2
-    }
+    shapes = {name: shape for name, shape, kind in variables if kind not in _NOT_NUMBERS}
+    nested = [name for name, _, kind in variables if kind in ("struct", "cell")]
+    if nested and not reading.array and not any(min(shape) > 1 for shape in shapes.values()):
+        raise InputError(
+            f"{origin} has no matrix outside {nested[0]!r}, and structs and cells are not read. "
+            f"Save the matrix as a variable, as with save(file, '-struct', '{nested[0]}')."
+        )
     name = choose_array(shapes, reading.array, origin)
+    width = matrix_shape(np.broadcast_to(0.0, shapes[name]), f"{origin} {name}")[1]
     return MatrixTable(
         origin=origin,
-        columns=plain_columns(shapes[name][1], origin),
+        columns=plain_columns(width, origin),
         notes=[f"Read the variable {name!r}."],
         read=partial(store.dense, name, origin, transposed=True)
         if is_hdf5

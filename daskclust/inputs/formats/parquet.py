@@ -83,8 +83,9 @@ def _open(path: Path) -> pq.ParquetFile:
 def _describe(field: pa.Field, position: int, first: pa.Array, is_index: bool) -> Column:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
     if not any(is_kind(field.type) for is_kind in kinds):
-        role = "annotation" if pa.types.is_nested(field.type) else "text"
-        return Column(field.name, role, is_numeric=False)  # type: ignore[arg-type]
+        kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        is_text = pa.types.is_temporal(kind) or kind in (pa.string(), pa.large_string())
+        return Column(field.name, "text" if is_text else "annotation", is_numeric=False)
     values = first.cast(pa.float64(), safe=False).drop_null().to_numpy()
     return Column(field.name, "ID" if is_index else numeric_role(field.name, position, values))
 

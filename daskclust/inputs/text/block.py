@@ -89,7 +89,10 @@ def find_block(lines: list[str], reading: Reading, origin: str) -> Block:
 
 
 def _block(text: list[str], delimiter: str, decimal: str | None) -> Block | None:
-    text = ["\n" if is_comment(line) else line for line in text]
+    if not all(
+        re.match(r"#\w+[,;\t]", line) for line in text[-2:]
+    ):  # then # begins the rows' names
+        text = ["\n" if is_comment(line) else line for line in text]
     try:
         lines = [line for line in split(text, delimiter) if any(line.cells)]
     except csv.Error:  # a long line that this delimiter does not divide

@@ -72,12 +72,32 @@ _STYLES = (
 )
 
 
+_NON_DETECT = re.compile(r"(?i)[<>≤≥]=? ?([\d.,]+(e-?\d+)?|[a-z]{2,4})|n\.? ?d\.?|bdl|b?l?lo[dq]")
+
+
+def is_measurement(cell: str) -> bool:
+    """A number in any way of writing, or what a laboratory writes for one beyond its limits."""
+    return any(style.is_number(cell) for style in _STYLES) or bool(_NON_DETECT.fullmatch(cell))
+
+
+def holds_numbers(cells: Sequence[str], numerals: Numerals) -> bool:
+    """If so, any words among them are mistakes, however many."""
+    words = [cell for cell in cells if numerals.is_word(cell) and not is_measurement(cell)]
+    n_values = sum(cell not in MISSING for cell in cells) - len(words)
+    n_distinct = len(set(cells) - MISSING - set(words))
+    return n_values > 0 and (len(set(words)) <= n_distinct or len(words) <= 2 * n_values)
+
+
 def fitting_numerals(cells: Sequence[str], decimal: str | None) -> list[Numerals]:
     """The ways of writing that make the most of these cells numbers, the plainest first."""
-    styles = [style for style in _STYLES if decimal in (None, style.decimal)]
     marked = {cell for cell in cells if not cell.isdigit()}
-    counts = [sum(map(style.is_number, marked)) for style in styles]
-    return [style for style, count in zip(styles, counts, strict=True) if count == max(counts)]
+    read = {style: set(filter(style.is_number, marked)) for style in _STYLES}
+    # A lone 2,345 among 7.32 and 6.1 is a slip. Thousands take a number that can be nothing else.
+    plain = read[_STYLES[0]] | read[_STYLES[1]]
+    allowed = [style for style in _STYLES if decimal in (None, style.decimal)]
+    proven = [style for style in allowed if decimal or not style.grouping or read[style] - plain]
+    best = max(proven, key=lambda style: len(read[style]))
+    return [best, *(style for style in allowed if style != best and read[style] == read[best])]
 
 
 def require_unambiguous(

@@ -12,13 +12,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from daskclust.inputs.text.block import COMMENT_MARKS, cells_of, is_comment, split
-from daskclust.inputs.text.numerals import MISSING, Numerals
+from daskclust.inputs.text.numerals import MISSING, Numerals, is_measurement
 from daskclust.inputs.text.simulation import FIELDS
 from daskclust.inputs.text.stream import decoded
 from daskclust.runtime.jit import kernel
 
 _SPACE, _TAB, _QUOTE, _RETURN, _NEWLINE = b' \t"\r\n'
-_SUSPECT_LINE = re.compile(rb'\n(?: *(?:[#@%!]|//)[^\n]*|[ \t,;|"\r\x1a]+(?=\n|\Z))')
+_SUSPECT_LINE = re.compile(rb'\n(?: *(?:[#@%!]|//)[^\n]*|[ \t,;|"\r\x1a]+(?=\n|\Z)|&\s*\Z)')
+_SUMMARY_ROW = re.compile(rb'(?i)\n"?((?:grand )?totals?|sum|mean|average):?"?[,;|\t ]')
+LAST_BYTES, SUMMARY_LINES = 2**12, 5
 
 
 class LineError(Exception):
@@ -34,6 +36,7 @@ class Parser:
     header: bytes | None  # the line of names, which recurs where files were joined
 
     def numbers(self, positions: Sequence[int], block: bytes) -> np.ndarray:
+        _require_no_summary(block)
         # Searching for single bytes is nearly free. A header of words would fail to parse anyway.
         suspects = [mark[:1].encode() for mark in COMMENT_MARKS]
         if self.header and self.numerals.is_number(self.labels[positions[0]]):
@@ -93,7 +96,7 @@ class Parser:
 
     def _blanked(self, match: re.Match[bytes]) -> bytes:
         line = decoded(match[0]).strip("\r\n")
-        cells = cells_of(line.strip("\x1a"), self.delimiter)
+        cells = cells_of(line.strip("\x1a&"), self.delimiter)
         if line.startswith(FIELDS) and line.split()[2:] != list(self.labels):
             raise LineError(
                 match.string.count(b"\n", 0, match.start()),
@@ -139,6 +142,11 @@ class Parser:
                     f"it has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has "
                     f"{len(self.labels)} columns. Correct or delete the line, or put # before it",
                 )
+            if len(cells) > 1 and not any(
+                cell in MISSING or is_measurement(cell) for cell in cells
+            ):
+                remedy = "Correct it or, if the table begins here, use --skip-rows"
+                return LineError(line, f"it holds only words, such as {cells[-1][:60]!r}. {remedy}")
             for position in positions if cells else ():
                 if self.numerals.is_word(cell := cells[position]):
                     is_misread = re.fullmatch(r"-?[\d.,]+", cell)
@@ -150,6 +158,16 @@ class Parser:
                         + "Correct it, or leave the column out with --exclude",
                     )
         return None
+
+
+def _require_no_summary(block: bytes) -> None:
+    """A name that stands only once, at the end, is no category."""
+    tail = max(block.rfind(b"\n", 0, -LAST_BYTES), 0)
+    if not (found := _SUMMARY_ROW.search(block, tail)) or block.count(found[0]) > 1:
+        return
+    if block.count(b"\n", found.end()) <= SUMMARY_LINES:
+        remedy = "Delete the line, or put # and a space before it"
+        raise LineError(block.count(b"\n", 0, found.end()), f"it sums up the other rows. {remedy}")
 
 
 def _lines(block: bytes) -> list[str]:

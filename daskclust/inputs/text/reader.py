@@ -19,8 +19,8 @@ from daskclust.inputs.columns import numeric_role
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Cells, Column, Table, scratch_source
 from daskclust.inputs.text.block import find_block
-from daskclust.inputs.text.header import find_header, holds_numbers
-from daskclust.inputs.text.numerals import MISSING, Numerals
+from daskclust.inputs.text.header import find_header
+from daskclust.inputs.text.numerals import MISSING, Numerals, holds_numbers
 from daskclust.inputs.text.parser import LineError, Parser
 from daskclust.inputs.text.simulation import FIELDS, colvar_columns, xvg_columns
 from daskclust.inputs.text.stream import HEAD_BYTES, Opener, TextStream, decoded, open_bytes
@@ -65,7 +65,9 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
         block.numerals,
         [column.name or str(position) for position, column in enumerate(columns)],
         [column.is_numeric for column in columns],
-        names_line.encode() if re.search(r"[^\W\d]|.{40}", names_line) else None,
+        names_line.encode()
+        if names_line and (block.width > 2 or re.search(r"[^\W\d]", names_line))
+        else None,
     )
     return _Text(
         origin=origin,
