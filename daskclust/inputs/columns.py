@@ -15,7 +15,7 @@ _ID = re.compile(
 _ROW_NUMBER = re.compile(
     r"(?i:index|idx|row(name)?s?|frame|step|nr\.?|no\.|#|unnamed: 0|__index.*)"
 )
-FEWEST_COUNTED = 5
+FEWEST_COUNTED, ROLE_ROWS = 5, 1000
 
 
 def find_columns(table: Table, choices: Iterable[str]) -> list[int]:

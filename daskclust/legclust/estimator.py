@@ -95,6 +95,8 @@ class LEGClust(ClusterMixin, Estimator):
         rows are one point, which goes by the first of them.
     """
 
+    group_of_row_: RowValues
+
     method = "legclust"
     stored_attributes = (
         "n_neighbors_",
@@ -212,7 +214,7 @@ class LEGClust(ClusterMixin, Estimator):
                 self._merge_pairwise(index, scratch)
             else:
                 self._merge_to_dendrogram(index, finder, layers, scratch)
-        self.group_of_row_: RowValues = row_groups(index.blocks, self.group_of_point_, rows.lazy)
+        self.group_of_row_ = row_groups(index.blocks, self.group_of_point_, rows.lazy)
 
     def _merge_pairwise(self, index: Index, scratch: Scratch) -> None:
         layers = gather(self._layers)

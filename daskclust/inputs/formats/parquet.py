@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from daskclust.data.source import Source
-from daskclust.inputs.columns import numeric_role
+from daskclust.inputs.columns import ROLE_ROWS, numeric_role
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import (
     PIECE_BYTES,
@@ -24,8 +24,6 @@ from daskclust.inputs.table import (
     scratch_source,
 )
 from daskclust.locations import is_remote
-
-ROLE_ROWS = 1000
 
 
 def open_parquet(path: Path, origin: str, _: Reading) -> Table:

@@ -1,6 +1,7 @@
 """How a table writes its numbers."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,7 @@ MISSING = frozenset(
         "null",
     ]
 )
+_AS_ONES = str.maketrans("0123456789\1", "1" * 10 + "0")
 _SPACERS = " '\u2019\u00a0\u202f"
 
 
@@ -43,10 +45,10 @@ class Numerals:
         return rf"[-+−]?(?:(?:{digits})(?:[eEdD][-+−][0-9]+|[eE][0-9]+)?|(?i:inf|infinity))"  # noqa: RUF001
 
     @cached_property
-    def replacements(self) -> list[tuple[str, str]]:
+    def replacements(self) -> dict[int, str]:
         """What turns a number into Python's form."""
-        marks = [(mark, "") for mark in self.grouping]
-        return [*marks, (self.decimal, "."), ("\N{MINUS SIGN}", "-"), ("D", "e"), ("d", "e")]
+        marks = {self.decimal: ".", "\N{MINUS SIGN}": "-", "D": "e", "d": "e"}
+        return {ord(old): new for old, new in (dict.fromkeys(self.grouping, "") | marks).items()}
 
     def is_number(self, cell: str) -> bool:
         return bool(self._compiled.fullmatch(cell))
@@ -55,9 +57,7 @@ class Numerals:
         return not (cell in MISSING or self.is_number(cell))
 
     def value(self, cell: str) -> float:
-        for old, new in self.replacements:
-            cell = cell.replace(old, new)
-        return float(cell)
+        return float(cell.translate(self.replacements))
 
     @cached_property
     def _compiled(self) -> re.Pattern[str]:
@@ -90,14 +90,20 @@ def holds_numbers(cells: Sequence[str], numerals: Numerals) -> bool:
 
 def fitting_numerals(cells: Sequence[str], decimal: str | None) -> list[Numerals]:
     """The ways of writing that make the most of these cells numbers, the plainest first."""
-    marked = {cell for cell in cells if not cell.isdigit()}
-    read = {style: set(filter(style.is_number, marked)) for style in _STYLES}
+    shapes = _shapes(cells)
+    read = {style: set(filter(style.is_number, shapes)) for style in _STYLES}
     # A lone 2,345 among 7.32 and 6.1 is a slip. Thousands take a number that can be nothing else.
     plain = read[_STYLES[0]] | read[_STYLES[1]]
     allowed = [style for style in _STYLES if decimal in (None, style.decimal)]
     proven = [style for style in allowed if decimal or not style.grouping or read[style] - plain]
-    best = max(proven, key=lambda style: len(read[style]))
+    best = max(proven, key=lambda style: sum(shapes[shape] for shape in read[style]))
     return [best, *(style for style in allowed if style != best and read[style] == read[best])]
+
+
+def _shapes(cells: Sequence[str]) -> Counter[str]:
+    """The cells with each digit a 1, except a leading zero. Few are left to test."""
+    text = "\0".join(["", *cells]).replace("\0" + "0", "\0\1").replace("\0-0", "\0-\1")
+    return Counter(text.translate(_AS_ONES).split("\0"))
 
 
 def require_unambiguous(
@@ -105,11 +111,11 @@ def require_unambiguous(
 ) -> None:
     """1,234 and 1.234 are about one, or over a thousand."""
     first, *rivals = styles
-    for column in columns if rivals else ():
-        numbers = [cell for cell in column if all(style.is_number(cell) for style in styles)]
-        doubtful = [c for c in numbers if any(r.value(c) != first.value(c) for r in rivals)]
+    for column in columns if any(rival.decimal != first.decimal for rival in rivals) else ():
+        numbers = [cell for cell in column if not cell.isdigit() and first.is_number(cell)]
+        doubtful = [cell for cell in numbers if first.decimal in cell]
         # With three decimals throughout, whole numbers would have them too.
-        has_plain = any(cell.lstrip("-").isdigit() and cell != "0" for cell in numbers)
+        has_plain = any(cell.lstrip("-").isdigit() and cell != "0" for cell in column)
         is_usual = delimiter == ";" if first.decimal == "," else delimiter != ";" or not has_plain
         if doubtful and not is_usual:
             raise InputError(

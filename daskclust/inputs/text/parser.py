@@ -118,8 +118,8 @@ class Parser:
         cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
         if pc.all(pc.match_substring_regex(cells, f"^{self.numerals.pattern}$")).as_py() is False:
             raise pa.ArrowInvalid("not a number")
-        for old, new in self.numerals.replacements:
-            cells = pc.replace_substring(cells, old, new)
+        for old, new in self.numerals.replacements.items():
+            cells = pc.replace_substring(cells, chr(old), new)
         return cells.cast(pa.float64())
 
     def _require_closed_quotes(self, block: bytes) -> None:

@@ -15,7 +15,7 @@ from daskclust.data.checkpoints import remembered
 from daskclust.data.scratch import Scratch
 from daskclust.data.source import Source
 from daskclust.errors import InputError
-from daskclust.inputs.columns import numeric_role
+from daskclust.inputs.columns import ROLE_ROWS, numeric_role
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Cells, Column, Table, scratch_source
 from daskclust.inputs.text.block import find_block
@@ -142,4 +142,6 @@ def _describe(numerals: Numerals, name: str | None, position: int, cells: Sequen
 
 
 def _values(numerals: Numerals, cells: Sequence[str]) -> np.ndarray:
-    return np.array([numerals.value(cell) for cell in cells if numerals.is_number(cell)])
+    return np.array(
+        [numerals.value(cell) for cell in cells[:ROLE_ROWS] if numerals.is_number(cell)]
+    )
