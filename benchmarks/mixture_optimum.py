@@ -15,7 +15,7 @@ from sklearn import mixture
 
 from daskclust import GaussianMixture
 
-ROWS, NEAR = 10_000_000, 1e-6
+ROWS, NEAR, MOST_PLAIN_PASSES = 10_000_000, 1e-6, 700
 # Weights, means and covariances.
 OVERLAPPING = {
     "two in 2-D": ([3 / 4, 1 / 4], [[2, 4], [0, 0]], [[[5, 2], [2, 6]], [[4, 2], [2, 3]]]),
@@ -72,9 +72,9 @@ def plain_passes(X, k, goal, **start):
         GaussianMixture(k, tol=0, max_iter=20, warm_start=True, random_state=0, **start),
         [],
     )
-    while not bounds or bounds[-1] < goal:
+    while not bounds or (bounds[-1] < goal and len(bounds) < MOST_PLAIN_PASSES):
         bounds += model.fit(X).lower_bounds_
-    return 1 + (np.array(bounds) < goal).sum()
+    return min(1 + (np.array(bounds) < goal).sum(), MOST_PLAIN_PASSES)
 
 
 def passes(targets):

@@ -1,20 +1,23 @@
 """EM on worker processes beside threads, and the costs from which larger runs are projected.
 
-Usage: python benchmarks/scaling.py FOLDER   (it needs 3 GB there)
+Usage: python benchmarks/scaling.py FOLDER [mixture | driver_share]   (it needs 3 GB there)
 """
 
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
-from common import Targets, best_time, write_populations
+from common import best_time, run_parts, write_populations
 from distributed import Client, LocalCluster
 
-from daskclust import GaussianMixture, configure, open_data
+from daskclust import GaussianMixture, LEGClust, configure, open_data
 from daskclust.data.rows import gather
+from daskclust.runtime import tasks
 from daskclust.runtime.tasks import Tasks
 
 ROWS, COLUMNS, COMPONENTS, PASSES = 20_000_000, 16, 16, 4
@@ -48,8 +51,27 @@ def measure(path, resident=True):
     return (long - short) / PASSES, gather(fit(rows).predict(rows))
 
 
-def main():
-    targets = Targets()
+def driver_share(_):
+    """Of a LEGClust fit on one thread. No number of workers shortens the driver's part."""
+    X = np.random.default_rng(0).normal(size=(5_000_000, 3))
+    run, in_tasks = tasks._run, []
+
+    def timed(graph, keys, counted):
+        started, results = time.perf_counter(), run(graph, keys, counted)
+        in_tasks.append((time.perf_counter() - started, len(graph)))
+        return results
+
+    LEGClust().fit(X[:9000])
+    with patch.object(tasks, "_run", timed), configure(workers=1):
+        whole = best_time(partial(LEGClust().fit, X), 1)
+    seconds, count = np.sum(in_tasks, axis=0)
+    costs = 1e9 * np.array([seconds, whole - seconds]) / len(X)
+    print(
+        f"LEGClust, ns per row: {costs[0]:.0f} in {count:.0f} tasks, {costs[1]:.0f} in the driver"
+    )
+
+
+def mixture(targets):
     with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder:
         write_populations(path := Path(folder, "x.zarr"), ROWS, draw)
         with configure(workers=2, memory="16GiB"):
@@ -68,8 +90,7 @@ def main():
     targets.at_most("labels that differ on 16 workers", (others != labels).sum(), 0)
     print(f"ns per row and core: {1e9 * one / ROWS:.0f}, from Zarr {2e9 * from_disk / ROWS:.0f}")
     print(f"{1e3 * per_task:.2f} ms per task")
-    targets.finish()
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(mixture, driver_share)

@@ -31,6 +31,8 @@ BLOCK_BYTES = 30 * MIB
 SMALLEST_BLOCK_BYTES = MIB // 8
 # A task may hold a block as read, as selected, as transformed, and its own results.
 BLOCK_COPIES = 4
+# A scheduler takes about two milliseconds for a task, so beyond these numbers tasks grow instead.
+MANY_BLOCKS, MANY_SHARES = 4096, 256
 SHARES_PER_WORKER = 4
 NO_WEIGHTS = frozen(np.empty(0))
 
@@ -100,6 +102,7 @@ class Rows:
         most = (budget.task - source.decode_bytes) // (BLOCK_COPIES * row_bytes)
         # Equally many blocks for each worker, so that none waits for another.
         rounds = max(math.ceil(self.n_rows * row_bytes / (BLOCK_BYTES * budget.workers)), 2)
+        rounds = min(rounds, math.ceil(MANY_BLOCKS / budget.workers))
         wanted = max(
             math.ceil(self.n_rows / (rounds * budget.workers)), SMALLEST_BLOCK_BYTES // row_bytes
         )
@@ -132,7 +135,9 @@ class Rows:
         if blocks.graph and not fits:  # a Dask array has tasks of its own
             return self
         # Tasks are cheap on threads, where small ones even out the load.
-        count = len(spans) if shares_memory() else SHARES_PER_WORKER * current_budget().workers
+        workers = current_budget().workers
+        each = min(SHARES_PER_WORKER, math.ceil(MANY_SHARES / workers))
+        count = len(spans) if shares_memory() else each * workers
         borders = np.unique(np.linspace(0, len(spans), count + 1).astype(int)).tolist()
         groups = list(map(slice, borders, borders[1:]))
         if not fits:
