@@ -31,7 +31,7 @@ from daskclust import GaussianMixture, KMeans, LEGClust, configure, open_data
 
 PASS_SHAPES = [
     (100_000, 1, 2), (300_000, 3, 5), (100_000, 3, 500), (500_000, 7, 10), (100_000, 30, 20),
-    (20_000, 200, 4), (6000, 2000, 2),
+    (10_000, 200, 2), (5000, 2000, 2),
 ]  # fmt: skip
 
 
@@ -103,7 +103,7 @@ def disk(targets):
         "100 kB chunks": {"chunks": (2000, 7)},
         "110 MB chunks": {"chunks": (2_000_000, 7)},
     }.items():
-        with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder, configure(memory="2000MiB"):
+        with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder, configure(memory="1900MiB"):
             array = zarr.create_array(folder, data=X, **options)
             slower = max(in_memory, best_time(partial(array.__getitem__, ...), 2))
             ours = our_pass(folder, X[:10], long=3)
@@ -262,9 +262,13 @@ def commands(targets):
             targets.at_most(f"gmm, {n:,} x {d} in {seconds[n]:.1f} s: peak MiB", peak, 1024)
             if n == 10**7:
                 on_processes, peak = run(
-                    *command, "--config", Path(__file__).parents[1] / "configs/processes.yaml"
+                    *command,
+                    "--memory",
+                    "2GiB",
+                    "--config",
+                    Path(__file__).parents[1] / "configs/processes.yaml",
                 )
-                targets.at_most(f"  on processes in {on_processes:.1f} s: peak MiB", peak, 1024)
+                targets.at_most(f"  on processes in {on_processes:.1f} s: peak MiB", peak, 2048)
             shutil.rmtree(data)
     targets.at_most("time for ten times the rows", seconds[10**8] / seconds[10**7], 13)
 

@@ -15,6 +15,7 @@ from sklearn import mixture
 
 from daskclust import GaussianMixture
 from daskclust.data.rows import Rows
+from daskclust.inputs.formats import zarr_arrays
 
 
 def tilted_clusters(n_rows, n_columns, k, spread):
@@ -45,9 +46,10 @@ def choice(targets):
     def reads(n_components):
         with (
             patch.object(Rows, "fits_in_memory", lambda _: False),
-            patch.object(Rows, "blocks", autospec=True, side_effect=Rows.blocks) as passes,
+            patch.object(zarr_arrays, "_read_rows", side_effect=zarr_arrays._read_rows) as calls,
         ):
-            return GaussianMixture(n_components, random_state=0).fit(path), passes.call_count
+            model = GaussianMixture(n_components, random_state=0).fit(path)
+        return model, sum(call.args[-1] - call.args[-2] for call in calls.call_args_list) // 500_000
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "x.zarr")

@@ -1,4 +1,4 @@
-"""Seconds per EM pass of other programs. Each is the difference between a long and a short fit."""
+"""Seconds per EM pass of other programs. Most are the difference between a long and a short fit."""
 
 import os
 import subprocess
@@ -6,6 +6,7 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 from common import best_time
 from sklearn import mixture
 
@@ -17,9 +18,15 @@ def per_pass(fit, short=1, long=3, repeats=2):
     return (seconds[1] - seconds[0]) / (long - short)
 
 
-def scikit_learn(X, k, covariance_type):
-    options = {"covariance_type": covariance_type, "tol": 0, "init_params": "random_from_data"}
-    return per_pass(lambda n: mixture.GaussianMixture(k, max_iter=n, **options).fit(X), repeats=1)
+def scikit_learn(X, k, covariance_type, passes=3):
+    """From a given start. Its last E-step counts as a whole pass, which favours it."""
+    d = X.shape[1]
+    precisions = np.ones((k, d)) if covariance_type == "diag" else np.tile(np.eye(d), (k, 1, 1))
+    start = {"weights_init": np.full(k, 1 / k), "means_init": X[:k], "precisions_init": precisions}
+    model = mixture.GaussianMixture(
+        k, covariance_type=covariance_type, tol=0, max_iter=passes, **start
+    )
+    return best_time(partial(model.fit, X), 1) / (passes + 1)
 
 
 @cache

@@ -73,7 +73,7 @@ class _Submit(click.Command):
 @click.pass_context
 def submit(context: click.Context, /, workflow: Path, **given: Any) -> None:
     """Run a YAML workflow as a batch job, and print the job's id."""
-    _actions().submit_file(workflow, context.meta["arguments"], **given)
+    _actions("batch").submit_file(workflow, context.meta["arguments"], **given)
 
 
 @cli.command()
@@ -81,7 +81,7 @@ def submit(context: click.Context, /, workflow: Path, **given: Any) -> None:
 @click.option("--config", type=PATH, metavar="FILE", help="That of the run, if DIR is a URL.")
 def status(**given: Any) -> None:
     """Show how the run into DIR is doing, or how it ended."""
-    sys.exit(_actions().status(**given))
+    sys.exit(_actions("batch").status(**given))
 
 
 @cli.command()
@@ -191,8 +191,8 @@ def schema(kind: str) -> None:
     _actions().schema(kind)
 
 
-def _actions() -> Any:
-    return import_module("daskclust.cli.actions")
+def _actions(module: str = "actions") -> Any:
+    return import_module(f"daskclust.cli.{module}")
 
 
 def main() -> None:

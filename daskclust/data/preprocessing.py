@@ -33,29 +33,24 @@ class Preprocessing(NamedTuple):
         return [column for column, each in enumerate(self.curves) if each == curve]
 
     def require_in_domain(self, block: np.ndarray, place_of: Callable[[int, int], str]) -> None:
-        logs, angles = self.where("log"), self.where("angle")
-        for columns, is_outside, remedy in (
-            (logs, block[:, logs] <= 0, "It has no logarithm. --arcsinh takes any value."),
-            (
-                angles,
-                np.abs(block[:, angles] - np.take(self.starts, angles)) > 3 * self._units(angles),
-                "That is several turns. For angles in degrees, use --periodic-degrees.",
-            ),
-        ):
-            for row, column in np.argwhere(is_outside)[:1]:
-                place, value = place_of(row, columns[column]), block[row, columns[column]]
-                raise InputError(f"{place} has the value {value:g}. {remedy}")
+        if (is_log := self._mask("log")).any():
+            remedy = "It has no logarithm. --arcsinh takes any value."
+            _require_none((block <= 0) & is_log, block, place_of, remedy)
+        if (is_angle := self._mask("angle")).any():
+            is_far = np.abs(block - self.starts) > np.multiply(3, self.units)
+            remedy = "That is several turns. For angles in degrees, use --periodic-degrees."
+            _require_none(is_far & is_angle, block, place_of, remedy)
 
     def apply(self, block: np.ndarray) -> np.ndarray:
-        logs, stretched, angles = map(self.where, ("log", "arcsinh", "angle"))
-        radians = block[:, angles] * (2 * np.pi / self._units(angles))
-        values = np.concatenate([block, np.sin(radians)], axis=1)
-        values[:, angles] = np.cos(radians)
-        values[:, logs] = np.log(block[:, logs])
-        if stretched:
-            is_stretched = np.isin(np.arange(values.shape[1]), stretched)
-            values /= np.where(is_stretched, np.resize(self.units, values.shape[1]), 1)
-            np.arcsinh(values, out=values, where=is_stretched.all() or is_stretched)
+        angles, is_stretched = self.where("angle"), self._mask("arcsinh")
+        values = block / np.where(is_stretched, self.units, 1)
+        for curve, chosen in ((np.log, self._mask("log")), (np.arcsinh, is_stretched)):
+            if chosen.any():  # without a mask, NumPy uses vector instructions
+                curve(values, out=values, where=bool(chosen.all()) or chosen)
+        if angles:
+            radians = block[:, angles] * (2 * np.pi / self._units(angles))
+            values = np.concatenate([values, np.sin(radians)], axis=1)
+            values[:, angles] = np.cos(radians)
         if self.center is not None:
             values -= self.center
         if self.scale is not None:
@@ -80,5 +75,16 @@ class Preprocessing(NamedTuple):
             0 if self.center is None else self.center
         )
 
+    def _mask(self, curve: str) -> np.ndarray:
+        return np.array(self.curves) == curve
+
     def _units(self, columns: list[int]) -> np.ndarray:
         return np.take(self.units, columns)
+
+
+def _require_none(
+    is_outside: np.ndarray, block: np.ndarray, place_of: Callable[[int, int], str], remedy: str
+) -> None:
+    if is_outside.any():
+        row, column = np.argwhere(is_outside)[0]
+        raise InputError(f"{place_of(row, column)} has the value {block[row, column]:g}. {remedy}")

@@ -65,9 +65,13 @@ class Dataset:
     )
 
     def for_model(self, fitted: Fitted) -> Dataset:
-        """The model's own preprocessing replaces that of the data."""
-        if self.preprocess != _UNTOUCHED and not fitted.preprocessing:
-            raise InputError("The model was fitted without preprocessing. Open the data likewise.")
+        """With the model's own preprocessing, in place of any that is asked for here."""
+        if self.preprocess != _UNTOUCHED and not _is_alike(
+            self.planned_preprocessing, fitted.preprocessing
+        ):
+            raise InputError(
+                "The model has other preprocessing, and applies its own. Leave it out."
+            )
         array = fitted.layout.array
         if array and not self.reading.array and any(takes(file, "array") for file in self.files):
             return replace(
@@ -219,6 +223,13 @@ class Dataset:
         if not any(self.file_sizes):
             raise InputError(f"{self.tables[0].origin} has no rows.")
         return joined(self._parts)
+
+
+def _is_alike(asked: Preprocessing | None, fitted: Preprocessing | None) -> bool:
+    def kind(steps: Preprocessing | None) -> Any:
+        return steps and (list(steps.curves), list(steps.units), steps.scale is None, steps.width)
+
+    return kind(asked) == kind(fitted)
 
 
 def open_data(data: Any, **options: Any) -> Dataset:

@@ -16,8 +16,9 @@ from ruamel.yaml import YAML
 from daskclust.report.figures import panels, read_steps, styled
 from daskclust.report.findings import Findings
 from daskclust.report.style import FULL, Panel, number
+from daskclust.runtime.threads import map_in_order
 
-DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 150, 3_000_000
+DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 140, 3_000_000
 # A column describes a cluster from this many standard deviations on.
 NOTABLE, MOST_TRAITS = 0.5, 3
 
@@ -26,10 +27,11 @@ def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
     """`home` is where the user finds the result, for the commands on the page."""
     steps = read_steps(folder, summary)
     with styled():
-        pictures = {
-            name: [(p, _picture(p)) for p in panels(found)] for name, found in steps.items()
-        }
-    encoded = _encoded([image for each in pictures.values() for _, image in each])
+        drawn = {name: panels(found) for name, found in steps.items()}
+        images = (_picture(panel) for each in drawn.values() for panel in each)
+        # One is compressed while the next is drawn.
+        files = list(map_in_order(_webp, images))
+    pictures = iter(zip(map(_width, files), _small_enough(files), strict=True))
     first = next(iter(steps.values())).summary
     environment = Environment(
         loader=PackageLoader("daskclust.report", "."),
@@ -46,8 +48,8 @@ def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
             "clusters": list(_clusters(found)),
             "other_cuts": list(_other_cuts(found, home + f"/{name}" * (len(steps) > 1), home)),
             "pictures": [
-                {"panel": panel, "data": next(encoded), "width": image.width / DOTS_PER_INCH / FULL}
-                for panel, image in pictures[name]
+                {"panel": panel, "width": width, "data": base64.b64encode(file).decode()}
+                for panel, (width, file) in zip(drawn[name], pictures, strict=False)
             ],
         }
         for name, found in steps.items()
@@ -68,11 +70,17 @@ def _picture(panel: Panel) -> Image.Image:
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def _encoded(images: list[Image.Image]) -> Iterator[str]:
+def _width(file: bytes) -> float:
+    """As a share of the page's."""
+    return Image.open(io.BytesIO(file)).width / DOTS_PER_INCH / FULL
+
+
+def _small_enough(files: list[bytes]) -> list[bytes]:
     """If there are very many, they shrink until the page can still be mailed."""
-    while sum(map(len, files := list(map(_webp, images)))) > LARGEST_PICTURE_BYTES:
-        images = [image.resize((image.width * 3 // 4, image.height * 3 // 4)) for image in images]
-    return (base64.b64encode(file).decode() for file in files)
+    while sum(map(len, files)) > LARGEST_PICTURE_BYTES:
+        images = (Image.open(io.BytesIO(file)) for file in files)
+        files = [_webp(each.resize((each.width * 3 // 4, each.height * 3 // 4))) for each in images]
+    return files
 
 
 def _webp(image: Image.Image) -> bytes:

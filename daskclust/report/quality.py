@@ -22,7 +22,7 @@ from daskclust.report.style import (
 )
 from daskclust.results.exports import short_names
 
-SILHOUETTE_ROWS, MOST_LINES, MOST_NAMED, MOST_WRITTEN_CELLS = 2500, 40, 60, 250
+SILHOUETTE_ROWS, MOST_LINES, MOST_NAMED, MOST_WRITTEN_CELLS = 2000, 40, 60, 250
 
 
 def quality_panels(found: Findings) -> Iterator[Panel]:

@@ -1,4 +1,4 @@
-"""Against a real Slurm. Run them with: .ci/slurm pytest -m slurm"""
+"""Against a real Slurm. Run them with: .ci/slurm pytest -n0 -m slurm"""
 
 import socket
 import ssl

@@ -47,6 +47,9 @@ def test_a_stored_model_repeats_and_undoes_every_transform(tmp_path):
     save_model(model, tmp_path / "m")
     stored = load_model(tmp_path / "m")
     np.testing.assert_array_equal(stored.predict(X[:250]), labels[:250])
+    np.testing.assert_array_equal(stored.predict(open_data(X, **options)), labels)
+    with pytest.raises(InputError, match="other preprocessing"):
+        stored.predict(open_data(X, standardize=True))
     np.testing.assert_allclose(stored.preprocessing_.invert(read(X, **options)), X, atol=1e-7)
     np.testing.assert_allclose(
         read(X[:, :2], log=0, arcsinh=5), np.c_[BLOBS[:, 0], np.arcsinh(X[:, 1] / 5)]

@@ -154,3 +154,9 @@ def test_a_rare_cluster_stays_visible(daskclust):
 )
 def test_numbers_show_what_differs(value, resolution, text):
     assert number(value, resolution) == text
+
+
+def test_pictures_shrink_to_keep_the_page_small(daskclust, monkeypatch):
+    monkeypatch.setattr(page, "LARGEST_PICTURE_BYTES", 20_000)
+    daskclust("kmeans", save_csv("x.csv", BLOBS), "-k", 3, "-o", "out")
+    assert Path("out/report.html").stat().st_size < 35_000
