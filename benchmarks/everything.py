@@ -64,10 +64,9 @@ def passes(targets):
         X = blobs(n, d, k)
         for kind in ("diag", "full"):
             ours = our_pass(X, X[:k], kind, long=41 if n * d * k < 10**7 else 5)
-            rivals = (
-                peers.scikit_learn,
-                *[peers.armadillo, peers.gmmx] * (d < 2000 or kind == "diag"),
-            )
+            # The other two take minutes on wide full covariances.
+            is_quick = d <= 64 or kind == "diag"
+            rivals = (peers.scikit_learn, *[peers.armadillo, peers.gmmx] * is_quick)
             theirs, peer = min((rival(X, k, kind), rival.__name__) for rival in rivals)
             compare(
                 targets,

@@ -20,7 +20,7 @@ def added_seconds(method, n_rows):
     """Also returns the seconds without it. A 2-D mixture has the most figures."""
     with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder:
         write_populations(data := Path(folder, "x.zarr"), n_rows, draw)
-        flags = ["--no-report", "--report"] * 2
+        flags = ["--no-report", "--report"] * 4
         seconds = [
             run_command(method, data, "-k", 8, flag, "-o", f"{folder}/{n}")[0]
             for n, flag in enumerate(flags)
