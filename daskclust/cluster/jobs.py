@@ -63,7 +63,8 @@ def worker_jobs(config: Config, scratch: Path) -> Iterator[Callable[[], str | No
         try:
             cluster.sync(_submit, cluster, count)
         except RuntimeError as error:
-            reason = str(error).rpartition("stderr:")[2].strip()
+            # For LSF, dask-jobqueue discards the reason.
+            reason = str(error).rpartition("stderr:")[2].strip() or "check the keys under job."
             raise ClusterError(f"The worker jobs were refused: {reason}") from None
         cluster.adapt(minimum=count, maximum=count)  # unlike `scale`, it replaces lost workers
         yield partial(_diagnose, cluster, config.cluster, folder)

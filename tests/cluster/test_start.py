@@ -138,3 +138,15 @@ def test_values_are_overridden(flow, daskclust):
         ("seed", "key=value"),
     ]:
         assert message in daskclust("check", flow, "--set", override, code=2)
+
+
+@pytest.mark.parametrize("system", ["pbs", "lsf", "sge", "oar", "moab", "htcondor"])
+def test_other_batch_systems_are_asked_for_workers(flow, daskclust, monkeypatch, system):
+    """Scripts that refuse every job stand in for their commands."""
+    for name in ("qsub", "bsub", "oarsub", "msub", "condor_submit", "lsid"):
+        Path(name).write_text("#!/bin/sh\necho version 10.1\necho closed today >&2\nexit 1")
+        Path(name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    Path("c.yaml").write_text(f"cluster: {system}\ninterface: lo")
+    reason = "check the keys" if system == "lsf" else "closed today"
+    assert f"refused: {reason}" in daskclust("run", flow, "--config", "c.yaml", "-o", "out", code=1)
