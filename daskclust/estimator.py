@@ -168,6 +168,8 @@ def _in_memory(value: Any) -> Any:
 
 
 def generator(random_state: RandomState) -> np.random.Generator:
+    if isinstance(random_state, int | np.integer):  # seeding a RandomState takes far longer
+        return np.random.default_rng(random_state)
     return np.random.default_rng(check_random_state(random_state).randint(2**32, dtype=np.int64))
 
 

@@ -50,7 +50,7 @@ def remembered(name: str, compute: Callable[[], T]) -> T:
     with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
         return _load(folder / f"{name}.done")
     with within(name):
-        value = _save(folder / f"{name}.done", compute())
+        value = _save(compute(), folder / f"{name}.done")
     shutil.rmtree(folder / name, ignore_errors=True)
     return value
 
@@ -61,17 +61,11 @@ def resumable(name: str, tasks: Tasks[T]) -> Tasks[T]:
         return tasks
     paths = [folder / name / f"{number}.done" for number in range(len(tasks.nodes))]
     done = set((folder / name).glob("*.done"))
-    nodes = zip(
-        paths, Tasks.over(_load, paths).nodes, tasks.map(_save_to, paths).nodes, strict=True
-    )
+    nodes = zip(paths, Tasks.over(_load, paths).nodes, tasks.map(_save, paths).nodes, strict=True)
     return Tasks([load if path in done else compute for path, load, compute in nodes], tasks.graph)
 
 
-def _save_to(value: T, path: Path) -> T:
-    return _save(path, value)
-
-
-def _save(path: Path, value: T) -> T:
+def _save(value: T, path: Path) -> T:
     path.parent.mkdir(parents=True, exist_ok=True)
     with (unfinished := path.with_name(uuid4().hex)).open("wb") as file:
         _Writer(file).dump(value)

@@ -21,14 +21,14 @@ from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import ChunkedSource, Source, Span
 from daskclust.runtime.budget import MIB, current_budget
 from daskclust.runtime.jit import frozen
-from daskclust.runtime.tasks import Tasks, shares_memory, upload
+from daskclust.runtime.tasks import Tasks, run_here, shares_memory, upload
 
 T = TypeVar("T")
 RowValues: TypeAlias = np.ndarray | da.Array
 
 # Large enough to hide a task's overhead, small enough that the allocator reuses the memory.
 BLOCK_BYTES = 30 * MIB
-SMALLEST_BLOCK_BYTES = MIB // 8
+SMALLEST_BLOCK_BYTES = 2 * MIB
 # A task may hold a block as read, as selected, as transformed, and its own results.
 BLOCK_COPIES = 4
 # A scheduler takes about two milliseconds for a task, so beyond these numbers tasks grow instead.
@@ -55,8 +55,8 @@ class Layout(NamedTuple):
 class Share:
     """The blocks that one task of a pass goes through, or the tasks that would read them."""
 
-    spans: Sequence[Span]
     blocks: Sequence[Any]
+    spans: Sequence[Span]
 
     def __sizeof__(self) -> int:
         """From this the scheduler knows to bring the task to the rows."""
@@ -100,13 +100,9 @@ class Rows:
             remedy="use fewer workers or smaller chunks",
         )
         most = (budget.task - source.decode_bytes) // (BLOCK_COPIES * row_bytes)
-        # Equally many blocks for each worker, so that none waits for another.
-        rounds = max(math.ceil(self.n_rows * row_bytes / (BLOCK_BYTES * budget.workers)), 2)
-        rounds = min(rounds, math.ceil(MANY_BLOCKS / budget.workers))
-        wanted = max(
-            math.ceil(self.n_rows / (rounds * budget.workers)), SMALLEST_BLOCK_BYTES // row_bytes
+        wanted = min(
+            math.ceil(self.n_rows / _block_count(self.n_rows * row_bytes, budget.workers)), most
         )
-        wanted = min(wanted, most)
         # Splitting a stored chunk means decoding it twice, so that is done only if it must be.
         longest = most if source.decode_bytes or self.is_resident else wanted
         return _plan_spans(source.chunk_starts, self.n_rows, wanted, longest)
@@ -141,8 +137,8 @@ class Rows:
         borders = np.unique(np.linspace(0, len(spans), count + 1).astype(int)).tolist()
         groups = list(map(slice, borders, borders[1:]))
         if not fits:
-            return self.but(shares=upload([Share(spans[g], blocks.nodes[g]) for g in groups]))
-        shares = blocks.gathered(groups).map(_held, [spans[group] for group in groups]).persist()
+            return self.but(shares=upload([Share(blocks.nodes[g], spans[g]) for g in groups]))
+        shares = blocks.gathered(groups).map(Share, [spans[group] for group in groups]).persist()
         nodes = [
             Task(None, _block_of, share, place)
             for share, group in zip(shares.nodes, groups, strict=True)
@@ -189,10 +185,10 @@ class Rows:
         return rng.integers(borders[:-1], borders[1:])
 
     def take(self, chosen: np.ndarray) -> np.ndarray:
-        """The rows of these ascending numbers."""
+        """The rows of these distinct, ascending numbers."""
         spans = [span for span in self.spans() if span[0] <= chosen[-1]]
         within = (chosen[slice(*np.searchsorted(chosen, span))] - span[0] for span in spans)
-        return frozen(np.concatenate(self.blocks(spans).map(_take, within).compute()))
+        return frozen(_stacked(self.blocks(spans).map(_take, within).compute()))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return self.take(self.spread_out(size, rng))
@@ -211,13 +207,25 @@ def join_rows(
     """One result per span, as a Dask array or at once."""
     if lazy:
         return values.to_array([stop - start for start, stop in spans], dtype, row)
-    return np.concatenate(values.compute())
+    return _stacked(values.compute())
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def gather(values: RowValues) -> np.ndarray:
     if isinstance(values, np.ndarray):
         return values
     return np.concatenate(Tasks.of_array(values).compute())
+
+
+def _block_count(n_bytes: int, workers: int) -> int:
+    """Equally many for each worker, so that none waits for another."""
+    if (worthwhile := max(n_bytes // SMALLEST_BLOCK_BYTES, 1)) < 2 * workers:
+        return min(worthwhile, workers)
+    rounds = max(math.ceil(n_bytes / (BLOCK_BYTES * workers)), 2)
+    return workers * min(rounds, math.ceil(MANY_BLOCKS / workers))
 
 
 def _plan_spans(chunk_starts: Sequence[int], n_rows: int, wanted: int, longest: int) -> list[Span]:
@@ -256,10 +264,6 @@ def _place(
     return f"Row {first_row + row - start} (counting from 0), column {label} of {origin}"
 
 
-def _held(blocks: list[np.ndarray], spans: list[Span]) -> Share:
-    return Share(spans, blocks)
-
-
 def _block_of(share: Share, place: int) -> np.ndarray:
     return share.blocks[place]
 
@@ -267,10 +271,8 @@ def _block_of(share: Share, place: int) -> np.ndarray:
 def _fold_share(
     summarize: Callable[[np.ndarray, Span], T], combine: Callable[[T, T], T], share: Share
 ) -> T:
-    pairs = zip(share.blocks, share.spans, strict=True)
-    return reduce(
-        combine, (summarize(frozen(b({}) if callable(b) else b), span) for b, span in pairs)
-    )
+    blocks = (frozen(run_here(each) if callable(each) else each) for each in share.blocks)
+    return reduce(combine, map(summarize, blocks, share.spans))
 
 
 def _summarize_weighted(
@@ -292,4 +294,4 @@ def _with_ones(
 
 
 def _take(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return block.take(rows, axis=0)
+    return block if len(rows) == len(block) else block.take(rows, axis=0)

@@ -57,7 +57,11 @@ class _DataFrame(Table):
 def _memory_source(data: Any) -> Source:
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(float), np.nan)
-    array = check_array(data, ensure_all_finite=False)
+    # Checking takes longer than labelling ten thousand rows.
+    is_plain = (
+        type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind in "iuf"
+    )
+    array = data if is_plain else check_array(data, ensure_all_finite=False)
     return MemorySource(shape=matrix_shape(array, "the input"), array=array)
 
 

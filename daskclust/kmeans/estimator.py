@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -20,19 +21,14 @@ from daskclust.estimator import (
     require_shape,
 )
 from daskclust.inputs.weights import weighted
-from daskclust.kmeans.lloyd import (
-    Solution,
-    assign_rows,
-    lloyd_on_rows,
-    nearest_centers,
-    squared_distances,
-)
+from daskclust.kmeans.blocks import Settled, assignment, nearest_centers, squared_distances
+from daskclust.kmeans.lloyd import lloyd
 from daskclust.kmeans.sample import Sample, draw_sample, drawn_rows
-from daskclust.kmeans.seeding import Seeding, cluster_once, settle
-from daskclust.kmeans.swaps import improve_by_swaps
+from daskclust.kmeans.seeding import Seeding, cluster_once, order_of_appearance
+from daskclust.kmeans.swaps import SEARCH_TOL, SEARCHED_ROWS, improve_by_swaps
 from daskclust.runtime import progress
 from daskclust.runtime.jit import all_frozen
-from daskclust.runtime.tasks import upload
+from daskclust.runtime.tasks import add_fields, upload
 from daskclust.validation import Count, NonNegative, expecting
 
 Init = Annotated[Seeding | Numbers, expecting("'k-means++', 'random' or an array of centres")]
@@ -68,7 +64,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         n_clusters: Count = 8,
         *,
         init: Init = "k-means++",
-        n_init: Count = 4,
+        n_init: Count = 1,
         max_iter: Count = 300,
         tol: NonNegative = 1e-5,
         missing: Literal["error", "drop"] = "error",
@@ -105,7 +101,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         with progress.stage("k-means"):
-            solution = lloyd_on_rows(rows, centers, self.max_iter, self.tol)
+            solution = lloyd(rows, centers, self.max_iter, self.tol)
         self.cluster_centers_, self.inertia_, self.n_iter_, self.converged_ = solution
         self.labels_ = self._labels(rows)
         if not self.converged_ and self.tol > 0:
@@ -114,21 +110,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _starting_centers(self, rows: Rows) -> np.ndarray:
         rng = generator(self.random_state)
-        sample = draw_sample(rows, self.n_clusters, rng, for_search=isinstance(self.init, str))
+        kept = SEARCHED_ROWS if isinstance(self.init, str) else None
+        sample = draw_sample(rows, self.n_clusters, rng, kept)
         if len(sample.values) < self.n_clusters:
             return sample.values.copy()
         if not isinstance(self.init, str):
             return np.array(self.init, dtype=float)
-        options = (self.n_clusters, self.init, self.max_iter, self.tol)
-        runs = (
-            upload([sample])
-            .repeated(self.n_init)
-            .map(partial(_run, options), rng.spawn(self.n_init))
-        )
-        best, sample = min(runs.compute(), key=lambda run: run.inertia), all_frozen(sample)
-        return improve_by_swaps(
-            sample, best, partial(settle, *sample, self.max_iter, self.tol), rng
-        ).centers
+        limits: Any = {"max_iter": self.max_iter, "tol": max(self.tol, SEARCH_TOL)}
+        run = partial(_run, n_clusters=self.n_clusters, seeding=self.init, **limits)
+        runs = upload([sample]).repeated(self.n_init).map(run, rng.spawn(self.n_init))
+        best = min(runs.compute(), key=attrgetter("inertia"))
+        centers = improve_by_swaps(all_frozen(sample), best, rng, **limits).centers
+        return centers[order_of_appearance(nearest_centers(sample.values, centers), len(centers))]
 
     @property
     def n_labels(self) -> int:
@@ -153,7 +146,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centre."""
         rows = weighted(self.model_rows(X), sample_weight)
-        return -assign_rows(rows.reduce_weighted, self.cluster_centers_).inertia
+        return -rows.reduce_weighted(partial(assignment, self.cluster_centers_), add_fields).inertia
 
     @property
     def _n_features_out(self) -> int:
@@ -163,8 +156,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)
 
 
-def _run(options: tuple[Any, ...], sample: Sample, rng: np.random.Generator) -> Solution:
-    return cluster_once(sample.values, sample.weights, rng, *options)
+def _run(sample: Sample, rng: np.random.Generator, **options: Any) -> Settled:
+    return cluster_once(*sample, rng, **options)
 
 
 def _distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Distances from one block of rows to the centres.
+"""Lloyd's iteration on one block of rows.
 
 The nearest centre is always the one that exact differences give. A float32 matrix product finds it
 several times faster, and is trusted only where the runner-up lies beyond all its rounding error.
@@ -13,6 +13,7 @@ from daskclust.runtime.simd import (
     LANES,
     WIDE,
     Vector,
+    aligned,
     any_lane,
     fma,
     item,
@@ -39,56 +40,105 @@ CENTER_STEP = 4
 ROW_STEP = 2 * WIDE
 
 
-class Centers(NamedTuple):
-    exact: np.ndarray  # its lines are padded to whole vectors
-    origin: np.ndarray
-    scale: float
-    rough: np.ndarray  # float32: minus the scaled offsets from the origin, each under 1 long
-    halves: np.ndarray  # float32: half their squared lengths. Those that pad the step are infinite
-
-
 class Workspace(NamedTuple):
+    centers: np.ndarray  # its lines are padded to whole vectors
+    origin: np.ndarray
+    rough_centers: (
+        np.ndarray
+    )  # float32: minus the scaled offsets from the origin, each under 1 long
+    halves: np.ndarray  # float32: half their squared lengths. Those that pad the step are infinite
     tile: np.ndarray
-    rough: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin
+    rough_rows: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin
     nearest: np.ndarray  # int32
 
 
+def new_workspace(centers: np.ndarray) -> Workspace:
+    k, d = centers.shape
+    padded_k = -(-k // CENTER_STEP) * CENTER_STEP
+    own = aligned(k, -(-d // LANES) * LANES)
+    own[:, :d] = centers
+    return Workspace(
+        own,
+        np.empty(d),
+        np.zeros((padded_k, d), np.float32),
+        np.full(padded_k, np.inf, np.float32),
+        aligned(d, ROW_STEP),
+        aligned(d, ROW_STEP, dtype=np.float32),
+        np.empty(ROW_STEP, np.int32),
+    )
+
+
 @kernel
-def assign(block: np.ndarray, centers: Centers, space: Workspace, labels: np.ndarray) -> None:
+def assign(block: np.ndarray, space: Workspace, labels: np.ndarray, squares: np.ndarray) -> None:
+    """Fill `labels`, and unless it is empty, `squares` with the squared distances."""
+    scale = _roughen_centers(space)
     for start in range(0, len(block), ROW_STEP):
-        for row in range(_assign_rows(block, start, centers, space)):
+        count = _assign_rows(block, start, scale, space)
+        for row in range(count):
             labels[np.uint64(start + row)] = item(space.nearest, (row,))
+        for row in range(start, start + count if len(squares) else 0):
+            lanes = narrow(0.0)
+            for column in range(0, block.shape[1], LANES):
+                offset = _offset(block, row, column, space.centers, item(labels, (row,)))
+                lanes = fma(offset, offset, lanes)
+            squares[row] = total(lanes)
 
 
 @kernel
-def accumulate(
+def iterate(
     block: np.ndarray,
     weights: np.ndarray,
-    centers: Centers,
     space: Workspace,
     counts: np.ndarray,
     offsets: np.ndarray,
+    most_moves: int,
+    tol: float,
 ) -> float:
-    """Add each row's offset from its nearest centre to `offsets`, and return the inertia.
+    """Move the centres until they settle. Then sum the rows' weights and offsets for each.
 
-    Empty `weights` are all 1. The lines of `offsets` are padded to whole vectors.
+    Returns the inertia. Empty `weights` are all 1. `offsets` is shaped as the workspace's centres.
     """
-    inertia, n_columns = narrow(0.0), block.shape[1]
-    rest = n_columns % LANES
-    whole = n_columns - rest
+    while True:
+        counts[:], offsets[:] = 0.0, 0.0
+        inertia = _accumulate(block, weights, space, counts, offsets)
+        shift, weight = 0.0, 0.0
+        for center in range(len(counts) if most_moves else 0):
+            weight += counts[center]
+            for column in range(block.shape[1] if counts[center] else 0):
+                move = offsets[center, column] / counts[center]
+                space.centers[center, column] += move
+                shift += move * move
+        if shift == 0:
+            return inertia
+        most_moves = 0 if shift * weight * block.shape[1] <= tol * inertia else most_moves - 1
+
+
+@inline
+def _accumulate(
+    block: np.ndarray, weights: np.ndarray, space: Workspace, counts: np.ndarray, sums: np.ndarray
+) -> float:
+    scale, inertia, centers = _roughen_centers(space), narrow(0.0), space.centers
+    whole = block.shape[1] - block.shape[1] % LANES
     for start in range(0, len(block), ROW_STEP):
-        for row in range(start, start + _assign_rows(block, start, centers, space)):
+        for row in range(start, start + _assign_rows(block, start, scale, space)):
             center = np.uint32(item(space.nearest, (row - start,)))
             weight, squares = item(weights, (row,)) if len(weights) else 1.0, narrow(0.0)
             counts[center] += weight
             for column in range(0, whole, LANES):
-                offset = load(block, (row, column)) - load(centers.exact, (center, column))
-                squares = _add(offset, weight, offsets, (center, column), squares)
-            if rest:
-                tail = load_first(block, (row, whole), rest) - load(centers.exact, (center, whole))
-                squares = _add(tail, weight, offsets, (center, whole), squares)
+                offset = load(block, (row, column)) - load(centers, (center, column))
+                squares = _add(offset, weight, sums, (center, column), squares)
+            if whole < block.shape[1]:
+                offset = _offset(block, row, whole, centers, center)
+                squares = _add(offset, weight, sums, (center, whole), squares)
             inertia = fma(squares, weight, inertia)
     return total(inertia)
+
+
+@inline
+def _offset(block: np.ndarray, row: int, column: int, centers: np.ndarray, center: Any) -> Vector:
+    """A narrow vector from `column` on, with zeros beyond the last."""
+    values = load_first(block, (row, column), block.shape[1] - column)
+    return values - load(centers, (center, column))
 
 
 @inline
@@ -100,16 +150,16 @@ def _add(
 
 
 @inline
-def _assign_rows(block: np.ndarray, start: int, centers: Centers, space: Workspace) -> int:
+def _assign_rows(block: np.ndarray, start: int, scale: float, space: Workspace) -> int:
     """Fill `space.nearest` for one step of rows, and return their number."""
     count, n_columns = fill_tile(block[start : start + ROW_STEP], 0, space.tile), block.shape[1]
     upcoming, fetched = block[start + 2 * ROW_STEP : start + 3 * ROW_STEP], 0
-    per_step = -(-ROW_STEP * n_columns * CENTER_STEP // len(centers.rough))
-    lengths = _roughen(centers, space)
+    per_step = -(-ROW_STEP * n_columns * CENTER_STEP // len(space.halves))
+    lengths = _roughen_rows(scale, space)
     ranking = (wide_float32(0.0), wide_float32(np.inf), wide_float32(np.inf))
-    for first in range(0, len(centers.rough), CENTER_STEP):
+    for first in range(0, len(space.halves), CENTER_STEP):
         fetched = prefetch(upcoming, fetched, per_step)
-        a, b, c, d = _scores(first, centers, space)
+        a, b, c, d = _scores(first, space)
         ranking = _ranked(b, first + 1, _ranked(a, first, ranking))
         ranking = _ranked(d, first + 3, _ranked(c, first + 2, ranking))
     nearest, least, second = ranking
@@ -117,7 +167,7 @@ def _assign_rows(block: np.ndarray, start: int, centers: Centers, space: Workspa
     # Twice the error of a score is under (d + 4) roundings of 2 + the row's squared length.
     is_sure = (lengths + 2.0) * ((n_columns + 4) * 2.0**-23) < second - least
     if any_lane(where(is_sure, wide_float32(0.0), 1.0) == 1.0):
-        _assign_exactly(n_columns, centers.exact, space)
+        _assign_exactly(space)
     return count
 
 
@@ -134,29 +184,56 @@ def _ranked(
     )
 
 
+@kernel
+def _roughen_centers(space: Workspace) -> float:
+    """Returns the scale."""
+    centers, origin, longest = space.centers, space.origin, 1e-300
+    origin[:] = 0.0
+    for center in range(len(centers)):
+        for column in range(len(origin)):
+            origin[column] += centers[center, column] / len(centers)
+    for center in range(len(centers)):
+        longest = max(_squared_offset(space, center), longest)
+    scale = longest**-0.5
+    for center in range(len(centers)):
+        space.halves[center] = _squared_offset(space, center) / longest / 2
+        for column in range(len(origin)):
+            space.rough_centers[center, column] = (origin[column] - centers[center, column]) * scale
+    return scale
+
+
 @inline
-def _roughen(centers: Centers, space: Workspace) -> Vector:
+def _squared_offset(space: Workspace, center: int) -> float:
+    square = 0.0
+    for column in range(len(space.origin)):
+        offset = space.centers[center, column] - space.origin[column]
+        square += offset * offset
+    return square
+
+
+@inline
+def _roughen_rows(scale: float, space: Workspace) -> Vector:
     """Returns the squared lengths."""
     lengths = wide_float32(0.0)
-    for column in range(len(centers.origin)):
-        origin = item(centers.origin, (column,))
+    for column in range(len(space.origin)):
+        origin = item(space.origin, (column,))
         offsets = to_float32(
-            (load_wide(space.tile, (column, 0)) - origin) * centers.scale,
-            (load_wide(space.tile, (column, WIDE)) - origin) * centers.scale,
+            (load_wide(space.tile, (column, 0)) - origin) * scale,
+            (load_wide(space.tile, (column, WIDE)) - origin) * scale,
         )
-        store(space.rough, (column, 0), offsets)
+        store(space.rough_rows, (column, 0), offsets)
         lengths = fma(offsets, offsets, lengths)
     return lengths
 
 
 @inline
-def _scores(first: int, centers: Centers, space: Workspace) -> tuple[Vector, ...]:
+def _scores(first: int, space: Workspace) -> tuple[Vector, ...]:
     """Half the squared distances to four centres, less what all have in common."""
-    rough, halves = centers.rough, centers.halves
+    rough, halves = space.rough_centers, space.halves
     a, b = wide_float32(item(halves, (first,))), wide_float32(item(halves, (first + 1,)))
     c, d = wide_float32(item(halves, (first + 2,))), wide_float32(item(halves, (first + 3,)))
     for column in range(rough.shape[1]):
-        offsets = load_wide(space.rough, (column, 0))
+        offsets = load_wide(space.rough_rows, (column, 0))
         a = fma(offsets, item(rough, (first, column)), a)
         b = fma(offsets, item(rough, (first + 1, column)), b)
         c = fma(offsets, item(rough, (first + 2, column)), c)
@@ -165,7 +242,8 @@ def _scores(first: int, centers: Centers, space: Workspace) -> tuple[Vector, ...
 
 
 @kernel
-def _assign_exactly(n_columns: int, centers: np.ndarray, space: Workspace) -> None:
+def _assign_exactly(space: Workspace) -> None:
+    centers, n_columns = space.centers, len(space.origin)
     for row in (0, WIDE):
         least, nearest = wide(np.inf), wide(0.0)
         for center in range(len(centers)):

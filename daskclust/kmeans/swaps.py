@@ -3,47 +3,57 @@
 After Fritzke's breathing k-means (2020): add a centre, settle, take one away, and settle again.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from daskclust.kmeans.lloyd import Solution, nearest_centers, squared_distances
+from daskclust.kmeans.blocks import Settled, misfits, settle, squared_distances
 from daskclust.kmeans.sample import Sample
+from daskclust.kmeans.seeding import draw
 
-PATIENCE, NEGLIGIBLE = 3, 1e-4
-ROWS_AT_A_TIME = 1024
+# Optima that differ enough to matter can be told apart on this many rows, at this tolerance.
+SEARCHED_ROWS, SEARCH_TOL = 1024, 1e-4
+PATIENCE, NEGLIGIBLE, SETTLING = 3, 1e-4, 4
+VALUES_AT_A_TIME = 2**17
 
 
 def improve_by_swaps(
-    sample: Sample,
-    best: Solution,
-    settle: Callable[[np.ndarray], Solution],
-    rng: np.random.Generator,
-) -> Solution:
-    failures, k = 0, len(best.centers)
-    while failures < min(PATIENCE, k - 1) and len(sample.values) > k:
-        labels = nearest_centers(sample.values, best.centers)
-        errors = sample.weights * ((sample.values - best.centers[labels]) ** 2).sum(axis=1)
-        worst = np.argsort(-np.bincount(labels, errors, k), kind="stable")[failures]
-        if not (chances := errors * (labels == worst)).any():
-            break
-        toward = sample.values[rng.choice(len(labels), p=chances / chances.sum())]
-        # Near the old centre, so that the two share the cluster instead of one taking an outlier.
-        more = settle(np.vstack([best.centers, 0.99 * best.centers[worst] + 0.01 * toward])).centers
-        trial = settle(np.delete(more, _usefulness(sample, more).argmin(), axis=0))
-        is_better = trial.inertia < (1 - NEGLIGIBLE) * best.inertia
-        best, failures = (trial, 0) if is_better else (best, failures + 1)
+    sample: Sample, best: Settled, rng: np.random.Generator, max_iter: int, tol: float
+) -> Settled:
+    patience = PATIENCE
+    while better := _swap(sample, best, patience, rng, max_iter, tol):
+        best, patience = better, patience + 1  # where one swap has paid, more are likely to
     return best
+
+
+def _swap(
+    sample: Sample, best: Settled, tries: int, rng: np.random.Generator, max_iter: int, tol: float
+) -> Settled | None:
+    """The first that lowers the inertia."""
+    if not 1 < (k := len(best.centers)) < len(sample.values):
+        return None
+    labels, squares = misfits(sample.values, best.centers)
+    errors = sample.weights * squares
+    by_cluster = np.bincount(labels, errors, k)
+    # A new centre saves at most a cluster's error, and settling wins back only part of a loss.
+    promising = np.count_nonzero(by_cluster > _usefulness(sample, best.centers).min() / SETTLING)
+    for worst in np.argsort(-by_cluster, kind="stable")[: min(tries, promising)]:
+        toward = sample.values[draw(errors * (labels == worst), 1, rng)]
+        # Near the old centre, so that the two share the cluster instead of one taking an outlier.
+        added = 0.99 * best.centers[worst] + 0.01 * toward
+        more = settle(*sample, np.concatenate([best.centers, added]), max_iter, tol).centers
+        is_kept = np.arange(k + 1) != _usefulness(sample, more).argmin()
+        trial = settle(*sample, more[is_kept], max_iter, tol)
+        if trial.inertia < (1 - NEGLIGIBLE) * best.inertia:
+            return trial
+    return None
 
 
 def _usefulness(sample: Sample, centers: np.ndarray) -> np.ndarray:
     """By how much the inertia would grow without each centre."""
-    losses = np.zeros(len(centers))
-    for start in range(0, len(sample.values), ROWS_AT_A_TIME):
-        rows = np.s_[start : start + ROWS_AT_A_TIME]
-        squares = squared_distances(sample.values[rows], centers)
-        nearest, second = np.partition(squares, 1, axis=0)[:2]
-        losses += np.bincount(
-            squares.argmin(axis=0), sample.weights[rows] * (second - nearest), len(centers)
-        )
+    losses, step = np.zeros(len(centers)), VALUES_AT_A_TIME // len(centers) + 1
+    for start in range(0, len(sample.values), step):
+        values, weights = (each[start : start + step] for each in sample)
+        labels, nearest = misfits(values, centers)
+        squares = squared_distances(values, centers)
+        squares[labels, np.arange(len(labels))] = np.inf
+        losses += np.bincount(labels, weights * (squares.min(axis=0) - nearest), len(centers))
     return losses

@@ -29,7 +29,7 @@ class CovarianceType:
     def expand(self, stored: np.ndarray, k: int, d: int) -> np.ndarray:
         """From scikit-learn's form to the per-component form."""
         if self.has_matrices:
-            return np.broadcast_to(stored, (k, d, d))
+            return stored if stored.ndim == 3 else np.broadcast_to(stored, (k, d, d))
         return stored.reshape(k, -1)
 
     def constrain(self, covariances: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -44,12 +44,8 @@ class Climb:
         max_iter: int,
         tol: float,
     ) -> None:
-        self.kind, self.regularization, self.max_iter, self.tol = (
-            kind,
-            regularization,
-            max_iter,
-            tol,
-        )
+        self.kind, self.regularization = kind, regularization
+        self.max_iter, self.tol = max_iter, tol
         self.lower_bounds: list[float] = []  # the best mean log-likelihood after each pass
         self.history: list[Moment] = []  # of the accepted steps
         self.remaining = math.inf  # the estimated gain up to the optimum
@@ -85,7 +81,7 @@ class Climb:
         self._plain = maximize(statistics, self._scored, self.kind, self.regularization)
         if self.tol > 0:
             self._record_step()
-        if not self.converged:
+        if not self.is_done:
             self._propose(self._extrapolate() if len(self._steps) > 1 else self._plain)
 
     def recent_gain(self, passes: int) -> float:

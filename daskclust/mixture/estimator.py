@@ -26,7 +26,7 @@ from daskclust.estimator import (
     require_rows,
 )
 from daskclust.inputs.weights import WeightType, independent_rows, weighted
-from daskclust.kmeans.sample import draw_sample, drawn_rows
+from daskclust.kmeans.sample import MOST_KEPT, draw_sample, drawn_rows
 from daskclust.mixture import model
 from daskclust.mixture.covariance import COVARIANCE_TYPES, CovarianceType, inverses, whitening
 from daskclust.mixture.em import Climb, climb_bytes
@@ -209,7 +209,10 @@ class GaussianMixture(DensityMixin, Estimator):
         rng = generator(self.random_state)
         most = max(k for k, _ in self._models(rows.n_rows))
         searches = self.means_init is None and not self._is_warm
-        sample = remembered("sample", partial(draw_sample, rows, most, rng.spawn(1)[0], searches))
+        sample = remembered(
+            "sample",
+            partial(draw_sample, rows, most, rng.spawn(1)[0], MOST_KEPT if searches else None),
+        )
         regularization, candidates = measure_columns(sample.values, self.reg_covar), []
         costs: dict[str, list[float]] = defaultdict(list)
         for k, name in sorted(self._models(len(sample.values)), key=itemgetter(0)):

@@ -6,6 +6,7 @@ origin would allow a plain matrix product, but it cancels for tight clusters tha
 Shapes use k for components, d for columns, and p for d padded to a multiple of `COLUMN_STEP`.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -70,9 +71,10 @@ class Workspace(NamedTuple):
 
 def new_workspace(components: Components) -> Workspace:
     k, p = components.means.shape
-    tile, shares, squares, summary, differences, weighted = map(new_tile, (p, k, k, 3, p, p))
+    borders = list(itertools.accumulate((p, k, k, 3, p, p), initial=0))
+    lines = new_tile(borders[-1])
     near, n_near = np.zeros((k, TILE // LANES + 1), np.intp), np.zeros(k, np.intp)
-    return Workspace(tile, shares, squares, summary, differences, weighted, near, n_near)
+    return Workspace._make([*(lines[a:b] for a, b in itertools.pairwise(borders)), near, n_near])
 
 
 @kernel

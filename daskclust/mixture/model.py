@@ -75,6 +75,13 @@ def log_densities(components: Components, block: np.ndarray) -> np.ndarray:
     return _evaluate(components, block, wanted).log_densities
 
 
+def evaluation(components: Components, block: np.ndarray) -> Evaluation:
+    n, k = len(block), len(components.means)
+    return _evaluate(
+        components, block, Evaluation(np.empty(n, np.int32), np.empty((n, k)), np.empty(n))
+    )
+
+
 def log_likelihood(components: Components, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted sum, and the sum of the weights."""
     return np.array([(weights * log_densities(components, block)).sum(), weights.sum()])

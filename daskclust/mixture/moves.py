@@ -5,6 +5,7 @@ nothing to merge, so this also restarts it.
 """
 
 from collections.abc import Iterator
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,17 @@ from scipy.spatial.distance import cdist
 from daskclust.kmeans.sample import Sample
 from daskclust.mixture import model
 from daskclust.mixture.model import Mixture
+from daskclust.mixture.normality import looks_gaussian
 from daskclust.mixture.start import start_from_labels, whitened
 from daskclust.mixture.trials import Bench
 from daskclust.runtime.jit import frozen
 
 MERGES_TRIED = 3
 SPLIT_STEPS = 8
-LEAST_SHARE = 0.02
+LEAST_SHARE, LEAST_TESTED_SHARE = 0.02, 1e-4
 OUTLYING_ROWS = 64
+TELLING_ROWS = 500
+HOPELESS = -0.1  # a gain in the score per row that EM steps will not make up for
 
 
 class Change(NamedTuple):
@@ -35,10 +39,23 @@ class Landscape:
     def __init__(self, bench: Bench, mixture: Mixture) -> None:
         self.bench, self.mixture = bench, mixture
         self._values, self._filled = frozen(bench.sample.values), bench.sample.filled()
-        components = mixture.components()
-        self._shares = model.probabilities(components, self._values)
-        self._log_densities = model.log_densities(components, self._values)
+        self.labels, self._shares, self._log_densities = model.evaluation(
+            mixture.components(), self._values
+        )
 
+    def is_flat(self) -> bool:
+        """Whether each component describes its rows so well that no other mixture can do better."""
+        covariances, is_free = self.mixture.covariances, self.bench.kind.has_own_matrices
+        fewest = np.inf
+        for component, covariance in enumerate(covariances):
+            own = self._rows_of((component,), LEAST_TESTED_SHARE)
+            if not (own and looks_gaussian(own, covariance, is_free, len(covariances))):
+                return False
+            fewest = min(own.effective_size, fewest)
+        # Among few rows, only clusters that lie far apart are sure to be noticed.
+        return bool(fewest >= TELLING_ROWS or self.cheapest_merges[0].gain < HOPELESS)
+
+    @cached_property
     def cheapest_merges(self) -> list[Change]:
         overlaps = (np.sqrt(self._shares.T) * self.bench.sample.weights) @ np.sqrt(self._shares)
         # Components that share no rows pair with the nearest mean instead.
@@ -51,11 +68,8 @@ class Landscape:
 
     def best_split(self, replaced: tuple[int, ...]) -> Change | None:
         """Two components in the place of one, or of two afresh."""
-        shares = self._shares[:, replaced].sum(axis=1)
-        near = shares > LEAST_SHARE
-        if near.sum() < 4:
+        if (own := self._rows_of(replaced, LEAST_SHARE)) is None:
             return None
-        own = Sample(self._filled.values, self._filled.weights * shares).subset(near)
         local, weight = self.bench._replace(sample=own), self.mixture.weights[[*replaced]].sum()
         starts = (start_from_labels(local, side.astype(int), 2) for side in _halves(own))
         trials = [local.climb(start, SPLIT_STEPS) for start in starts]
@@ -71,6 +85,12 @@ class Landscape:
             np.concatenate([np.delete(old, gone, axis=0), *new]) for old, *new in parts
         )
         return Mixture(weights, means, self.bench.kind.constrain(covariances, weights))
+
+    def _rows_of(self, components: tuple[int, ...], least_share: float) -> Sample | None:
+        shares = reduce(np.add, (self._shares[:, component] for component in components))
+        if len(near := np.flatnonzero(shares > least_share)) < 4:
+            return None
+        return Sample(self._filled.values, self._filled.weights * shares).subset(near)
 
     def _merged(self, pair: tuple[int, int]) -> Mixture:
         weights, means, covariances = (each[[*pair]] for each in self.mixture)

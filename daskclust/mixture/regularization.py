@@ -70,20 +70,22 @@ class Regularization(NamedTuple):
 
 
 def measure_columns(sample: np.ndarray, added: float | None) -> Regularization:
-    widths, steps = np.array([_width_and_step(column[column == column]) for column in sample.T]).T
+    columns = np.sort(np.ascontiguousarray(sample.T))
+    widths, steps = np.array([_width_and_step(column[column == column]) for column in columns]).T
     # A constant column has no scale of its own. It borrows the smallest, which changes nothing.
     widths[widths == 0] = widths[widths > 0].min() if widths.any() else 1.0
     return Regularization(widths, steps, added)
 
 
 def _width_and_step(values: np.ndarray) -> tuple[float, float]:
-    """The width is the standard deviation, less the empty stretches between clusters.
+    """Of sorted values. The width is their deviation, less the empty stretches between clusters.
 
     For evenly scattered values, the lower quartile of the gaps times their number is the
     standard deviation. A few wide gaps do not move it.
     """
-    gaps = np.sort(np.diff(np.unique(values)))
-    if len(gaps) == 0:
+    gaps = np.diff(values)
+    if len(gaps := gaps[gaps > 0]) == 0:
         return 0.0, 0.0
     is_rounded = len(gaps) < len(values) - 1 or len(gaps) > 2
-    return min(gaps[len(gaps) // 4] * len(gaps), values.std()), gaps[0] * is_rounded
+    gaps.partition(len(gaps) // 4)
+    return min(gaps[len(gaps) // 4] * len(gaps), values.std()), gaps.min() * is_rounded

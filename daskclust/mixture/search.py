@@ -1,45 +1,74 @@
 """Finds the best mixture for the sample, from several kinds of start and by moves."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from daskclust.kmeans.seeding import order_of_appearance
 from daskclust.mixture import model
 from daskclust.mixture.model import Mixture
-from daskclust.mixture.moves import Change, Landscape, moves
+from daskclust.mixture.moves import HOPELESS, Change, Landscape, moves
 from daskclust.mixture.start import VIEWS, partitions, start_from_kmeans, start_from_labels
 from daskclust.mixture.trials import Bench, Trial
+from daskclust.runtime.jit import frozen
 from daskclust.runtime.tasks import Tasks, upload
+
+T = TypeVar("T")
 
 # Up to this many rows times components times columns, EM starts from every k-means run.
 CHEAP = 2**17
 MOVES_TRIED = 4
-# Gains in the score per row: too small to act on, and too far below zero to try.
-NEGLIGIBLE, HOPELESS = 2e-4, -0.1
+CONCLUSIVE_ROWS = 2000  # from this many on, a first start that describes them well is the only one
+NEGLIGIBLE = 2e-4  # a gain in the score per row
 POLISH_STEPS, POLISH_TOL = 200, 1e-3
 
 
 def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> Trial:
     n_rows, d = bench.sample.values.shape
     rows_needed = k * (d + 1) if bench.kind.has_own_matrices else k + d * bench.kind.has_matrices
+    first = start_from_kmeans(bench, k, rng)
     if k == 1 or n_rows <= rows_needed:  # then the likelihood cannot tell good from bad
-        return Trial(start_from_kmeans(bench, k, rng))
-    shared, views = upload([bench]), list(VIEWS)[: 1 if d == 1 else None] * n_init
-    found = shared.repeated(len(views)).map(partial(partitions, k=k), views, rng.spawn(len(views)))
-    per_view = None if n_rows * k * d <= CHEAP else 1
-    distinct = {labels.tobytes(): labels for each in found.compute() for labels in each[:per_view]}
-    best = _best(
-        shared.repeated(len(distinct)).map(partial(_try, k=k), distinct.values()).compute()
-    )
-    for _ in range(2 * k):
-        if best.score == -np.inf or (moved := _best_move(bench, shared, best)) is best:
+        return _in_order(bench, Trial(first))
+    best = bench.climb(first)
+    if n_init == 1 and n_rows >= CONCLUSIVE_ROWS and best.score > -np.inf:
+        landscape = Landscape(bench, best.mixture)
+        if landscape.is_flat():
+            return _in_order(bench, best, landscape.labels)
+    is_cheap = n_rows * k * d <= CHEAP
+    # Short trials are mostly Python, which threads would only take turns at.
+    each = partial(_in_turn, bench) if is_cheap else partial(_side_by_side, upload([bench]))
+    views = list(VIEWS)[: 1 if d == 1 else None] * n_init
+    found = each(partial(partitions, k=k), views, rng.spawn(len(views)))
+    distinct = {
+        labels.tobytes(): labels for runs in found for labels in runs[: None if is_cheap else 1]
+    }
+    best = _best([best, *each(partial(_try, k=k), list(distinct.values()))])
+    for _ in range(2 * k if best.score > -np.inf else 0):
+        moved = _best([best, *each(Bench.climb, _moved(Landscape(bench, best.mixture)))])
+        if moved is best:
             break
         best = moved._replace(history=[*best.history, *moved.history])
-    mixture = bench.climb(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
-    labels = model.labels(mixture.components(), bench.sample.values)
-    order = order_of_appearance(labels[labels >= 0], k)
-    return best._replace(mixture=Mixture(*(each[order] for each in mixture)))
+    polished = bench.climb(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
+    return _in_order(bench, best._replace(mixture=polished))
+
+
+def _in_turn(bench: Bench, function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+    return list(map(partial(function, bench), *arguments))
+
+
+def _side_by_side(
+    bench: Tasks[Bench], function: Callable[..., T], *arguments: Sequence[Any]
+) -> list[T]:
+    return bench.repeated(len(arguments[0])).map(function, *arguments).compute()
+
+
+def _in_order(bench: Bench, trial: Trial, labels: np.ndarray | None = None) -> Trial:
+    if labels is None:
+        labels = model.labels(trial.mixture.components(), frozen(bench.sample.values))
+    order = order_of_appearance(labels[labels >= 0], len(trial.mixture.weights))
+    return trial._replace(mixture=Mixture(*(each[order] for each in trial.mixture)))
 
 
 def _best(trials: list[Trial]) -> Trial:
@@ -52,11 +81,11 @@ def _try(bench: Bench, labels: np.ndarray, k: int) -> Trial:
     return bench.climb(start_from_labels(bench, labels, k))
 
 
-def _best_move(bench: Bench, shared: Tasks[Bench], current: Trial) -> Trial:
-    landscape = Landscape(bench, current.mixture)
-    merges = landscape.cheapest_merges()
-    places = [*np.ndindex(current.mixture.weights.shape), *(merge.replaced for merge in merges)]
+def _moved(landscape: Landscape) -> list[Mixture]:
+    if landscape.is_flat():
+        return []
+    merges = landscape.cheapest_merges
+    places = [*np.ndindex(landscape.mixture.weights.shape), *(merge.replaced for merge in merges)]
     splits: list[Change] = list(filter(None, map(landscape.best_split, places)))
     hopeful = [move for move in moves(merges, splits) if sum(c.gain for c in move) > HOPELESS]
-    starts = [landscape.changed(*move) for move in hopeful[:MOVES_TRIED]]
-    return _best([current, *shared.repeated(len(starts)).map(Bench.climb, starts).compute()])
+    return [landscape.changed(*move) for move in hopeful[:MOVES_TRIED]]

@@ -16,8 +16,9 @@ from daskclust.mixture.covariance import COVARIANCE_TYPES
 from daskclust.mixture.em import Climb
 from daskclust.mixture.history import Moment
 from daskclust.mixture.kernels import Components
-from daskclust.mixture.statistics import Statistics, add, expect
+from daskclust.mixture.statistics import Statistics, expect
 from daskclust.runtime import progress
+from daskclust.runtime.tasks import add_fields
 
 Criterion = Literal["bic", "icl"]
 
@@ -90,7 +91,7 @@ def _describe(candidate: Candidate, n_rows: float) -> dict[str, Any]:
 
 
 def _add_each(a: list[Statistics], b: list[Statistics]) -> list[Statistics]:
-    return list(map(add, a, b))
+    return list(map(add_fields, a, b))
 
 
 def _entropies(mixtures: list[Components], block: np.ndarray, weights: np.ndarray) -> np.ndarray:

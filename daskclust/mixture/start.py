@@ -3,13 +3,14 @@
 import numpy as np
 
 from daskclust.errors import InputError
-from daskclust.kmeans.lloyd import nearest_centers, squared_distances
-from daskclust.kmeans.sample import Sample
+from daskclust.kmeans.blocks import nearest_centers, settle, squared_distances
+from daskclust.kmeans.sample import Sample, principal_axes, thinned
 from daskclust.kmeans.seeding import cluster_once
+from daskclust.kmeans.swaps import SEARCHED_ROWS, improve_by_swaps
 from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.trials import Bench
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import all_frozen, frozen
 
 KMEANS_RUNS, KMEANS_STEPS, KMEANS_TOL = 3, 30, 1e-2
 
@@ -44,7 +45,12 @@ def partitions(bench: Bench, view: str, rng: np.random.Generator, k: int) -> lis
 
 
 def start_from_kmeans(bench: Bench, k: int, rng: np.random.Generator) -> Mixture:
-    return start_from_labels(bench, partitions(bench, "raw", rng, k)[0], k)
+    sample = bench.sample.filled()
+    few = thinned(sample, SEARCHED_ROWS, k, rng)
+    first = cluster_once(*few, rng, k, KMEANS_STEPS, KMEANS_TOL)
+    centers = improve_by_swaps(few, first, rng, KMEANS_STEPS, KMEANS_TOL).centers
+    centers = settle(*all_frozen(sample), centers, KMEANS_STEPS, KMEANS_TOL).centers
+    return start_from_labels(bench, nearest_centers(frozen(sample.values), centers), k)
 
 
 def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:
@@ -53,8 +59,8 @@ def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:
     values, weights = sample
     means, scatters = [], []
     for label in range(k):
-        chosen = labels == label
-        rows, own = sample.subset(chosen) if chosen.any() else sample
+        chosen = np.flatnonzero(labels == label)
+        rows, own = sample.subset(chosen) if len(chosen) else sample
         means.append(rows[0] + own @ (rows - rows[0]))
         spread = (rows - means[-1]) * np.sqrt(own)[:, None]
         scatters.append(spread.T @ spread if kind.has_matrices else (spread**2).sum(axis=0))
@@ -73,7 +79,7 @@ def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:
 def whitened(sample: Sample) -> np.ndarray:
     """The rows along their principal axes, each with variance 1, the widest last."""
     values = sample.standardized()
-    variances, axes = np.linalg.eigh((values.T * sample.weights) @ values)
+    variances, axes = principal_axes(values, sample.weights)
     real = variances > 1e-10 * variances[-1]
     return values @ (axes[:, real] / np.sqrt(variances[real])) if real.any() else values
 

@@ -1,6 +1,5 @@
 """The two halves of an EM step: sums over rows, and the parameters that follow from them."""
 
-import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from daskclust.mixture.kernels import Components, Moments, new_workspace
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.regularization import Regularization
 from daskclust.runtime.jit import all_frozen, frozen
+from daskclust.runtime.tasks import add_fields
 
 
 class Statistics(NamedTuple):
@@ -27,10 +27,6 @@ class Statistics(NamedTuple):
     @property
     def mean_log_likelihood(self) -> float:
         return float(self.log_likelihood / self.counts.sum())
-
-
-def add(a: Statistics, b: Statistics) -> Statistics:
-    return Statistics._make(map(operator.add, a, b))
 
 
 def expect(
@@ -47,19 +43,21 @@ def expect(
         total = _expect_complete(components, *complete)
         for batch in batches(components, block, incomplete):
             own = weights[batch.rows]
-            total = add(total, Statistics(own @ batch.log_densities, *batch_moments(batch, own)))
+            total = add_fields(
+                total, Statistics(own @ batch.log_densities, *batch_moments(batch, own))
+            )
         results.append(total)
     return results
 
 
 def _expect_complete(components: Components, block: np.ndarray, weights: np.ndarray) -> Statistics:
     d, shapes = components.n_columns, (components.offsets, components.means, components.factors)
-    counts, first, second = moments = Moments(*map(np.zeros_like, shapes))
+    counts, first, second = moments = Moments(*(np.zeros(each.shape) for each in shapes))
     space = new_workspace(components)
     log_likelihood = kernels.accumulate(block, weights, all_frozen(components), space, moments)
     if second.ndim == 3:
         second = second[:, :d, :d]
-        second = np.where(np.tri(d, dtype=bool), second, second.transpose(0, 2, 1))
+        second = np.where(np.arange(d)[:, None] >= np.arange(d), second, second.transpose(0, 2, 1))
     else:  # spherical components sum their squares over the columns
         second = second[:, :d] if second.ndim == 2 else np.outer(second, np.full(d, 1 / d))
     return Statistics(log_likelihood, counts, first[:, :d], second)

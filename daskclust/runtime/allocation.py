@@ -21,15 +21,16 @@ def available_cores() -> int:
 
 def available_memory() -> int:
     """The default budget, in bytes."""
-    cores = _number("SLURM_CPUS_PER_TASK") or _number("SLURM_CPUS_ON_NODE") // _tasks_here()
+    tasks = _tasks_here()
+    cores = _number("SLURM_CPUS_PER_TASK") or _number("SLURM_CPUS_ON_NODE") // tasks
     mebibytes = (
-        _number("SLURM_MEM_PER_NODE") // _tasks_here()
+        _number("SLURM_MEM_PER_NODE") // tasks
         or _number("SLURM_MEM_PER_CPU") * cores
         or _number("DASKCLUST_JOB_MEMORY")  # PBS does not say, so the submitted script does
     )
     if mebibytes:
         return int(SHARE_OF_JOB * mebibytes * 2**20)
-    return int(SHARE_OF_MACHINE * _free_bytes(int(time.monotonic())) / _tasks_here())
+    return int(SHARE_OF_MACHINE * _free_bytes(int(time.monotonic())) / tasks)
 
 
 def job_id() -> str | None:

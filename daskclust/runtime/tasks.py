@@ -6,7 +6,10 @@ than the kernels spend on a pass over a million rows.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+import operator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import count
@@ -17,7 +20,7 @@ import dask.array as da
 import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
-from dask.local import get_async, get_sync
+from dask.local import get_async
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, Future, as_completed
@@ -25,10 +28,11 @@ from numpy.typing import DTypeLike
 
 from daskclust.runtime import progress
 from daskclust.runtime.budget import MIB, active_client, local_threads
-from daskclust.runtime.threads import borrowed_threads
+from daskclust.runtime.threads import borrowed_threads, map_in_order
 
 T = TypeVar("T")
 U = TypeVar("U")
+Record = TypeVar("Record", bound=tuple[Any, ...])
 
 Node: TypeAlias = Task | TaskRef | DataNode
 Graph = Mapping[Any, Any]
@@ -65,21 +69,26 @@ class Tasks(Generic[T]):
         return Tasks(list(self.nodes) * times, self.graph)
 
     def compute(self) -> list[T]:
+        if self._needs_no_scheduler:
+            return list(self._on_threads(ahead=len(self.nodes)))
         graph, keys = self._keyed()
         return list(_run(graph, keys, counted=keys))
 
     def reduce(self, combine: Callable[[T, T], T]) -> T:
         """Combine the results in a tree whose shape depends only on their number."""
+        fold = partial(_fold, combine)
+        if self._needs_no_scheduler:
+            with closing(self._on_threads(ahead=2)) as results:
+                return _tree(results, len(self.nodes), fold)
         graph, leaves = self._keyed()
-        level = leaves
-        while len(level) > 1:
-            name = f"combine-{uuid4().hex}"
-            groups = [level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN)]
-            level = [(name, i) for i in range(len(groups))]
-            for key, group in zip(level, groups, strict=True):
-                graph[key] = Task(key, partial(_fold, combine), *map(TaskRef, group))
-        result: T = _run(graph, level, counted=leaves)[0]
-        return result
+        name = f"combine-{uuid4().hex}"
+
+        def add_task(*keys: Any) -> Any:
+            key = (name, len(graph))
+            graph[key] = Task(key, fold, *map(TaskRef, keys))
+            return key
+
+        return _run(graph, [_tree(iter(leaves), len(leaves), add_task)], counted=leaves)[0]
 
     def persist(self) -> Tasks[T]:
         """Compute the results and keep them where they were computed."""
@@ -95,6 +104,20 @@ class Tasks(Generic[T]):
         graph, keys = self._keyed(trailing=(0,) * len(row))
         chunks = (tuple(lengths), *((size,) for size in row))
         return da.Array(graph, keys[0][0], chunks, meta=np.empty((0,) * len(chunks), dtype))
+
+    @property
+    def _needs_no_scheduler(self) -> bool:
+        """Ordering tasks that do not depend on each other would cost more than a small pass."""
+        return not self.graph and get_scheduler() in (None, dask.threaded.get)
+
+    def _on_threads(self, ahead: int) -> Generator[T]:
+        if len(self.nodes) == 1:  # waking a thread would take longer than many a task
+            yield run_here(self.nodes[0])
+            return
+        with closing(map_in_order(run_here, self.nodes, ahead)) as results:
+            for done, result in enumerate(results, 1):
+                progress.report(done, len(self.nodes))
+                yield result
 
     def _keyed(self, trailing: tuple[int, ...] = ()) -> tuple[dict[Any, Any], list[Any]]:
         name = f"daskclust-{uuid4().hex}"
@@ -119,6 +142,16 @@ def upload(values: Sequence[T]) -> Tasks[T]:
         return tasks.persist()
 
 
+def add_fields(a: Record, b: Record) -> Record:
+    """Combines named tuples of sums."""
+    return type(a)(*map(operator.add, a, b))
+
+
+def run_here(node: Node) -> Any:
+    """The result of a node that refers to no other."""
+    return node({})
+
+
 def shares_memory() -> bool:
     """Whether tasks run in this process."""
     return get_scheduler() in (None, dask.threaded.get, dask.get)
@@ -141,8 +174,6 @@ def _run(graph: Graph, keys: list[Any], counted: list[Any]) -> Sequence[Any]:
     callbacks = [(None, None, None, after_task, None)] if progress.is_watched() else []
     if get is not dask.threaded.get:
         return get(graph, keys, callbacks=callbacks, num_workers=local_threads())
-    if len(graph) == 1:  # waking a thread would take longer than many a task
-        return get_sync(graph, keys, callbacks=callbacks)
     with borrowed_threads(workers := local_threads()) as submit:
         # With tasks queued ahead, no thread idles while this one hands out the next.
         return get_async(submit, 2 * workers, graph, keys, callbacks=callbacks)
@@ -162,6 +193,14 @@ def _follow(futures: Iterable[Future], total: int) -> None:
         if future.status != "finished":
             future.result()
         progress.report(done, total)
+
+
+def _tree(leaves: Iterator[U], size: int, join: Callable[..., U]) -> U:
+    """It takes the leaves one by one, so that few are held at a time."""
+    if size == 1:
+        return next(leaves)
+    branch = math.ceil(size / FAN_IN)
+    return join(*[_tree(leaves, min(branch, size - at), join) for at in range(0, size, branch)])
 
 
 def _fold(combine: Callable[[T, T], T], *values: T) -> T:

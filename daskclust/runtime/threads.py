@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import lru_cache
@@ -27,16 +27,16 @@ def borrowed_threads(count: int) -> Iterator[Callable[..., Future[Any]]]:
     try:
         yield submit
     finally:
-        wait(running.copy())
+        wait([future for future in running.copy() if not future.cancel()])
 
 
-def map_in_order(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """Like `map`, for a stream of unknown length, reading only a few items ahead."""
+def map_in_order(function: Callable[[T], U], items: Iterable[T], ahead: int = 1) -> Generator[U]:
+    """Like `map`, for a stream of any length. It starts `ahead` items early for each thread."""
     pending: deque[Future[U]] = deque()
     with borrowed_threads(threads := local_threads()) as submit:
         for item in items:
             pending.append(submit(function, item))
-            if len(pending) > threads:
+            if len(pending) > ahead * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from daskclust import KMeans
 
 
-@pytest.mark.parametrize("n_columns", [1, 3, 17])
+@pytest.mark.parametrize("n_columns", [1, 3, 17, 130])
 def test_matches_scikit_learn_from_equal_starts(n_columns):
     X = np.random.default_rng(0).normal(size=(1001, n_columns))
     options = {"init": X[:6], "n_init": 1, "tol": 0}
@@ -48,7 +48,7 @@ def test_running_out_of_passes_is_reported():
         KMeans(9, init=BLOBS[:9], max_iter=1).fit(BLOBS)
 
 
-@pytest.mark.parametrize("n_columns", [1, 3, 8, 21])
+@pytest.mark.parametrize("n_columns", [1, 3, 8, 21, 131])
 @pytest.mark.parametrize(("offset", "outlier"), [(0, 1), (1e9, 1), (0, 1e8), (0, 1e60)])
 def test_the_float32_shortcut_never_changes_the_nearest_centre(n_columns, offset, outlier):
     rng = np.random.default_rng(0)

@@ -1,0 +1,62 @@
+"""What a set of centres says about a block of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.kmeans import kernels
+from daskclust.runtime.jit import frozen
+from daskclust.runtime.simd import aligned
+from daskclust.runtime.tiles import new_tile
+
+
+class Assignment(NamedTuple):
+    counts: np.ndarray
+    offsets: np.ndarray  # sums of row minus centre, which do not cancel as sums of rows would
+    inertia: float
+
+
+class Settled(NamedTuple):
+    centers: np.ndarray
+    inertia: float
+
+
+def nearest_centers(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    labels = np.empty(len(block), np.int32)
+    kernels.assign(block, kernels.new_workspace(centers), labels, np.empty(0))
+    return labels
+
+
+def misfits(block: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest centre of each row, and the squared distance to it."""
+    labels, squares = np.empty(len(block), np.int32), np.empty(len(block))
+    kernels.assign(block, kernels.new_workspace(centers), labels, squares)
+    return labels, squares
+
+
+def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """Shape (centres, rows)."""
+    squares = np.empty((len(centers), len(block)))
+    kernels.distances(block, frozen(centers), new_tile(block.shape[1] + 1), squares)
+    return squares
+
+
+def assignment(centers: np.ndarray, block: np.ndarray, weights: np.ndarray) -> Assignment:
+    return _iterate(block, weights, centers, 0, 0.0)[1]
+
+
+def settle(
+    block: np.ndarray, weights: np.ndarray, centers: np.ndarray, max_iter: int, tol: float
+) -> Settled:
+    """Lloyd's iteration on this block alone. A centre without rows stays where it is."""
+    moved, found = _iterate(block, weights, centers, max_iter, tol)
+    return Settled(moved, found.inertia)
+
+
+def _iterate(
+    block: np.ndarray, weights: np.ndarray, centers: np.ndarray, most_moves: int, tol: float
+) -> tuple[np.ndarray, Assignment]:
+    space, (k, d) = kernels.new_workspace(centers), centers.shape
+    counts, offsets = np.empty(k), aligned(*space.centers.shape)
+    inertia = kernels.iterate(block, weights, space, counts, offsets, most_moves, tol)
+    return space.centers[:, :d], Assignment(counts, offsets[:, :d], inertia)
