@@ -70,7 +70,6 @@ def _as_list(value: Any) -> Any:
 
 
 Count = Annotated[int, Field(ge=1)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 AS_TEXT = PlainSerializer(lambda path: shown(absolute(path)), return_type=str, when_used="json")
 FilePath = Annotated[Path, PlainValidator(from_file_folder, json_schema_input_type=str), AS_TEXT]

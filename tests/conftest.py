@@ -3,7 +3,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from daskclust.cli.commands import cli
-from daskclust.data import rows, scratch
+from daskclust.data import rows, scratch, spans
 from daskclust.neighbors import cells, voronoi
 from daskclust.workflow import reporting
 
@@ -15,7 +15,9 @@ settings.load_profile("seeded")
 def small_blocks():
     """Split even the tests' few rows into several blocks and cells."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rows, "SMALLEST_BLOCK_BYTES", 512)
+        patch.setattr(spans, "SMALLEST_BLOCK_BYTES", 512)
+        patch.setattr(spans, "CACHED_BYTES", 512)
+        patch.setattr(spans, "FEWEST_CACHED_ROWS", 100)
         patch.setattr(cells, "SMALLEST_CELL_ROWS", 64)
         patch.setattr(voronoi, "SMALLEST_CELL_ROWS", 32)
         yield

@@ -1,5 +1,6 @@
 """The commands. They import the library only once they run, so that help is quick."""
 
+import gc
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -192,7 +193,12 @@ def schema(kind: str) -> None:
 
 
 def _actions(module: str = "actions") -> Any:
-    return import_module(f"daskclust.cli.{module}")
+    """Imports leave no garbage, yet looking for it among their objects would cost a second."""
+    gc.disable()
+    actions = import_module(f"daskclust.cli.{module}")
+    gc.freeze()
+    gc.enable()
+    return actions
 
 
 def main() -> None:

@@ -33,7 +33,7 @@ class Preprocessing(NamedTuple):
         return [column for column, each in enumerate(self.curves) if each == curve]
 
     def require_in_domain(self, block: np.ndarray, place_of: Callable[[int, int], str]) -> None:
-        if (is_log := self._mask("log")).any():
+        if (is_log := self._mask("log")).any() and not block.min() > 0:
             remedy = "It has no logarithm. --arcsinh takes any value."
             _require_none((block <= 0) & is_log, block, place_of, remedy)
         if (is_angle := self._mask("angle")).any():
@@ -42,19 +42,15 @@ class Preprocessing(NamedTuple):
             _require_none(is_far & is_angle, block, place_of, remedy)
 
     def apply(self, block: np.ndarray) -> np.ndarray:
-        angles, is_stretched = self.where("angle"), self._mask("arcsinh")
-        values = block / np.where(is_stretched, self.units, 1)
-        for curve, chosen in ((np.log, self._mask("log")), (np.arcsinh, is_stretched)):
-            if chosen.any():  # without a mask, NumPy uses vector instructions
-                curve(values, out=values, where=bool(chosen.all()) or chosen)
+        values, angles = self._curved(block), self.where("angle")
         if angles:
             radians = block[:, angles] * (2 * np.pi / self._units(angles))
             values = np.concatenate([values, np.sin(radians)], axis=1)
             values[:, angles] = np.cos(radians)
         if self.center is not None:
-            values -= self.center
+            values = values - self.center
         if self.scale is not None:
-            values /= self.scale
+            values = values / self.scale
         return values if self.axes is None else values @ self.axes
 
     def invert(self, values: np.ndarray) -> np.ndarray:
@@ -74,6 +70,18 @@ class Preprocessing(NamedTuple):
         return values * (1 if self.scale is None else self.scale) + (
             0 if self.center is None else self.center
         )
+
+    def _curved(self, block: np.ndarray) -> np.ndarray:
+        is_log, is_stretched = self._mask("log"), self._mask("arcsinh")
+        if is_log.all():
+            return np.log(block)
+        if not (is_log.any() or is_stretched.any()):
+            return block
+        values = block / np.where(is_stretched, self.units, 1)
+        for curve, chosen in ((np.log, is_log), (np.arcsinh, is_stretched)):
+            if chosen.any():  # without a mask, NumPy uses vector instructions
+                curve(values, out=values, where=bool(chosen.all()) or chosen)
+        return values
 
     def _mask(self, curve: str) -> np.ndarray:
         return np.array(self.curves) == curve

@@ -4,63 +4,60 @@ from __future__ import annotations
 
 import math
 import operator
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from itertools import chain, starmap
+from typing import Any, TypeAlias, TypeVar
 
 import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 from numpy.typing import DTypeLike
 
-from daskclust.data.gaps import Missing, around_gaps, require_usable, rows_that_count
+from daskclust.data.gaps import Missing, around_gaps, rows_that_count
+from daskclust.data.preparation import Layout, Preparation
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.scratch import ScratchArray
-from daskclust.data.source import ChunkedSource, Source, Span
-from daskclust.runtime.budget import MIB, current_budget
+from daskclust.data.source import ChunkedSource, Source, Span, StoredSource
+from daskclust.data.spans import plan_blocks, plan_stretches
+from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import frozen
-from daskclust.runtime.tasks import Tasks, run_here, shares_memory, upload
+from daskclust.runtime.tasks import Node, Tasks, run_here, shares_memory, upload
 
 T = TypeVar("T")
 RowValues: TypeAlias = np.ndarray | da.Array
 
-# Large enough to hide a task's overhead, small enough that the allocator reuses the memory.
-BLOCK_BYTES = 30 * MIB
-SMALLEST_BLOCK_BYTES = 2 * MIB
-# A task may hold a block as read, as selected, as transformed, and its own results.
-BLOCK_COPIES = 4
-# A scheduler takes about two milliseconds for a task, so beyond these numbers tasks grow instead.
-MANY_BLOCKS, MANY_SHARES = 4096, 256
-SHARES_PER_WORKER = 4
+Blocks: TypeAlias = Iterable[tuple[np.ndarray, Span]]
+
+# A scheduler takes about two milliseconds for a task, so beyond this number tasks grow instead.
+MANY_SHARES, SHARES_PER_WORKER = 256, 4
 NO_WEIGHTS = frozen(np.empty(0))
-
-
-class Layout(NamedTuple):
-    """Which of the input's columns the rows hold. A model keeps it, to find them in new data."""
-
-    names: Sequence[str] | None
-    positions: Sequence[int]
-    input_width: int
-    array: str | None = None  # as it was asked for
-    fcs_state: str | None = None
-
-    @property
-    def labels(self) -> list[str]:
-        return list(self.names or map(str, self.positions))
 
 
 @dataclass(frozen=True)
 class Share:
-    """The blocks that one task of a pass goes through, or the tasks that would read them."""
+    """The blocks that one task of a pass goes through, in memory."""
 
-    blocks: Sequence[Any]
+    blocks: Sequence[np.ndarray]
     spans: Sequence[Span]
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, Span]]:
+        return zip(map(frozen, self.blocks), self.spans, strict=True)
 
     def __sizeof__(self) -> int:
         """From this the scheduler knows to bring the task to the rows."""
-        return sum(getattr(block, "nbytes", 1024) for block in self.blocks)
+        return sum(block.nbytes for block in self.blocks)
+
+
+@dataclass(frozen=True)
+class UnreadShare:
+    """The same for rows that are read again on each pass."""
+
+    stretches: Sequence[Node]
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, Span]]:
+        return chain.from_iterable(map(run_here, self.stretches))
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ class Rows:
     is_resident: bool = False  # then the source is checked and preprocessed already
     missing: Missing = "error"
     weights: ScratchArray | None = None
-    shares: Tasks[Share] | None = None
+    shares: Tasks[Any] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -92,28 +89,38 @@ class Rows:
 
     def spans(self, extra_columns: int = 0) -> list[Span]:
         """Row ranges that fit a task which needs `extra_columns` more float64 for each row."""
-        budget, source = current_budget(), self.source
-        row_bytes = 8 * (self.read_width + extra_columns)
-        budget.require(
-            f"Reading a chunk of {source.origin}",
-            task=source.decode_bytes + BLOCK_COPIES * row_bytes,
-            remedy="use fewer workers or smaller chunks",
-        )
-        most = (budget.task - source.decode_bytes) // (BLOCK_COPIES * row_bytes)
-        wanted = min(
-            math.ceil(self.n_rows / _block_count(self.n_rows * row_bytes, budget.workers)), most
-        )
-        # Splitting a stored chunk means decoding it twice, so that is done only if it must be.
-        longest = most if source.decode_bytes or self.is_resident else wanted
-        return _plan_spans(source.chunk_starts, self.n_rows, wanted, longest)
+        return plan_blocks(self.source, 8 * (self.read_width + extra_columns), self._splits_freely)
 
     def blocks(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
         """Tasks that give read-only, C-ordered float64 blocks. Only allowed gaps are not finite."""
-        blocks = self.source.read(spans)
+        return self.source.read(spans).map(_prepare_whole, map(self._preparation, spans), spans)
+
+    def stretches(
+        self, results: int = 0, extra_columns: int = 2
+    ) -> tuple[Tasks[Blocks], list[Span]]:
+        """Tasks that each give several such blocks, and may keep `results` float64 for each row."""
+        # Rows that are selected or put together from pieces are there twice, as are joined results.
+        copies = (
+            1 if isinstance(self.source, StoredSource) and not self.source.unused_columns else 2
+        )
+        spans, height = plan_stretches(
+            self.source,
+            8 * (self.read_width + results + extra_columns),
+            8 * (copies * self.read_width + 2 * results),
+            self._splits_freely,
+        )
+        each = partial(_prepare_in_blocks, height)
+        return self.source.read(spans).map(each, map(self._preparation, spans), spans), spans
+
+    @property
+    def _splits_freely(self) -> bool:
+        """Splitting a stored chunk means decoding it twice, so that is done only if it must be."""
+        return not (self.source.decode_bytes or self.is_resident)
+
+    def _preparation(self, span: Span) -> Preparation | None:
         if self.is_resident:
-            return blocks.map(frozen)
-        places = (partial(_place, self.layout, self.source.origins(s), s[0]) for s in spans)
-        return blocks.map(partial(_prepare, self.missing, self.preprocessing), places)
+            return None
+        return Preparation(self.layout, self.source.origins(span), self.missing, self.preprocessing)
 
     def fits_in_memory(self) -> bool:
         return self.n_bytes <= current_budget().resident
@@ -126,19 +133,21 @@ class Rows:
         """
         if self.shares:
             return self
-        spans, fits = self.spans(2), self.fits_in_memory()
-        blocks = self.blocks(spans)
-        if blocks.graph and not fits:  # a Dask array has tasks of its own
-            return self
-        # Tasks are cheap on threads, where small ones even out the load.
-        workers = current_budget().workers
-        each = min(SHARES_PER_WORKER, math.ceil(MANY_SHARES / workers))
-        count = len(spans) if shares_memory() else each * workers
-        borders = np.unique(np.linspace(0, len(spans), count + 1).astype(int)).tolist()
-        groups = list(map(slice, borders, borders[1:]))
-        if not fits:
-            return self.but(shares=upload([Share(blocks.nodes[g], spans[g]) for g in groups]))
-        shares = blocks.gathered(groups).map(Share, [spans[group] for group in groups]).persist()
+        if not self.fits_in_memory():
+            stretches, spans = self.stretches()
+            if stretches.graph:  # a Dask array has tasks of its own
+                return self
+            return self.but(
+                shares=upload([UnreadShare(stretches.nodes[each]) for each in _groups(len(spans))])
+            )
+        spans = self.spans(2)
+        groups = _groups(len(spans))
+        shares = (
+            self.blocks(spans)
+            .gathered(groups)
+            .map(Share, [spans[each] for each in groups])
+            .persist()
+        )
         nodes = [
             Task(None, _block_of, share, place)
             for share, group in zip(shares.nodes, groups, strict=True)
@@ -157,10 +166,8 @@ class Rows:
     ) -> T:
         """One pass over the rows that count, with their weights. Empty weights are all 1."""
         each = partial(_summarize_weighted, summarize, self.missing, self.weights)
-        if self.shares:
-            return self.shares.map(partial(_fold_share, each, combine)).reduce(combine)
-        spans = self.spans(2)
-        return self.blocks(spans).map(each, spans).reduce(combine)
+        parts = self.shares or self.stretches()[0]
+        return parts.map(partial(_fold_blocks, each, combine)).reduce(combine)
 
     def sum_weighted(self, summarize: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """The same for plain sums, where every row is given a weight."""
@@ -176,8 +183,10 @@ class Rows:
         """A result of shape `row` for each row. A dropped row gets -1 or NaN."""
         if self.missing == "drop":
             function = partial(around_gaps, function)
-        spans = self.spans(math.prod(row) + extra_columns)
-        return join_rows(self.blocks(spans).map(function), spans, dtype, row, self.lazy)
+        stretches, spans = self.stretches(math.prod(row), extra_columns)
+        return join_rows(
+            stretches.map(partial(_map_blocks, function)), spans, dtype, row, self.lazy
+        )
 
     def spread_out(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Row numbers drawn evenly across the data."""
@@ -186,9 +195,10 @@ class Rows:
 
     def take(self, chosen: np.ndarray) -> np.ndarray:
         """The rows of these distinct, ascending numbers."""
-        spans = [span for span in self.spans() if span[0] <= chosen[-1]]
-        within = (chosen[slice(*np.searchsorted(chosen, span))] - span[0] for span in spans)
-        return frozen(_stacked(self.blocks(spans).map(_take, within).compute()))
+        stretches, spans = self.stretches()
+        within = [_within(chosen, span) for span in spans if span[0] <= chosen[-1]]
+        needed = Tasks(stretches.nodes[: len(within)], stretches.graph)
+        return frozen(_stacked(needed.map(_take, within).compute()))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return self.take(self.spread_out(size, rng))
@@ -220,59 +230,41 @@ def gather(values: RowValues) -> np.ndarray:
     return np.concatenate(Tasks.of_array(values).compute())
 
 
-def _block_count(n_bytes: int, workers: int) -> int:
-    """Equally many for each worker, so that none waits for another."""
-    if (worthwhile := max(n_bytes // SMALLEST_BLOCK_BYTES, 1)) < 2 * workers:
-        return min(worthwhile, workers)
-    rounds = max(math.ceil(n_bytes / (BLOCK_BYTES * workers)), 2)
-    return workers * min(rounds, math.ceil(MANY_BLOCKS / workers))
+def _groups(n_tasks: int) -> list[slice]:
+    """The tasks of each share. On threads they are cheap, and small ones even out the load."""
+    if not shares_memory():
+        workers = current_budget().workers
+        n_groups = min(workers * min(SHARES_PER_WORKER, math.ceil(MANY_SHARES / workers)), n_tasks)
+    else:
+        n_groups = n_tasks
+    return [slice(n_tasks * i // n_groups, n_tasks * (i + 1) // n_groups) for i in range(n_groups)]
 
 
-def _plan_spans(chunk_starts: Sequence[int], n_rows: int, wanted: int, longest: int) -> list[Span]:
-    """Join small chunks into spans of up to `wanted` rows, and split those over `longest`."""
-    spans, start = [], 0
-    while start < n_rows:
-        reach = bisect_right(chunk_starts, start + wanted)
-        stop = n_rows if start + wanted >= n_rows else chunk_starts[reach - 1]
-        if stop <= start:
-            stop = chunk_starts[reach] if reach < len(chunk_starts) else n_rows
-        step = math.ceil((stop - start) / math.ceil((stop - start) / longest))
-        spans += [(row, min(row + step, stop)) for row in range(start, stop, step)]
-        start = stop
-    return spans
+def _prepare_whole(values: Any, preparation: Preparation | None, span: Span) -> np.ndarray:
+    return preparation.apply(values, span[0]) if preparation else frozen(values)
 
 
-def _prepare(
-    missing: Missing,
-    preprocessing: Preprocessing | None,
-    block: Any,
-    place_of: Callable[[int, int], str],
-) -> np.ndarray:
-    block = frozen(np.ascontiguousarray(block, np.float64))
-    require_usable(block, missing, place_of)
-    if preprocessing is None:
-        return block
-    preprocessing.require_in_domain(block, place_of)
-    return frozen(preprocessing.apply(block))
-
-
-def _place(
-    layout: Layout, origins: list[tuple[int, str]], first_row: int, row: int, column: int
-) -> str:
-    start, origin = [each for each in origins if each[0] <= first_row + row][-1]
-    label = repr(layout.names[column]) if layout.names else layout.positions[column]
-    return f"Row {first_row + row - start} (counting from 0), column {label} of {origin}"
+def _prepare_in_blocks(
+    height: int, values: Any, preparation: Preparation | None, stretch: Span
+) -> Blocks:
+    height = math.ceil(len(values) / math.ceil(len(values) / height))
+    for top in range(0, len(values), height):
+        span = (stretch[0] + top, min(stretch[0] + top + height, stretch[1]))
+        yield _prepare_whole(values[top : top + height], preparation, span), span
 
 
 def _block_of(share: Share, place: int) -> np.ndarray:
     return share.blocks[place]
 
 
-def _fold_share(
-    summarize: Callable[[np.ndarray, Span], T], combine: Callable[[T, T], T], share: Share
+def _fold_blocks(
+    summarize: Callable[[np.ndarray, Span], T], combine: Callable[[T, T], T], blocks: Blocks
 ) -> T:
-    blocks = (frozen(run_here(each) if callable(each) else each) for each in share.blocks)
-    return reduce(combine, map(summarize, blocks, share.spans))
+    return reduce(combine, starmap(summarize, blocks))
+
+
+def _map_blocks(function: Callable[[np.ndarray], np.ndarray], blocks: Blocks) -> np.ndarray:
+    return _stacked([function(block) for block, _ in blocks])
 
 
 def _summarize_weighted(
@@ -293,5 +285,9 @@ def _with_ones(
     return summarize(block, weights if len(weights) else np.ones(len(block)))
 
 
-def _take(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return block if len(rows) == len(block) else block.take(rows, axis=0)
+def _within(chosen: np.ndarray, span: Span) -> np.ndarray:
+    return chosen[slice(*chosen.searchsorted(span))]
+
+
+def _take(blocks: Blocks, chosen: np.ndarray) -> np.ndarray:
+    return _stacked([block.take(_within(chosen, span) - span[0], axis=0) for block, span in blocks])

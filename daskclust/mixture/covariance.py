@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 CovarianceName = Literal["full", "tied", "diag", "spherical"]
 
@@ -75,7 +75,11 @@ COVARIANCE_TYPES: dict[str, CovarianceType] = {
 
 
 def diagonals(covariances: np.ndarray) -> np.ndarray:
-    return covariances if covariances.ndim == 2 else np.einsum("kaa->ka", covariances)
+    return covariances if covariances.ndim == 2 else covariances.diagonal(axis1=1, axis2=2)
+
+
+def are_positive_definite(matrices: np.ndarray) -> bool:
+    return not any(dpotrf(each.T, clean=False)[1] for each in matrices)
 
 
 def whitening(covariances: np.ndarray) -> np.ndarray:
@@ -84,7 +88,9 @@ def whitening(covariances: np.ndarray) -> np.ndarray:
     Raises `LinAlgError` unless the covariances are positive definite.
     """
     if covariances.ndim == 3:
-        return np.array([dtrtri(each, lower=1)[0] for each in np.linalg.cholesky(covariances)])
+        return np.array(
+            [dtrtri(each.T, overwrite_c=True)[0].T for each in np.linalg.cholesky(covariances)]
+        )
     if not (covariances > 0).all():
         raise np.linalg.LinAlgError("a variance is not positive")
     inverse_deviations: np.ndarray = covariances**-0.5

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.mixture.covariance import CovarianceType
+from daskclust.mixture.covariance import CovarianceType, are_positive_definite
 from daskclust.mixture.history import Moment, moment
 from daskclust.mixture.kernels import Components
 from daskclust.mixture.model import Mixture
@@ -25,6 +25,7 @@ FASTEST_RATE, SLOWEST_RATE = 1e-3, 1e-5
 # On a flat ridge no rate holds. This many passes then show what more of them would bring.
 PATIENCE = 40
 ROUNDING = 1e-13
+RECENT_PASSES, HOPE = 3, 10
 
 
 class _Step(NamedTuple):
@@ -84,7 +85,12 @@ class Climb:
         if not self.is_done:
             self._propose(self._extrapolate() if len(self._steps) > 1 else self._plain)
 
-    def recent_gain(self, passes: int) -> float:
+    @property
+    def hope(self) -> float:
+        """The most that it is likely to gain yet."""
+        return min(self.remaining, HOPE * self._recent_gain(RECENT_PASSES))
+
+    def _recent_gain(self, passes: int) -> float:
         bounds = self.lower_bounds
         return abs(bounds[-1] - bounds[-1 - passes]) if len(bounds) > passes else math.inf
 
@@ -93,23 +99,27 @@ class Climb:
 
     def _record_step(self) -> None:
         origin, target = _vector(self._scored), _vector(self._plain)
-        step = _Step(origin, target, self._scale(target - origin))
+        scale = self._scale = _Scale(self._scored, self.trial, self._plain.weights)
+        step = _Step(origin, target, scale(target - origin))
         if self._steps:
-            moved = np.linalg.norm(self._scale(origin - self._steps[-1].origin))
-            change = np.linalg.norm(step.scaled - self._steps[-1].scaled)
-            self._rates.append(float(change / moved) if moved else FASTEST_RATE)
+            moved, change = (
+                scale(origin - self._steps[-1].origin),
+                step.scaled - self._steps[-1].scaled,
+            )
+            length = float(moved @ moved)
+            self._rates.append(math.sqrt(change @ change / length) if length else FASTEST_RATE)
         self._steps.append(step)
         rate = min(max(min(self._rates), SLOWEST_RATE), FASTEST_RATE)
         gain = float(step.scaled @ step.scaled) / 2
-        self.remaining = min(gain / rate, self.recent_gain(PATIENCE))
-        if self.recent_gain(2) <= ROUNDING * max(abs(self.lower_bounds[-1]), 1):
+        self.remaining = min(gain / rate, self._recent_gain(PATIENCE))
+        if self._recent_gain(2) <= ROUNDING * max(abs(self.lower_bounds[-1]), 1):
             self.remaining = 0.0
 
     def _extrapolate(self) -> Mixture:
         last = self._steps[-1]
-        _, targets, scaled = (np.diff(each, axis=0) for each in zip(*self._steps, strict=True))
-        mix = np.linalg.lstsq(scaled.T, last.scaled, rcond=1e-7)[0]
-        beyond = -mix @ targets
+        targets, scaled = (np.array(each) for each in list(zip(*self._steps, strict=True))[1:])
+        mix = np.linalg.lstsq((scaled[1:] - scaled[:-1]).T, last.scaled, rcond=1e-7)[0]
+        beyond = mix @ (targets[:-1] - targets[1:])
         if self._scale(beyond) @ last.scaled <= 0:
             # It points back, to a saddle that EM is leaving. Longer EM steps leave it sooner.
             self._stretch *= 2
@@ -124,22 +134,33 @@ class Climb:
         self._stretch = 1.0
         return self._plain
 
-    def _scale(self, change: np.ndarray) -> np.ndarray:
-        """A change of the scored mixture, by the Fisher information of labelled rows."""
-        weights, means, covariances = _like(self._scored, change)
-        d, _, factors, _ = self.trial
-        roots = np.sqrt(np.maximum(self._scored.weights, self._plain.weights))
+
+class _Scale:
+    """Measures a change of a mixture by the Fisher information of labelled rows."""
+
+    def __init__(self, mixture: Mixture, components: Components, next_weights: np.ndarray) -> None:
+        d, _, factors, _ = components
+        self._mixture, self._roots = mixture, np.sqrt(np.maximum(mixture.weights, next_weights))
         if factors.ndim == 3:
-            factors = factors[:, :d, :d]
-            means = np.einsum("kab,kb->ka", factors, means)
-            covariances = (factors @ covariances @ factors.transpose(0, 2, 1)).reshape(
-                len(roots), -1
-            )
+            self._whitening = factors[:, :d, :d]
+            self._weighted = self._whitening * self._roots[:, None, None]
         else:
-            precisions = factors[:, :d] if factors.ndim == 2 else np.outer(factors, np.ones(d))
-            means, covariances = means * np.sqrt(precisions), covariances * precisions
-        by_component = np.hstack([means, covariances / math.sqrt(2)]) * roots[:, None]
-        return np.concatenate([weights / roots, by_component.ravel()])
+            self._whitening = np.sqrt(
+                factors[:, :d] if factors.ndim == 2 else np.outer(factors, np.ones(d))
+            )
+            self._weighted = self._whitening * self._roots[:, None]
+
+    def __call__(self, change: np.ndarray) -> np.ndarray:
+        weights, means, covariances = _like(self._mixture, change)
+        if covariances.ndim == 3:
+            means = self._weighted @ means[:, :, None]
+            covariances = self._weighted @ covariances @ self._whitening.mT
+        else:
+            means, covariances = (
+                self._weighted * means,
+                self._weighted * covariances * self._whitening,
+            )
+        return np.concatenate([weights / self._roots, means, covariances / math.sqrt(2)], axis=None)
 
 
 def climb_bytes(n_covariance_values: int) -> int:
@@ -152,7 +173,7 @@ def _steps_kept(n_values: int) -> int:
 
 
 def _vector(mixture: Mixture) -> np.ndarray:
-    return np.concatenate([each.ravel() for each in mixture])
+    return np.concatenate(mixture, axis=None)
 
 
 def _like(mixture: Mixture, vector: np.ndarray) -> Mixture:
@@ -168,8 +189,4 @@ def _is_near(mixture: Mixture, plain: Mixture) -> bool:
         return False
     if spare.ndim == 2:
         return bool((spare > 0).all())
-    try:
-        np.linalg.cholesky(spare)
-    except np.linalg.LinAlgError:
-        return False
-    return True
+    return are_positive_definite(spare)

@@ -215,17 +215,21 @@ class GaussianMixture(DensityMixin, Estimator):
         )
         regularization, candidates = measure_columns(sample.values, self.reg_covar), []
         costs: dict[str, list[float]] = defaultdict(list)
+        settled = set()
         for k, name in sorted(self._models(len(sample.values)), key=itemgetter(0)):
             require_distinct(len(sample.values), k)
             progress.describe(f"{k} {name} components")
             bench = Bench(sample, COVARIANCE_TYPES[name], regularization)
             # Once more components have stopped paying, a thorough search would be wasted.
-            is_hopeful = not costs[name] or min(costs[name]) in costs[name][-FRUITLESS_COUNTS:]
+            is_paying = not costs[name] or min(costs[name]) in costs[name][-FRUITLESS_COUNTS:]
+            is_hopeful = is_paying and name not in settled
             find = partial(self._start, bench, k, name, is_hopeful, rng.spawn(1)[0])
-            start, score, earlier = remembered(f"{k} {name}", find)
-            costs[name].append(criteria(k, rows.n_columns, name, score, n_rows)["bic"])
-            climb = Climb(start, bench.kind, regularization, self.max_iter, self.tol)
-            candidates.append(Candidate(k, name, climb, earlier))
+            start = remembered(f"{k} {name}", find)
+            if start.is_final:
+                settled.add(name)
+            costs[name].append(criteria(k, rows.n_columns, name, start.score, n_rows)["bic"])
+            climb = Climb(start.mixture, bench.kind, regularization, self.max_iter, self.tol)
+            candidates.append(Candidate(k, name, climb, start.history))
         return candidates
 
     def _start(

@@ -30,7 +30,8 @@ class Mixture(NamedTuple):
                 "reg_covar at its default, raise it, or ask for fewer components."
             ) from None
         n_columns = self.means.shape[1]
-        log_normalizers = n_columns * (np.log(diagonals(factors)).mean(axis=1) - _HALF_LOG_TWO_PI)
+        logs = np.log(diagonals(factors))  # of a spherical component, one stands for all
+        log_normalizers = n_columns * (logs.sum(axis=1) / logs.shape[1] - _HALF_LOG_TWO_PI)
         with np.errstate(divide="ignore"):
             offsets = np.log(self.weights) + log_normalizers
         if factors.ndim == 2:
@@ -95,7 +96,8 @@ def log_certainties(components: Components, block: np.ndarray) -> np.ndarray:
 
 def _evaluate(components: Components, block: np.ndarray, wanted: Evaluation) -> Evaluation:
     kernels.evaluate(block, all_frozen(components), new_workspace(components), *wanted)
-    for batch in batches(components, block, incomplete_rows(block)):
+    incomplete = incomplete_rows(block)
+    for batch in batches(components, block, incomplete) if len(incomplete) else ():
         best = batch.shares.argmax(axis=0) if batch.gaps.shape[1] < block.shape[1] else -1
         for out, values in zip(wanted, (best, batch.shares.T, batch.log_densities), strict=True):
             if len(out):

@@ -19,7 +19,7 @@ from daskclust.mixture.start import start_from_labels, whitened
 from daskclust.mixture.trials import Bench
 from daskclust.runtime.jit import frozen
 
-MERGES_TRIED = 3
+MERGES_TRIED, MOVES_TRIED = 3, 4
 SPLIT_STEPS = 8
 LEAST_SHARE, LEAST_TESTED_SHARE = 0.02, 1e-4
 OUTLYING_ROWS = 64
@@ -43,6 +43,7 @@ class Landscape:
             mixture.components(), self._values
         )
 
+    @property
     def is_flat(self) -> bool:
         """Whether each component describes its rows so well that no other mixture can do better."""
         covariances, is_free = self.mixture.covariances, self.bench.kind.has_own_matrices
@@ -53,10 +54,16 @@ class Landscape:
                 return False
             fewest = min(own.effective_size, fewest)
         # Among few rows, only clusters that lie far apart are sure to be noticed.
-        return bool(fewest >= TELLING_ROWS or self.cheapest_merges[0].gain < HOPELESS)
+        return bool(fewest >= TELLING_ROWS or self._cheapest_merges[0].gain < HOPELESS)
+
+    def best_moves(self) -> list[Mixture]:
+        merges = self._cheapest_merges
+        places = [*np.ndindex(self.mixture.weights.shape), *(merge.replaced for merge in merges)]
+        moves = _moves(merges, list(filter(None, map(self._best_split, places))))
+        return [self._changed(*move) for move in moves[:MOVES_TRIED] if _gain(move) > HOPELESS]
 
     @cached_property
-    def cheapest_merges(self) -> list[Change]:
+    def _cheapest_merges(self) -> list[Change]:
         overlaps = (np.sqrt(self._shares.T) * self.bench.sample.weights) @ np.sqrt(self._shares)
         # Components that share no rows pair with the nearest mean instead.
         means = self.mixture.means / self.bench.regularization.widths
@@ -66,7 +73,7 @@ class Landscape:
         merges = (self._change(pair, self._merged(pair)) for pair in pairs)
         return sorted(merges, key=lambda change: -change.gain)[:MERGES_TRIED]
 
-    def best_split(self, replaced: tuple[int, ...]) -> Change | None:
+    def _best_split(self, replaced: tuple[int, ...]) -> Change | None:
         """Two components in the place of one, or of two afresh."""
         if (own := self._rows_of(replaced, LEAST_SHARE)) is None:
             return None
@@ -78,7 +85,7 @@ class Landscape:
             return None
         return self._change(replaced, best.mixture._replace(weights=weight * best.mixture.weights))
 
-    def changed(self, *changes: Change) -> Mixture:
+    def _changed(self, *changes: Change) -> Mixture:
         gone = [component for change in changes for component in change.replaced]
         parts = zip(self.mixture, *(change.by for change in changes), strict=True)
         weights, means, covariances = (
@@ -109,17 +116,20 @@ class Landscape:
         return Change(replaced, by, float(gain) - spikes(by) + spikes(old))
 
 
-def moves(merges: list[Change], splits: list[Change]) -> list[tuple[Change, ...]]:
+def _moves(merges: list[Change], splits: list[Change]) -> list[tuple[Change, ...]]:
     """The most promising first. Each keeps the number of components."""
     singles = sorted((s for s in splits if len(s.replaced) == 1), key=lambda split: -split.gain)
     options: list[tuple[Change, ...]] = [(split,) for split in splits if len(split.replaced) == 2]
     for merge in merges:
-        options += [(merge, split) for split in singles if split.replaced[0] not in merge.replaced][
-            :2
-        ]
+        elsewhere = [split for split in singles if split.replaced[0] not in merge.replaced]
+        options += [(merge, split) for split in elsewhere[:2]]
     # A fresh split that gains nothing has only found the same two components again.
     options = [move for move in options if len(move) == 2 or abs(move[0].gain) > 1e-3]
-    return sorted(options, key=lambda move: -sum(change.gain for change in move))
+    return sorted(options, key=_gain, reverse=True)
+
+
+def _gain(move: tuple[Change, ...]) -> float:
+    return sum(change.gain for change in move)
 
 
 def _halves(sample: Sample) -> Iterator[np.ndarray]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.mixture.covariance import CovarianceType, diagonals, inverses
+from daskclust.mixture.covariance import CovarianceType, are_positive_definite, diagonals, inverses
 from daskclust.mixture.model import Mixture
 
 SHARE_OF_COLUMN_VARIANCE = 1e-6
@@ -40,24 +40,19 @@ class Regularization(NamedTuple):
         floor = np.maximum(self._least_variances, self.steps**2 / 12)
         if covariances.ndim == 2:
             return np.maximum(covariances, floor.mean() if covariances.shape[1] == 1 else floor)
-        try:
-            np.linalg.cholesky(covariances - np.diag(floor))
-        except np.linalg.LinAlgError:
-            units = np.outer(np.sqrt(floor), np.sqrt(floor))
-            values, axes = np.linalg.eigh(covariances / units)
-            lacking = axes * np.sqrt(np.maximum(1 - values, 0))[:, None]
-            return covariances + lacking @ lacking.transpose(0, 2, 1) * units
-        return covariances
+        if are_positive_definite(covariances - np.diag(floor)):
+            return covariances
+        units = np.outer(np.sqrt(floor), np.sqrt(floor))
+        values, axes = np.linalg.eigh(covariances / units)
+        lacking = axes * np.sqrt(np.maximum(1 - values, 0))[:, None]
+        return covariances + lacking @ lacking.mT * units
 
     def spike_gain(self, mixture: Mixture) -> float:
         """The log-likelihood per row that is owed to repeated or rounded values, not to fit."""
         covariances, least = mixture.covariances, self._least_variances + (self.added or 0)
-        if covariances.ndim == 3:
-            sizes = np.linalg.eigvalsh(covariances / np.outer(np.sqrt(least), np.sqrt(least)))
-        else:
-            sizes = covariances / (least.mean() if covariances.shape[1] == 1 else least)
-        flat_share = (sizes < 1.01).mean(axis=1)
-        collapse = flat_share * max(np.log(self.widths / np.sqrt(least)).sum(), 0)
+        collapse = _flat_shares(covariances, 1.01 * least) * max(
+            np.log(self.widths / np.sqrt(least)).sum(), 0
+        )
         # Summed over a grid of rounded values, a narrow Gaussian's density exceeds 1.
         with np.errstate(divide="ignore", over="ignore"):
             in_steps = 1 / (diagonals(inverses(covariances)) * self.steps**2)
@@ -67,6 +62,16 @@ class Regularization(NamedTuple):
     @property
     def _least_variances(self) -> np.ndarray:
         return SHARE_OF_COLUMN_VARIANCE * self.widths**2
+
+
+def _flat_shares(covariances: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """The share of each component's directions in which it is narrower than `least`."""
+    if covariances.ndim == 2:
+        return (covariances < (least.mean() if covariances.shape[1] == 1 else least)).mean(axis=1)
+    if are_positive_definite(covariances - np.diag(least)):
+        return np.zeros(len(covariances))
+    units = np.outer(np.sqrt(least), np.sqrt(least))
+    return (np.linalg.eigvalsh(covariances / units) < 1).mean(axis=1)
 
 
 def measure_columns(sample: np.ndarray, added: float | None) -> Regularization:

@@ -9,8 +9,8 @@ import numpy as np
 from daskclust.kmeans.seeding import order_of_appearance
 from daskclust.mixture import model
 from daskclust.mixture.model import Mixture
-from daskclust.mixture.moves import HOPELESS, Change, Landscape, moves
-from daskclust.mixture.start import VIEWS, partitions, start_from_kmeans, start_from_labels
+from daskclust.mixture.moves import Landscape
+from daskclust.mixture.start import VIEWS, best_partition, partitions, start_from_labels
 from daskclust.mixture.trials import Bench, Trial
 from daskclust.runtime.jit import frozen
 from daskclust.runtime.tasks import Tasks, upload
@@ -19,7 +19,6 @@ T = TypeVar("T")
 
 # Up to this many rows times components times columns, EM starts from every k-means run.
 CHEAP = 2**17
-MOVES_TRIED = 4
 CONCLUSIVE_ROWS = 2000  # from this many on, a first start that describes them well is the only one
 NEGLIGIBLE = 2e-4  # a gain in the score per row
 POLISH_STEPS, POLISH_TOL = 200, 1e-3
@@ -28,30 +27,38 @@ POLISH_STEPS, POLISH_TOL = 200, 1e-3
 def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> Trial:
     n_rows, d = bench.sample.values.shape
     rows_needed = k * (d + 1) if bench.kind.has_own_matrices else k + d * bench.kind.has_matrices
-    first = start_from_kmeans(bench, k, rng)
+    first = best_partition(bench, k, rng)
     if k == 1 or n_rows <= rows_needed:  # then the likelihood cannot tell good from bad
-        return _in_order(bench, Trial(first))
-    best = bench.climb(first)
+        return Trial(start_from_labels(bench, first, k))
+    best = _try(bench, first, k)
     if n_init == 1 and n_rows >= CONCLUSIVE_ROWS and best.score > -np.inf:
         landscape = Landscape(bench, best.mixture)
-        if landscape.is_flat():
-            return _in_order(bench, best, landscape.labels)
+        if landscape.is_flat:
+            return _in_order(best._replace(is_final=True), landscape.labels)
     is_cheap = n_rows * k * d <= CHEAP
     # Short trials are mostly Python, which threads would only take turns at.
     each = partial(_in_turn, bench) if is_cheap else partial(_side_by_side, upload([bench]))
     views = list(VIEWS)[: 1 if d == 1 else None] * n_init
     found = each(partial(partitions, k=k), views, rng.spawn(len(views)))
-    distinct = {
-        labels.tobytes(): labels for runs in found for labels in runs[: None if is_cheap else 1]
-    }
-    best = _best([best, *each(partial(_try, k=k), list(distinct.values()))])
-    for _ in range(2 * k if best.score > -np.inf else 0):
-        moved = _best([best, *each(Bench.climb, _moved(Landscape(bench, best.mixture)))])
-        if moved is best:
+    per_view = None if is_cheap else 1
+    others = {labels.tobytes(): labels for runs in found for labels in runs[:per_view]}
+    others.pop(first.tobytes(), None)
+    best = _best([best, *each(partial(_try, k=k), list(others.values()))])
+    if best.score > -np.inf:
+        best = _after_moves(bench, best, each)
+    mixture = bench.climb(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
+    labels = model.labels(mixture.components(), frozen(bench.sample.values))
+    return _in_order(best._replace(mixture=mixture), labels)
+
+
+def _after_moves(bench: Bench, best: Trial, each: Callable[..., list[Trial]]) -> Trial:
+    for _ in range(2 * len(best.mixture.weights)):
+        if (landscape := Landscape(bench, best.mixture)).is_flat:
+            return best._replace(is_final=True)
+        if (moved := _best([best, *each(Bench.climb, landscape.best_moves())])) is best:
             break
         best = moved._replace(history=[*best.history, *moved.history])
-    polished = bench.climb(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
-    return _in_order(bench, best._replace(mixture=polished))
+    return best
 
 
 def _in_turn(bench: Bench, function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
@@ -64,9 +71,7 @@ def _side_by_side(
     return bench.repeated(len(arguments[0])).map(function, *arguments).compute()
 
 
-def _in_order(bench: Bench, trial: Trial, labels: np.ndarray | None = None) -> Trial:
-    if labels is None:
-        labels = model.labels(trial.mixture.components(), frozen(bench.sample.values))
+def _in_order(trial: Trial, labels: np.ndarray) -> Trial:
     order = order_of_appearance(labels[labels >= 0], len(trial.mixture.weights))
     return trial._replace(mixture=Mixture(*(each[order] for each in trial.mixture)))
 
@@ -79,13 +84,3 @@ def _best(trials: list[Trial]) -> Trial:
 
 def _try(bench: Bench, labels: np.ndarray, k: int) -> Trial:
     return bench.climb(start_from_labels(bench, labels, k))
-
-
-def _moved(landscape: Landscape) -> list[Mixture]:
-    if landscape.is_flat():
-        return []
-    merges = landscape.cheapest_merges
-    places = [*np.ndindex(landscape.mixture.weights.shape), *(merge.replaced for merge in merges)]
-    splits: list[Change] = list(filter(None, map(landscape.best_split, places)))
-    hopeful = [move for move in moves(merges, splits) if sum(c.gain for c in move) > HOPELESS]
-    return [landscape.changed(*move) for move in hopeful[:MOVES_TRIED]]

@@ -22,9 +22,6 @@ from daskclust.runtime.tasks import add_fields
 
 Criterion = Literal["bic", "icl"]
 
-# A candidate is dropped if ten times its gain over the last few passes would not make it the best.
-RECENT_PASSES, HOPE = 3, 10
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -72,8 +69,7 @@ def _in_the_running(candidates: Sequence[Candidate], n_rows: float, prune: bool)
         entries = (_describe(candidate, n_rows) for candidate in candidates)
         costs = np.array([entry["bic"] + entry["spike_penalty"] for entry in entries])
         behind = (costs - costs.min()) / (2 * n_rows)
-        hopes = [min(climb.remaining, HOPE * climb.recent_gain(RECENT_PASSES)) for climb in climbs]
-        climbs = [c for c, gap, hope in zip(climbs, behind, hopes, strict=True) if gap <= hope]
+        climbs = [climb for climb, gap in zip(climbs, behind, strict=True) if gap <= climb.hope]
     return [climb for climb in climbs if not climb.is_done]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from daskclust.errors import InputError
 from daskclust.kmeans.blocks import nearest_centers, settle, squared_distances
 from daskclust.kmeans.sample import Sample, principal_axes, thinned
-from daskclust.kmeans.seeding import cluster_once
+from daskclust.kmeans.seeding import cluster_once, order_of_appearance
 from daskclust.kmeans.swaps import SEARCHED_ROWS, improve_by_swaps
 from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.model import Mixture
@@ -39,18 +39,26 @@ def partitions(bench: Bench, view: str, rng: np.random.Generator, k: int) -> lis
         cluster_once(values, sample.weights, rng, k, max_iter=KMEANS_STEPS, tol=KMEANS_TOL)
         for _ in range(KMEANS_RUNS)
     )
-    return [
-        nearest_centers(values, run.centers) for run in sorted(runs, key=lambda run: run.inertia)
-    ]
+    return [_partition(values, run.centers) for run in sorted(runs, key=lambda run: run.inertia)]
 
 
-def start_from_kmeans(bench: Bench, k: int, rng: np.random.Generator) -> Mixture:
-    sample = bench.sample.filled()
+def best_partition(bench: Bench, k: int, rng: np.random.Generator) -> np.ndarray:
+    """The labels that `KMeans` would give the sample."""
+    sample = all_frozen(bench.sample.filled())
     few = thinned(sample, SEARCHED_ROWS, k, rng)
     first = cluster_once(*few, rng, k, KMEANS_STEPS, KMEANS_TOL)
     centers = improve_by_swaps(few, first, rng, KMEANS_STEPS, KMEANS_TOL).centers
-    centers = settle(*all_frozen(sample), centers, KMEANS_STEPS, KMEANS_TOL).centers
-    return start_from_labels(bench, nearest_centers(frozen(sample.values), centers), k)
+    return _partition(sample.values, settle(*sample, centers, KMEANS_STEPS, KMEANS_TOL).centers)
+
+
+def _partition(values: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """Equal partitions get equal labels."""
+    labels = nearest_centers(values, centers)
+    return order_of_appearance(labels, len(centers)).argsort().take(labels)
+
+
+def start_from_kmeans(bench: Bench, k: int, rng: np.random.Generator) -> Mixture:
+    return start_from_labels(bench, best_partition(bench, k, rng), k)
 
 
 def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:

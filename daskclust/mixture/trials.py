@@ -24,6 +24,7 @@ class Trial(NamedTuple):
     mixture: Mixture
     score: float = -np.inf
     history: Sequence[Moment] = ()
+    is_final: bool = False  # whether it describes the sample so well that none can do better
 
 
 class Bench(NamedTuple):

@@ -37,8 +37,8 @@ def inline(function: Function) -> Function:
 
 def frozen(array: np.ndarray) -> np.ndarray:
     """A read-only view. Numba compiles anew for writable input, so kernels get only these."""
-    view = np.ascontiguousarray(array).view(np.ndarray)
-    view.flags.writeable = False
+    view = np.ascontiguousarray(array).view()
+    view.setflags(write=False)
     return view
 
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from daskclust.data.rows import BLOCK_COPIES, Rows
+from daskclust.data.rows import Rows
+from daskclust.data.spans import BLOCK_COPIES
 from daskclust.estimator import Footprint
 from daskclust.runtime.budget import PROCESS_BYTES, current_budget, memory_budget
 from daskclust.runtime.tasks import shares_memory

@@ -11,7 +11,7 @@ from samples import REPOSITORY, save_zarr
 
 from daskclust import GaussianMixture
 from daskclust.cluster import watch
-from daskclust.data import rows
+from daskclust.data import spans
 from daskclust.runtime import allocation, tasks
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
@@ -46,7 +46,7 @@ def test_an_existing_cluster_by_its_file_and_what_it_may_lack(flow, daskclust, m
 
 def test_a_pass_sends_as_few_tasks_for_many_blocks_as_for_few(tmp_path, monkeypatch, on_disk):
     sizes, run = [], tasks._run_on_cluster
-    monkeypatch.setattr(rows, "BLOCK_BYTES", 1600)
+    monkeypatch.setattr(spans, "TASK_BYTES", 1600)
     monkeypatch.setattr(
         tasks, "_run_on_cluster", lambda *each: sizes.append(len(each[1])) or run(*each)
     )

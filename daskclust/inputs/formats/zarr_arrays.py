@@ -1,10 +1,13 @@
 """Zarr arrays as input."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 import zarr
+from zarr.buffer.cpu import NDBuffer
 from zarr.core.sync import sync
 
 from daskclust.data.source import StoredSource
@@ -25,8 +28,8 @@ def zarr_source(array: zarr.Array, origin: str, is_sparse: bool) -> StoredSource
         shape=shape,
         origin=origin,
         chunk_starts=range(0, shape[0], array.chunks[0]),
-        # A request is held as stored, as decoded, and as Zarr's output.
-        decode_bytes=3 * max(chunk_bytes, min(REQUEST_BYTES, array.nbytes)),
+        decode_bytes=2
+        * max(chunk_bytes, min(REQUEST_BYTES, array.nbytes)),  # as stored and as decoded
         read_rows=partial(_read_rows, array, origin, max(1, REQUEST_BYTES // chunk_bytes)),
     )
 
@@ -57,9 +60,15 @@ def missing_chunk(array: zarr.Array) -> str | None:
     return None
 
 
-def read_slice(array: zarr.Array, origin: str, rows: slice, *columns: slice) -> np.ndarray:
+def read_slice(array: zarr.Array, origin: str, rows: slice) -> np.ndarray:
+    with _naming_damage(origin, rows):
+        return np.asarray(array[rows])
+
+
+@contextmanager
+def _naming_damage(origin: str, rows: slice) -> Iterator[None]:
     try:
-        return np.asarray(array[rows, *columns])
+        yield
     except (ValueError, RuntimeError) as error:
         raise InputError(
             f"{origin} has a damaged chunk in rows {rows.start:,} to {rows.stop - 1:,} "
@@ -72,11 +81,12 @@ def _read_rows(array: zarr.Array, origin: str, at_once: int, start: int, stop: i
     chunk_rows, chunk_columns = (*array.chunks, 1)[:2]
     width = min(at_once * chunk_columns, n_columns)
     height = chunk_rows * max(1, at_once // math.ceil(width / chunk_columns))
-    block = np.empty((stop - start, n_columns))
+    block = np.empty((stop - start, *array.shape[1:]), array.dtype)
     for top in range(start - start % chunk_rows, stop, height):
         rows = slice(max(top, start), min(top + height, stop))
         for left in range(0, n_columns, width):
-            columns = slice(left, left + width)
-            values = read_slice(array, origin, *(rows, columns)[: array.ndim])
-            block[rows.start - start : rows.stop - start, columns] = values.reshape(len(values), -1)
-    return block
+            request = (rows, slice(left, left + width))[: array.ndim]
+            target = block[rows.start - start : rows.stop - start, *request[1:]]
+            with _naming_damage(origin, rows):
+                array.get_basic_selection(request, out=NDBuffer.from_numpy_array(target))
+    return block.reshape(stop - start, n_columns)
