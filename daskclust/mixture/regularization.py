@@ -47,12 +47,14 @@ class Regularization(NamedTuple):
         lacking = axes * np.sqrt(np.maximum(1 - values, 0))[:, None]
         return covariances + lacking @ lacking.mT * units
 
-    def spike_gain(self, mixture: Mixture) -> float:
-        """The log-likelihood per row that is owed to repeated or rounded values, not to fit."""
+    def spike_gain(self, mixture: Mixture, known_flat: np.ndarray | float = 0.0) -> float:
+        """The log-likelihood per row that is owed to repeated or rounded values, not to fit.
+
+        `known_flat` is a share of each component's directions that counts as flat in any case.
+        """
         covariances, least = mixture.covariances, self._least_variances + (self.added or 0)
-        collapse = _flat_shares(covariances, 1.01 * least) * max(
-            np.log(self.widths / np.sqrt(least)).sum(), 0
-        )
+        flat_shares = np.maximum(_flat_shares(covariances, 1.01 * least), known_flat)
+        collapse = flat_shares * max(np.log(self.widths / np.sqrt(least)).sum(), 0)
         # Summed over a grid of rounded values, a narrow Gaussian's density exceeds 1.
         with np.errstate(divide="ignore", over="ignore"):
             in_steps = 1 / (diagonals(inverses(covariances)) * self.steps**2)

@@ -15,7 +15,7 @@ from daskclust.mixture.history import Moment
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.regularization import Regularization
 from daskclust.mixture.statistics import expect
-from daskclust.runtime.jit import all_frozen
+from daskclust.runtime.jit import all_frozen, frozen
 
 TRIAL_STEPS, TRIAL_TOL = 40, 1e-2
 
@@ -48,12 +48,14 @@ class Bench(NamedTuple):
 
     def _unearned(self, mixture: Mixture) -> float:
         """The log-likelihood per row that comes from spikes, or from too few rows for a matrix."""
-        gain = self.regularization.spike_gain(mixture)
         if not self.kind.has_own_matrices:
-            return gain
-        (k, d), values = mixture.means.shape, all_frozen(self.sample).values
+            return self.regularization.spike_gain(mixture)
+        (k, d), values = mixture.means.shape, frozen(self.sample.values)
         labels = model.labels(mixture.components(), values)
-        n = np.maximum(np.bincount(labels[labels >= 0], minlength=k), d + 1)[:, None]
+        counts = np.bincount(labels[labels >= 0], minlength=k)
+        n = np.maximum(counts, d + 1)[:, None]
+        # So few rows span only some directions. The floor for rounded values would hide that.
+        gain = self.regularization.spike_gain(mixture, (d + 1 - np.maximum(counts, 1)) / d)
         # By this much, the log determinant of n rows' scatter falls short of the true one.
         shortfall = (np.log(n / 2) - digamma((n - 1 - np.arange(d)) / 2)).sum(axis=1)
         return gain + float(mixture.weights @ shortfall) / 2

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from samples import BLOBS, COVARIANCE_TYPES, TRUTH, ari
+from sklearn.datasets import load_wine
 
 from daskclust import GaussianMixture
 
@@ -101,3 +102,9 @@ def test_a_warm_start_goes_on_where_the_fit_ended():
     np.testing.assert_allclose(
         model.means_, GaussianMixture(2, max_iter=10, **options).fit(X).means_
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rounding_does_not_hide_a_component_with_fewer_rows_than_columns(seed):
+    X, cultivars = load_wine(return_X_y=True)
+    assert ari(cultivars, GaussianMixture(3, random_state=seed).fit_predict(X)) > 0.7
