@@ -16,8 +16,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from daskclust.data.gaps import Missing
+from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
-from daskclust.data.rows import Layout, Rows, gather
+from daskclust.data.rows import Rows, gather
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.errors import InputError
 from daskclust.inputs.dataset import Dataset, Fitted, as_dataset

@@ -1,5 +1,6 @@
 """A config: where a workflow runs, and with how much."""
 
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from dask.utils import parse_timedelta
@@ -19,12 +20,8 @@ def _seconds(duration: Any) -> float:
             return 3600 * hours + 60 * minutes + seconds
         # A bare number means minutes to Slurm and seconds to PBS.
         if str(duration)[-1].isalpha():
-            return float(
-                parse_timedelta(
-                    duration.replace("min", "m").removesuffix("utes").removesuffix("ute")
-                )
-            )
-    except (ValueError, KeyError, IndexError, AttributeError):
+            return float(parse_timedelta(re.sub("mins?$", "m", duration)))
+    except (ValueError, KeyError, IndexError, TypeError):
         pass
     raise ValueError("Input should be a duration, such as 90s, 20m, 4h or '04:00:00'")
 

@@ -197,7 +197,7 @@ class Rows:
         """The rows of these distinct, ascending numbers."""
         stretches, spans = self.stretches()
         within = [_within(chosen, span) for span in spans if span[0] <= chosen[-1]]
-        needed = Tasks(stretches.nodes[: len(within)], stretches.graph)
+        needed: Tasks[Blocks] = Tasks(stretches.nodes[: len(within)], stretches.graph)
         return frozen(_stacked(needed.map(_take, within).compute()))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dask.base import tokenize
-
-from daskclust.data import checkpoints
 from daskclust.data.gaps import Missing
+from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
-from daskclust.data.rows import Layout, Rows
+from daskclust.data.rows import Rows
 from daskclust.data.source import MemorySource, Source, joined
 from daskclust.errors import InputError
-from daskclust.inputs.columns import find_column, label_of, names_of
+from daskclust.inputs.columns import find_column, names_of
+from daskclust.inputs.contents import Contents
 from daskclust.inputs.features import (
     choose_features,
     fitted_features,
     left_out,
-    matching,
     require_same_treatment,
-    share_hints,
 )
-from daskclust.inputs.files import explained, find_files, open_files, takes
-from daskclust.inputs.objects import object_table, wine_table
+from daskclust.inputs.files import takes
 from daskclust.inputs.options import Preprocess, Reading
 from daskclust.inputs.table import Table
 from daskclust.inputs.transforms import (
@@ -35,11 +30,10 @@ from daskclust.inputs.transforms import (
     outline_preprocessing,
 )
 from daskclust.inputs.weights import weighted
-from daskclust.locations import WINE_EXAMPLE, locate
 from daskclust.runtime import progress
 from daskclust.validation import build
 
-_AS_IT_IS, _UNTOUCHED = Reading(), Preprocess()
+_UNTOUCHED = Preprocess()
 
 
 @dataclass(frozen=True)
@@ -53,47 +47,39 @@ class Fitted:
 
 @dataclass
 class Dataset:
-    """It reads nothing until it must, and nothing twice."""
-
-    data: Any = field(repr=False)
-    reading: Reading = _AS_IT_IS
+    contents: Contents
     preprocess: Preprocess = _UNTOUCHED
     fitted: Fitted | None = None
     _rows: dict[Missing, Rows] = field(default_factory=dict, init=False, repr=False)
-    _parsed: dict[tuple[int, ...], list[Source]] = field(
-        default_factory=dict, init=False, repr=False
-    )
 
     def for_model(self, fitted: Fitted) -> Dataset:
         """With the model's own preprocessing, in place of any that is asked for here."""
         if self.preprocess != _UNTOUCHED and not _is_alike(
-            self.planned_preprocessing, fitted.preprocessing
+            self._asked_preprocessing, fitted.preprocessing
         ):
             raise InputError(
                 "The model has other preprocessing, and applies its own. Leave it out."
             )
-        array = fitted.layout.array
+        contents, array = self.contents, fitted.layout.array
         if array and not self.reading.array and any(takes(file, "array") for file in self.files):
-            return replace(
-                self, reading=self.reading.model_copy(update={"array": array}), fitted=fitted
-            )
-        other = replace(self, fitted=fitted)
-        other.__dict__.update(files=self.files, tables=self.tables, _parsed=self._parsed)
-        return other
+            contents = replace(contents, reading=self.reading.model_copy(update={"array": array}))
+        return Dataset(contents, self.preprocess, fitted)
 
-    @cached_property
+    @property
+    def data(self) -> Any:
+        return self.contents.data
+
+    @property
+    def reading(self) -> Reading:
+        return self.contents.reading
+
+    @property
     def files(self) -> list[Path]:
-        places = self.data if isinstance(self.data, list | tuple) else [self.data]
-        is_path = (isinstance(each, str | os.PathLike) or hasattr(each, "fs") for each in places)
-        return find_files(list(map(locate, places))) if places and all(is_path) else []
+        return self.contents.files
 
-    @cached_property
+    @property
     def tables(self) -> list[Table]:
-        if not self.files:
-            return [object_table(self.data, self.reading)]
-        if self.files == [Path(WINE_EXAMPLE)]:
-            return [wine_table()]
-        return share_hints(open_files(self.files, self.reading))
+        return self.contents.tables
 
     @cached_property
     def features(self) -> list[int]:
@@ -122,11 +108,15 @@ class Dataset:
     def outline(self) -> Rows:
         """Rows of the final shape, to plan with. Their preprocessing may not be fitted yet."""
         layout, source = self.layout, self._numbers.selected(range(len(self.features)))
-        preprocessing = self.fitted.preprocessing if self.fitted else self.planned_preprocessing
-        return Rows(source, not isinstance(self._parts[0], MemorySource), layout, preprocessing)
+        is_lazy = not isinstance(self._parts[0], MemorySource)
+        return Rows(source, is_lazy, layout, self._preprocessing)
 
     @property
-    def planned_preprocessing(self) -> Preprocessing | None:
+    def _preprocessing(self) -> Preprocessing | None:
+        return self.fitted.preprocessing if self.fitted else self._asked_preprocessing
+
+    @property
+    def _asked_preprocessing(self) -> Preprocessing | None:
         return outline_preprocessing(self.tables[0], self.features, self.preprocess)
 
     def rows(self, missing: Missing) -> Rows:
@@ -153,13 +143,12 @@ class Dataset:
 
     def describe(self) -> dict[str, Any]:
         """What is read and what is done to it, as plain values. It reads no more than the heads."""
-        preprocessing = self.fitted.preprocessing if self.fitted else self.planned_preprocessing
         return {
             "files": [table.origin for table in self.tables],
             "columns": self.layout.labels,
             "has_names": bool(self.layout.names),
             "left_out": left_out(self.tables[0], self.features, self.reading),
-            "preprocessing": describe_preprocessing(preprocessing, self.layout.labels),
+            "preprocessing": describe_preprocessing(self._preprocessing, self.layout.labels),
             "notes": list(dict.fromkeys(note for table in self.tables for note in table.notes)),
         }
 
@@ -193,30 +182,7 @@ class Dataset:
 
     @property
     def _parts(self) -> list[Source]:
-        if (columns := tuple(self._numeric_columns)) not in self._parsed:
-            self._parsed[columns] = self._parse()
-        return self._parsed[columns]
-
-    def _parse(self) -> list[Source]:
-        wanted = [matching(self.tables[0], table, self._numeric_columns) for table in self.tables]
-        for table, positions in zip(self.tables, wanted, strict=True):
-            if words := [at for at in positions if not table.columns[at].is_numeric]:
-                raise InputError(
-                    f"Column {label_of(table, words[0])!r} of {table.origin} holds text or "
-                    "annotations, not measurements. Leave it out."
-                )
-        if not self.files:
-            return [self.tables[0].numbers(wanted[0])]
-        parts = []
-        with progress.stage("read"):
-            for number, (table, positions) in enumerate(zip(self.tables, wanted, strict=True)):
-                progress.describe(table.origin)
-                with (
-                    explained(table.origin),
-                    checkpoints.within(f"file-{number}-{tokenize(positions)}"),
-                ):
-                    parts.append(table.numbers(positions))
-        return parts
+        return self.contents.numbers(self._numeric_columns)
 
     @cached_property
     def _numbers(self) -> Source:
@@ -240,8 +206,8 @@ def open_data(data: Any, **options: Any) -> Dataset:
     A model keeps the columns and the preprocessing, and applies them to new data.
     """
     preprocess = {key: options.pop(key) for key in Preprocess.model_fields if key in options}
-    return Dataset(data, build(Reading, options), build(Preprocess, preprocess))
+    return Dataset(Contents(data, build(Reading, options)), build(Preprocess, preprocess))
 
 
 def as_dataset(data: Any) -> Dataset:
-    return data if isinstance(data, Dataset) else Dataset(data)
+    return data if isinstance(data, Dataset) else Dataset(Contents(data))

@@ -7,7 +7,8 @@ import numpy as np
 from dask.base import is_dask_collection
 
 from daskclust.data.gaps import LARGEST_VALUE
-from daskclust.data.rows import Layout, Rows
+from daskclust.data.preparation import Layout
+from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Source
 from daskclust.errors import InputError

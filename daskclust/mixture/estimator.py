@@ -193,7 +193,7 @@ class GaussianMixture(DensityMixin, Estimator):
     def _fit(self, rows: Rows) -> None:
         with progress.stage("start"):
             rows = rows.resident()
-            n_rows = independent_rows(rows, self.weight_type)
+            n_rows = self._independent_rows = independent_rows(rows, self.weight_type)
             candidates = self._candidates(rows, n_rows)
         with progress.stage("EM"):
             best, self.candidates_ = select(rows, candidates, self.criterion, n_rows)
@@ -272,7 +272,9 @@ class GaussianMixture(DensityMixin, Estimator):
         return self.covariance_type_ == "spherical"
 
     def fit_summary(self, rows: Rows) -> dict[str, Any]:
-        scores = self._criteria(rows, self.lower_bound_ if self.converged_ else self.score(rows))
+        score = self.lower_bound_ if self.converged_ else self.score(rows)
+        k, d = self.means_.shape
+        scores = criteria(k, d, self.covariance_type_, score, self._independent_rows)
         return scores | {
             "covariance_type": self.covariance_type_,
             "n_iter": self.n_iter_,
@@ -301,17 +303,16 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
-        rows = weighted(self.model_rows(X), sample_weight)
-        return self._criteria(rows, self.score(rows))["bic"]
+        return self._criteria(X, sample_weight)["bic"]
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion. Lower is better."""
-        rows = weighted(self.model_rows(X), sample_weight)
-        return self._criteria(rows, self.score(rows))["aic"]
+        return self._criteria(X, sample_weight)["aic"]
 
-    def _criteria(self, rows: Rows, score: float) -> dict[str, float]:
+    def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
+        rows = weighted(self.model_rows(X), sample_weight)
         (k, d), n_rows = self.means_.shape, independent_rows(rows, self.weight_type)
-        return criteria(k, d, self.covariance_type_, score, n_rows)
+        return criteria(k, d, self.covariance_type_, self.score(rows), n_rows)
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Draw rows from the mixture. Returns them, in the input's units, and their components."""

@@ -21,7 +21,11 @@ _compile = partial(njit, error_model="numpy", _nrt=False)
 
 
 def kernel(function: Function) -> Function:
-    compiled = _compile(nogil=True, cache=True)(function)
+    compiled = _compile(nogil=True)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # neither the installation nor the home folder can be written
+        return cast(Function, compiled)
     # Numba numbers a kernel's cached versions from 1, so two processes that compile different
     # ones at once can each be handed the other's. It offers no public way to name them.
     files = compiled._cache._cache_file

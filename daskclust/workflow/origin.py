@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from daskclust.errors import InputError
-from daskclust.inputs.dataset import Dataset
+from daskclust.inputs.dataset import Dataset, as_dataset
 from daskclust.results.folder import read_summary
 from daskclust.validation import build
 from daskclust.workflow.fingerprint import files_fingerprint
@@ -21,4 +21,4 @@ def open_input(workflow: Workflow) -> tuple[Input | None, Dataset]:
             data = source.opened(workflow.preprocess)
             if files_fingerprint(data.files) == origin["fingerprint"]:
                 return source, data
-    return None, Dataset(None)
+    return None, as_dataset(None)

@@ -16,6 +16,7 @@ from pydantic import (
 
 from daskclust.errors import InputError
 from daskclust.estimator import Seed
+from daskclust.inputs.contents import Contents
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.files import find_files
 from daskclust.inputs.options import Preprocess, Reading
@@ -46,7 +47,7 @@ class Input(Reading):
     path: Annotated[list[InputPath], Field(min_length=1), one_or_more(str)]
 
     def opened(self, preprocess: Preprocess) -> Dataset:
-        return Dataset(self.path, self, preprocess)
+        return Dataset(Contents(self.path, self), preprocess)
 
     def resolved(self) -> dict[str, Any]:
         values = self.model_dump(mode="json", exclude_defaults=True)
