@@ -8,8 +8,7 @@ from scipy.cluster.hierarchy import DisjointSet, leaves_list
 
 from daskclust.errors import InputError
 from daskclust.legclust.condense import STRAY
-from daskclust.legclust.groups import Gap
-from daskclust.legclust.union_find import components_of_pairs
+from daskclust.legclust.gaps import Gap
 
 # Similarity alone would halve a large cluster before it separates small, distinct ones. Splits
 # are therefore ordered by similarity times this power of their size: midway between average
@@ -56,8 +55,7 @@ def order_branches(branches: np.ndarray) -> Forest:
     strengths = branches["similarity"] * branches["size"] ** SIZE_EXPONENT
     children = branches["children"]
     splits = np.flatnonzero(children[:, 0] >= 0)
-    for split in splits[::-1]:
-        strengths[children[split]] = np.maximum(strengths[children[split]], strengths[split])
+    strengths = _at_least_as_parents(strengths, splits, children[splits])
     order = np.lexsort((branches["key"], branches["rows"], -strengths))
     number = np.argsort(order)
 
@@ -69,38 +67,48 @@ def order_branches(branches: np.ndarray) -> Forest:
     return Forest(linkage, branches[order[:n_groups]], np.where(number < n_groups, number, STRAY))
 
 
+def _at_least_as_parents(values: np.ndarray, nodes: np.ndarray, children: np.ndarray) -> np.ndarray:
+    raised = values.tolist()
+    for node, (a, b) in zip(nodes[::-1].tolist(), children[::-1].tolist(), strict=True):
+        raised[a], raised[b] = max(raised[a], raised[node]), max(raised[b], raised[node])
+    return np.array(raised)
+
+
 def join_components(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> np.ndarray:
     """The whole linkage matrix. Components join last, by gap times the smaller one's rows."""
-    n_groups, n_merges = len(group_rows), len(forest.linkage)
-    sets = DisjointSet(range(n_groups))
-    top = list(range(n_groups))  # the newest node over each set
-    member = list(range(n_groups))  # a group under each node
-    rows, leaves = list(group_rows), [1] * n_groups
-    linkage = np.zeros((n_groups - 1, 4))
-
-    def merge(a: int, b: int, height: float) -> None:
-        sets.merge(member[a], member[b])
-        top[sets[member[a]]] = len(rows)
-        member.append(member[a])
-        linkage[len(rows) - n_groups] = min(a, b), max(a, b), height, leaves[a] + leaves[b]
-        rows.append(rows[a] + rows[b])
+    joins = _joins(forest, gaps, group_rows)
+    if len(joins):
+        heights = joins[:, 2]
+        heights[:] = 2 * forest.linkage[:, 2].max(initial=1) * np.fmax(heights / heights[0], 1)
+    linkage = np.concatenate([forest.linkage, joins])
+    leaves = [1] * len(group_rows)
+    for a, b in linkage[:, :2].astype(int).tolist():
         leaves.append(leaves[a] + leaves[b])
+    linkage[:, 3] = leaves[len(group_rows) :]
+    return linkage
 
-    for a, b, height, _ in forest.linkage:
-        merge(int(a), int(b), height)
-    queue = sorted((0.0, *gap) for gap in gaps)
+
+def _joins(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> np.ndarray:
+    """Rows of a linkage matrix, with costs for heights."""
+    roots = _roots(forest.linkage, len(group_rows))
+    rows = np.bincount(roots, group_rows, len(group_rows) + len(forest.linkage)).tolist()
+    sets = DisjointSet(np.unique(roots).tolist())
+    newest = {root: root for root in sets}  # the top node of each set
+    queue, joins = sorted((0.0, *gap) for gap in gaps), []
     while queue:
         known_cost, width, near, far = heapq.heappop(queue)
-        a, b = top[sets[near]], top[sets[far]]
+        a, b = newest[sets[roots[near]]], newest[sets[roots[far]]]
+        if a == b:
+            continue
         cost = width * min(rows[a], rows[b])
-        if a != b and cost > known_cost:
+        if cost > known_cost:
             heapq.heappush(queue, (cost, width, near, far))
-        elif a != b:
-            merge(a, b, cost)
-    joins = linkage[n_merges:, 2]
-    if len(joins):
-        joins[:] = 2 * forest.linkage[:, 2].max(initial=1) * np.fmax(joins / joins[0], 1)
-    return linkage
+        else:
+            sets.merge(roots[near], roots[far])
+            newest[sets[roots[near]]] = len(rows)
+            rows.append(rows[a] + rows[b])
+            joins.append((min(a, b), max(a, b), cost, 0))
+    return np.array(joins, float).reshape(-1, 4)
 
 
 def in_leaf_order(linkage: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,6 +119,16 @@ def in_leaf_order(linkage: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _clusters(linkage: np.ndarray, n_groups: int) -> np.ndarray:
-    made = np.repeat(n_groups + np.arange(len(linkage)), 2)
-    children = linkage[:, :2].astype(np.intp).ravel()
-    return components_of_pairs(children, made, n_groups + len(linkage))[:n_groups]
+    """The cluster of each group after these merges, numbered in the order of first groups."""
+    roots = _roots(linkage, n_groups)
+    _, firsts, clusters = np.unique(roots, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[clusters]
+
+
+def _roots(linkage: np.ndarray, n_groups: int) -> np.ndarray:
+    """The highest node over each group."""
+    above = np.arange(n_groups + len(linkage))
+    above[linkage[:, :2].astype(np.intp)] = n_groups + np.arange(len(linkage))[:, None]
+    for _ in range(len(linkage).bit_length()):  # each step doubles the reach
+        above = above[above]
+    return above[:n_groups]

@@ -14,7 +14,8 @@ from daskclust.legclust.cluster_count import score_counts
 from daskclust.legclust.condense import Condensed, condense
 from daskclust.legclust.dendrogram import Dendrogram, in_leaf_order, join_components, order_branches
 from daskclust.legclust.elementary import Elementary, elementary_clusters
-from daskclust.legclust.groups import assign_groups, measure_gaps
+from daskclust.legclust.gaps import measure_gaps
+from daskclust.legclust.groups import assign_groups
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.survey import GroupSums, survey
 from daskclust.legclust.voting import smooth_groups

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import coo_array
 
-from daskclust.legclust.union_find import components_of_pairs
+from daskclust.legclust.union_find import components_of_links
 from daskclust.runtime.jit import kernel
 
 
@@ -13,7 +13,7 @@ def pairwise_bytes(n_rows: int, n_layers: int) -> int:
 
 def merge_pairwise(layers: np.ndarray, min_connections: int) -> tuple[np.ndarray, list[int]]:
     """The cluster of each row, numbered by first row, and their number after each layer."""
-    labels = components_of_pairs(np.arange(len(layers)), layers[:, 0], len(layers))
+    labels = components_of_links(layers[:, 0])
     connections = np.empty((3, 0), np.int32)  # first cluster, second cluster, edges between them
     counts = [int(labels.max()) + 1]
     for layer in layers.T[1:]:
@@ -26,7 +26,7 @@ def merge_pairwise(layers: np.ndarray, min_connections: int) -> tuple[np.ndarray
         order = np.lexsort((first, second, -edges))
         partners = np.arange(n_clusters)
         _match(first[order], second[order], partners)
-        merged = components_of_pairs(np.arange(n_clusters), partners, n_clusters)
+        merged = components_of_links(partners)
         labels, connections[:2] = merged[labels], merged[connections[:2]]
         counts.append(int(labels.max()) + 1)
     return labels, counts

@@ -1,15 +1,16 @@
-"""Disjoint sets: merged one by one in kernels, or all at once from pairs."""
+"""Disjoint sets: merged one by one in kernels, or all at once from links."""
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from daskclust.runtime.jit import inline
 
 
-def components_of_pairs(a: np.ndarray, b: np.ndarray, n_nodes: int) -> np.ndarray:
-    """The connected component of each node, numbered in the order of their first nodes."""
-    graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(n_nodes, n_nodes))
+def components_of_links(targets: np.ndarray) -> np.ndarray:
+    """The components when each node i is joined to `targets[i]`, in the order of first nodes."""
+    n = len(targets)
+    graph = csr_array((np.ones(n), np.ascontiguousarray(targets), np.arange(n + 1)), shape=(n, n))
     labels: np.ndarray = connected_components(graph, directed=False)[1]
     return labels
 

@@ -15,6 +15,7 @@ from daskclust.data.source import Span
 from daskclust.neighbors.cells import plan_cells
 from daskclust.neighbors.finder import Finder, StoredCells
 from daskclust.neighbors.index import Division, Index, StoredTree, cell_bytes_per_row
+from daskclust.neighbors.scan import largest_offset
 from daskclust.neighbors.voronoi import Voronoi, plan_voronoi
 from daskclust.neighbors.voronoi_search import EXACT
 from daskclust.runtime.tasks import Tasks
@@ -85,7 +86,7 @@ def choose_finder(
 
 
 def _extent(points: ScratchArray, cell: Span, center: np.ndarray) -> float:
-    return float(np.abs(points.rows(*cell) - center).max())
+    return largest_offset(points.rows(*cell), center)
 
 
 def _sample_points(index: Index, rng: np.random.Generator) -> np.ndarray:
@@ -103,9 +104,8 @@ def _attempt(
     parts = Tasks.over(search, np.array_split(points, SAMPLE_TASKS)).compute()
     neighbors, n_pairs = zip(*parts, strict=True)
     n_columns = index.tree.points.view().shape[1]
-    return _Trial(
-        np.concatenate(neighbors), sum(n_pairs) / len(points) * index.n_points * n_columns
-    )
+    cost = sum(n_pairs) / len(points) * index.n_points * n_columns
+    return _Trial(np.concatenate(neighbors), cost)
 
 
 def _search_sample(

@@ -8,9 +8,9 @@ from daskclust.data.scratch import ScratchArray
 from daskclust.neighbors.found import Neighbors
 from daskclust.neighbors.index import StoredTree
 from daskclust.neighbors.scan import Searched
-from daskclust.neighbors.tree import tree_order
+from daskclust.neighbors.tree import inverse, tree_order
 from daskclust.neighbors.tree_search import search_tree
-from daskclust.neighbors.voronoi import Voronoi, no_groups
+from daskclust.neighbors.voronoi import Voronoi
 from daskclust.neighbors.voronoi_search import VoronoiCells, search_cells
 
 
@@ -26,7 +26,7 @@ class StoredCells(NamedTuple):
         cells = self.view()
         homes = np.searchsorted(cells.spans[:, 1], points, side="right").astype(np.int32)
         everything = Searched(tree.points.view(), groups)
-        queries = Searched(*(array.take(points, axis=0) for array in everything))
+        queries = everything.part(points)
         return search_cells(cells, self.reach, everything, tree.keys.view(), queries, homes, count)
 
     def view(self) -> VoronoiCells:
@@ -46,17 +46,15 @@ class Finder(NamedTuple):
 
     def nearest_to_rows(self, block: np.ndarray) -> Neighbors:
         """The nearest point to each new row."""
-        tree, ungrouped = self.tree.view(), no_groups(len(block))
+        tree = self.tree.view()
         if self.cells:
-            cells = self.cells.view()
+            cells, reach = self.cells.view(), self.cells.reach
             homes = Voronoi(cells.centers).of_rows(block)
             order = np.argsort(homes, kind="stable")
-            points, queries = Searched(tree.points, tree.keys), Searched(block[order], ungrouped)
-            reach = self.cells.reach
+            points, queries = Searched(tree.points, tree.keys), Searched.ungrouped(block[order])
             found, _ = search_cells(cells, reach, points, tree.keys, queries, homes[order], 1)
         else:
             order, _ = tree_order(block)
-            found = search_tree(tree, block.take(order, axis=0), 1, tree.keys, ungrouped)
-        in_row_order = Neighbors(*(np.empty_like(array) for array in found))
-        in_row_order.points[order], in_row_order.squares[order] = found
-        return in_row_order
+            queries = Searched.ungrouped(block.take(order, axis=0))
+            found = search_tree(tree, queries.values, 1, tree.keys, queries.groups)
+        return found.part(inverse(order))

@@ -12,18 +12,19 @@ class Neighbors(NamedTuple):
     points: np.ndarray  # (queries, count), nearest first; -1 where there are too few
     squares: np.ndarray
 
+    def part(self, queries: slice | np.ndarray) -> "Neighbors":
+        return Neighbors(self.points[queries], self.squares[queries])
+
 
 def nothing_found(n_queries: int, count: int) -> Neighbors:
     return Neighbors(np.full((n_queries, count), -1, np.int32), np.full((n_queries, count), np.inf))
 
 
 @inline
-def insert(
-    found: Neighbors, query: int, end: int, point: int, square: float, keys: np.ndarray
-) -> None:
-    """Put the point where it belongs. The query's list is empty from `end` on."""
+def insert(found: Neighbors, query: int, point: int, square: float, keys: np.ndarray) -> None:
+    """Put the point where it belongs, and shift the farther ones."""
     points, squares = found
-    row, rank, count = np.uint64(query), end, points.shape[1]
+    row, rank, count = np.uint64(query), points.shape[1], points.shape[1]
     while rank:
         prior, prior_square = item(points, (row, rank - 1)), item(squares, (row, rank - 1))
         if prior_square < square or (prior_square == square and keys[prior] < keys[point]):
@@ -33,3 +34,19 @@ def insert(
         rank -= 1
     if rank < count:
         points[row, np.uint64(rank)], squares[row, np.uint64(rank)] = point, square
+
+
+@inline
+def place(
+    found: Neighbors, query: int, rank: int, point: int, square: float, keys: np.ndarray
+) -> None:
+    """Put the point at a rank that is known, but for the equally near points that share it."""
+    points, squares = found
+    row = np.uint64(query)
+    for slot in range(np.uint64(rank), np.uint64(points.shape[1])):
+        rival = points[row, slot]
+        if rival < 0:
+            points[row, slot], squares[row, slot] = point, square
+            return
+        if keys[point] < keys[rival]:
+            points[row, slot], point = point, rival

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,7 +21,7 @@ from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.neighbors.distinct import distinct_rows
-from daskclust.neighbors.tree import LEAF, Tree, build_tree, whole_leaves
+from daskclust.neighbors.tree import LEAF, Tree, build_tree, inverse, whole_leaves
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.tasks import Tasks
 
@@ -179,7 +180,7 @@ def _send_block(
     sent.values.write(first_row, block.take(kept, axis=0))
     sent.counts.write(first_row, distinct.counts.take(order))
     sent.first_rows.write(first_row, first_row + kept)
-    entry_of_row.write(first_row, _inverse(order).take(distinct.of_row))
+    entry_of_row.write(first_row, inverse(order).take(distinct.of_row))
     return np.bincount(cell_of_kept, minlength=cells.n_cells)
 
 
@@ -216,39 +217,36 @@ def _plant_cell(
     tree.links.write(first_node, links)
     points.counts.write(start, distinct.counts.take(order))
     points.first_rows.write(start, first_rows.take(order))
-    point_of_entry.write(start, start + _inverse(order).take(distinct.of_row))
+    point_of_entry.write(start, start + inverse(order).take(distinct.of_row))
     span = (start, start + len(order))
     return _Subtree(span, subtree.boxes[-1].copy(), links[-1].copy(), first_node + len(links) - 1)
 
 
 def _join_subtrees(tree: StoredTree, subtrees: list[_Subtree], root: int) -> None:
-    """Write the top of the tree into the nodes from `root` down."""
-    free_nodes = iter(range(root, -1, -1))
+    """Write the top of the tree into the nodes that end with `root`."""
+    free_nodes = count(root + 1 - max(len(subtrees) - 1, 1))
 
-    def join(first: int, last: int) -> tuple[int, np.ndarray]:
-        node = next(free_nodes) if last - first > 1 or len(subtrees) == 1 else subtrees[first].root
-        box, links = subtrees[first].box, subtrees[first].links
-        if last - first > 1:
-            (a, box_a), (b, box_b) = (
-                join(first, (first + last) // 2),
-                join((first + last) // 2, last),
-            )
-            box = np.array([np.minimum(box_a[0], box_b[0]), np.maximum(box_a[1], box_b[1])])
-            links = np.array([a, b])
+    def add_node(box: np.ndarray, links: np.ndarray) -> tuple[int, np.ndarray]:
+        node = next(free_nodes)
         tree.boxes.write(node, box[None])
         tree.links.write(node, links[None])
         return node, box
 
-    join(0, len(subtrees))
+    def join(parts: list[_Subtree]) -> tuple[int, np.ndarray]:
+        if len(parts) == 1:
+            return parts[0].root, parts[0].box
+        a, box_a = join(parts[: len(parts) // 2])
+        b, box_b = join(parts[len(parts) // 2 :])
+        box = np.array([np.minimum(box_a[0], box_b[0]), np.maximum(box_a[1], box_b[1])])
+        return add_node(box, np.array([a, b]))
+
+    if len(subtrees) == 1:
+        add_node(subtrees[0].box, subtrees[0].links)
+    else:
+        join(subtrees)
 
 
 def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The concatenation of `range(start, start + size)`."""
     joined: np.ndarray = np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
     return joined
-
-
-def _inverse(order: np.ndarray) -> np.ndarray:
-    inverse = np.empty(len(order), np.int32)
-    inverse[order] = np.arange(len(order), dtype=np.int32)
-    return inverse

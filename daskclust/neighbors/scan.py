@@ -4,12 +4,13 @@ The product is taken in float32 and only rules pairs out, with a margin that cov
 The few pairs that remain are measured in float64 by differences, so the result is exact.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.neighbors.found import Neighbors, insert
-from daskclust.runtime.jit import inline, kernel
+from daskclust.neighbors.found import Neighbors, insert, nothing_found
+from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import (
     LANES,
     WIDE,
@@ -30,6 +31,8 @@ PANEL = 2 * WIDE  # queries in one wide vector of float32
 CHUNK = 128  # points that stay in the nearest cache while all the panels pass
 FLOAT32_ROUNDING = 2.0**-24
 UNDERFLOW = 1e-30
+# Queries whose float32 copies stay in the second cache together.
+BATCH_VALUES = 2**16
 
 
 class Searched(NamedTuple):
@@ -37,6 +40,13 @@ class Searched(NamedTuple):
 
     values: np.ndarray
     groups: np.ndarray
+
+    @staticmethod
+    def ungrouped(values: np.ndarray) -> "Searched":
+        return Searched(values, np.full(len(values), np.nan))
+
+    def part(self, rows: slice | np.ndarray) -> "Searched":
+        return all_frozen(Searched(self.values[rows], self.groups[rows]))
 
 
 class Workspace(NamedTuple):
@@ -50,7 +60,7 @@ class Workspace(NamedTuple):
     chunk_norms: np.ndarray
 
 
-def new_workspace(n_queries: int, n_columns: int) -> Workspace:
+def _new_workspace(n_queries: int, n_columns: int) -> Workspace:
     n_panels = -(-n_queries // PANEL)
     return Workspace(
         chosen=np.arange(n_queries),
@@ -60,6 +70,32 @@ def new_workspace(n_queries: int, n_columns: int) -> Workspace:
         chunk=aligned(CHUNK, n_columns, dtype=np.float32),
         chunk_norms=aligned(CHUNK, dtype=np.float32),
     )
+
+
+def batches(n_queries: int, n_columns: int) -> tuple[list[slice], Workspace]:
+    """Equal runs of queries that are scanned together, and room for any of them."""
+    n_batches = math.ceil(n_queries / max(BATCH_VALUES // n_columns, 4 * PANEL))
+    step = math.ceil(n_queries / n_batches) if n_queries else 1
+    runs = [slice(start, start + step) for start in range(0, n_queries, step)]
+    return runs, _new_workspace(step, n_columns)
+
+
+def scan_nearest(points: Searched, keys: np.ndarray, queries: Searched) -> Neighbors:
+    """The nearest of all the points to each query."""
+    points, keys = all_frozen(points), frozen(keys)
+    span, center = (0, len(keys)), frozen(points.values.mean(axis=0))
+    extent = largest_offset(points.values, center)
+    found = nothing_found(len(queries.values), 1)
+    runs, space = batches(*queries.values.shape)
+    for run in runs:
+        batch = queries.part(run)
+        scan(points, keys, span, center, extent, batch, len(batch.values), space, found.part(run))
+    return found
+
+
+def largest_offset(values: np.ndarray, center: np.ndarray) -> float:
+    """How far the rows lie from the centre in any column."""
+    return float(max((values.max(axis=0) - center).max(), (center - values.min(axis=0)).max()))
 
 
 @kernel
@@ -77,7 +113,7 @@ def scan(
     """Add the span's points, which lie within `extent` of `center` in every column, to `found`."""
     n_columns = len(center)
     for i in range(n_chosen):
-        extent = max(extent, _largest_offset(queries.values[space.chosen[i]], center))
+        extent = max(extent, _row_offset(queries.values[space.chosen[i]], center))
     scale = 1 / max(extent, 1e-150)
     # Shrinking the norms by this much outweighs all rounding in the sum of norms and products.
     shrink = 1 - 4 * (n_columns + 4) * FLOAT32_ROUNDING
@@ -107,7 +143,7 @@ def scan(
                         query = space.chosen[i]
                         if item(points.groups, (point,)) != item(queries.groups, (query,)):
                             square = square_between(queries.values, query, points.values, point)
-                            insert(found, query, found.points.shape[1], point, square, keys)
+                            insert(found, query, point, square, keys)
                             _set_limit(i, scale, space, found)
 
 
@@ -124,7 +160,7 @@ def square_between(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
 
 
 @inline
-def _largest_offset(row: np.ndarray, center: np.ndarray) -> float:
+def _row_offset(row: np.ndarray, center: np.ndarray) -> float:
     largest = 0.0
     for column in range(len(center)):
         largest = max(largest, abs(row[column] - center[column]))
@@ -152,12 +188,8 @@ def _set_limit(i: int, scale: float, space: Workspace, found: Neighbors) -> None
 def _compare(panel: int, row: int, space: Workspace) -> tuple[int, int, int, int]:
     """For each of four points, the queries of the panel that it may be a neighbour of."""
     chunk = space.chunk
-    s0, s1, s2, s3 = (
-        _norm(row, space),
-        _norm(row + 1, space),
-        _norm(row + 2, space),
-        _norm(row + 3, space),
-    )
+    s0, s1 = _norm(row, space), _norm(row + 1, space)
+    s2, s3 = _norm(row + 2, space), _norm(row + 3, space)
     for column in range(chunk.shape[1]):
         queries = load_wide(space.panels, (panel, column, 0))
         s0 = fma(queries, item(chunk, (row, column)), s0)

@@ -21,10 +21,6 @@ class Tree(NamedTuple):
     links: np.ndarray  # (nodes, 2) the children, or for a leaf ~start and stop
 
 
-def n_nodes(n_points: int) -> int:
-    return 2 * whole_leaves(n_points) // LEAF - 1
-
-
 def whole_leaves(n_points: int) -> int:
     return -(-n_points // LEAF) * LEAF
 
@@ -32,15 +28,16 @@ def whole_leaves(n_points: int) -> int:
 def tree_order(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The order that puts near points together, and the links of the tree over that order."""
     order = np.arange(len(points), dtype=np.int32)
-    links = np.empty((n_nodes(len(points)), 2), np.int32)
+    links = np.empty((2 * whole_leaves(len(points)) // LEAF - 1, 2), np.int32)
     _split(frozen(points), order, links, np.empty(len(points)), np.empty((DEEPEST, 3), np.intp))
     return order, links
 
 
-def bounding_boxes(points: np.ndarray, links: np.ndarray) -> np.ndarray:
-    boxes = np.empty((len(links), 2, points.shape[1]))
-    _bound(frozen(points), links, boxes)
-    return boxes
+def inverse(order: np.ndarray) -> np.ndarray:
+    """The place of each number in the order."""
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order), dtype=np.int32)
+    return places
 
 
 def build_tree(points: np.ndarray, keys: np.ndarray) -> tuple[Tree, np.ndarray]:
@@ -48,7 +45,9 @@ def build_tree(points: np.ndarray, keys: np.ndarray) -> tuple[Tree, np.ndarray]:
     order, links = tree_order(points)
     ordered = np.zeros((whole_leaves(len(points)), points.shape[1]))
     points.take(order, axis=0, out=ordered[: len(order)], mode="clip")
-    return Tree(ordered, keys.take(order), bounding_boxes(ordered, links), links), order
+    boxes = np.empty((len(links), 2, points.shape[1]))
+    _bound(frozen(ordered), links, boxes)
+    return Tree(ordered, keys.take(order), boxes, links), order
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.neighbors.found import Neighbors, insert, nothing_found
+from daskclust.neighbors.found import Neighbors, insert, nothing_found, place
 from daskclust.neighbors.tree import DEEPEST, LEAF, Tree
 from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import (
@@ -43,7 +43,7 @@ class _Workspace(NamedTuple):
     squares: np.ndarray  # to the points of one leaf
     noted_squares: np.ndarray
     noted_points: np.ndarray
-    n_found: np.ndarray
+    ranks: np.ndarray  # of one noted point
     nodes: np.ndarray  # a stack of nodes still to visit
     bounds: np.ndarray  # the squared distances to their boxes
 
@@ -59,7 +59,7 @@ def search_tree(
         squares=aligned(LEAF, LANES),
         noted_squares=aligned(MOST_NOTED + LEAF, LANES),
         noted_points=np.empty(MOST_NOTED + LEAF, np.intp),
-        n_found=np.empty(LANES, np.intp),
+        ranks=aligned(LANES),
         nodes=np.empty(DEEPEST, np.intp),
         bounds=aligned(DEEPEST, LANES),
     )
@@ -82,7 +82,7 @@ def _search(
             query = min(start + lane, n_queries - 1)
             for column in range(n_columns):
                 space.queries[column, lane] = item(queries, (query, column))
-            space.queries[n_columns, lane], space.n_found[lane] = query_groups[query], 0
+            space.queries[n_columns, lane] = query_groups[query]
         for rank in range(len(space.least)):
             store(space.least, (rank, 0), narrow(LARGEST))
         _walk(tree, groups, start, space, found)
@@ -90,7 +90,7 @@ def _search(
 
 @inline
 def _walk(tree: Tree, groups: np.ndarray, start: int, space: _Workspace, found: Neighbors) -> None:
-    space.nodes[0], depth, n_noted = len(tree.links) - 1, 1, 0
+    space.nodes[0], depth, n_noted, is_empty = len(tree.links) - 1, 1, 0, True
     store(space.bounds, (0, 0), narrow(0.0))
     while depth:
         depth -= 1
@@ -110,8 +110,8 @@ def _walk(tree: Tree, groups: np.ndarray, start: int, space: _Workspace, found: 
             depth += any_lane(to_second <= worst)
             node, bound = first, to_first
         if depth == 0 or n_noted >= MOST_NOTED:
-            _keep_nearest(tree.keys, start, n_noted, space, found)
-            n_noted = 0
+            _keep_nearest(tree.keys, start, n_noted, is_empty, space, found)
+            n_noted, is_empty = 0, False
 
 
 @inline
@@ -124,10 +124,8 @@ def _box_square(boxes: np.ndarray, node: int, queries: np.ndarray) -> Vector:
     square = narrow(0.0)
     for column in range(boxes.shape[2]):
         query = load(queries, (column, 0))
-        below, above = (
-            item(boxes, (node, 0, column)) - query,
-            query - item(boxes, (node, 1, column)),
-        )
+        below = item(boxes, (node, 0, column)) - query
+        above = query - item(boxes, (node, 1, column))
         gap = larger(larger(below, above), 0.0)
         square = fma(gap, gap, square)
     return square
@@ -170,14 +168,28 @@ def _scan_leaf(
 
 @inline
 def _keep_nearest(
-    keys: np.ndarray, start: int, n_noted: int, space: _Workspace, found: Neighbors
+    keys: np.ndarray, start: int, n_noted: int, is_empty: bool, space: _Workspace, found: Neighbors
 ) -> None:
+    """Move the noted points that still count to `found`. While it is empty, none need shift."""
     worst, real_lanes = _worst(space), (1 << min(LANES, len(found.points) - start)) - 1
     for note in range(n_noted):
-        lanes = lane_bits(load(space.noted_squares, (note, 0)) <= worst) & real_lanes
+        squares, point = load(space.noted_squares, (note, 0)), item(space.noted_points, (note,))
+        lanes = lane_bits(squares <= worst) & real_lanes
+        if lanes:
+            store(space.ranks, (0,), _count_below(space.least, squares))
         while lanes:
             lane = lowest_bit(lanes)
             lanes &= lanes - 1
-            end, square = item(space.n_found, (lane,)), item(space.noted_squares, (note, lane))
-            insert(found, start + lane, end, item(space.noted_points, (note,)), square, keys)
-            space.n_found[np.uint64(lane)] = min(end + 1, len(space.least))
+            square = item(space.noted_squares, (note, lane))
+            if is_empty:
+                place(found, start + lane, int(item(space.ranks, (lane,))), point, square, keys)
+            else:
+                insert(found, start + lane, point, square, keys)
+
+
+@inline
+def _count_below(least: np.ndarray, squares: Vector) -> Vector:
+    count = narrow(0.0)
+    for rank in range(len(least)):
+        count = count + where(load(least, (rank, 0)) < squares, 1.0, 0.0)
+    return count

@@ -7,18 +7,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from daskclust.data.rows import Rows
-from daskclust.neighbors.found import nothing_found
-from daskclust.neighbors.scan import Searched, new_workspace, scan
+from daskclust.neighbors.scan import Searched, scan_nearest
 from daskclust.neighbors.tree import tree_order
-from daskclust.runtime.jit import frozen
 
 SMALLEST_CELL_ROWS = 1024
 SAMPLE_ROWS_PER_CELL = 32
 SAMPLE_VALUES = 2**22
 # Enough to round the cells off. More would move centres out to the sparse tails.
 LLOYD_STEPS = 4
-# Queries whose float32 copies stay in the second cache together.
-BATCH_VALUES = 2**16
 
 
 class Voronoi(NamedTuple):
@@ -30,24 +26,11 @@ class Voronoi(NamedTuple):
 
     def of_rows(self, block: np.ndarray) -> np.ndarray:
         """The nearest centre, exactly: the search relies on it."""
-        numbers, middle = frozen(np.arange(self.n_cells, dtype=float)), self.centers.mean(axis=0)
-        points, span = Searched(frozen(self.centers), numbers), (0, self.n_cells)
-        extent, step = np.abs(self.centers - middle).max(), batch_rows(block.shape[1])
-        space, cells = new_workspace(step, block.shape[1]), np.empty(len(block), np.int32)
-        for start in range(0, len(block), step):
-            rows = frozen(block[start : start + step])
-            queries, found = Searched(rows, no_groups(len(rows))), nothing_found(len(rows), 1)
-            scan(points, numbers, span, frozen(middle), extent, queries, len(rows), space, found)
-            cells[start : start + step] = found.points[:, 0]
-        return cells
-
-
-def batch_rows(n_columns: int) -> int:
-    return max(BATCH_VALUES // n_columns, 256)
-
-
-def no_groups(n_queries: int) -> np.ndarray:
-    return frozen(np.full(n_queries, np.nan))
+        if self.n_cells == 1:
+            return np.zeros(len(block), np.int32)
+        numbers = np.arange(self.n_cells, dtype=float)
+        found = scan_nearest(Searched(self.centers, numbers), numbers, Searched.ungrouped(block))
+        return found.points[:, 0]
 
 
 def plan_voronoi(rows: Rows, rng: np.random.Generator) -> Voronoi:

@@ -11,14 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.neighbors.found import Neighbors, nothing_found
-from daskclust.neighbors.scan import (
-    Searched,
-    Workspace,
-    new_workspace,
-    scan,
-    square_between,
-)
-from daskclust.neighbors.voronoi import batch_rows
+from daskclust.neighbors.scan import Searched, Workspace, batches, scan, square_between
 from daskclust.runtime.jit import all_frozen, frozen, kernel
 
 EXACT = 1.0
@@ -41,25 +34,13 @@ def search_cells(
     count: int,
 ) -> tuple[Neighbors, int]:
     """Also returns the number of pairs compared. Queries should be sorted by their home cell."""
-    n_queries, n_columns = queries.values.shape
-    found, n_pairs = nothing_found(n_queries, count), 0
-    step = math.ceil(n_queries / math.ceil(n_queries / batch_rows(n_columns))) if n_queries else 1
-    space = new_workspace(step, n_columns)
-    for start in range(0, n_queries, step):
-        batch = slice(start, start + step)
-        own = homes[batch]
-        n_pairs += _search(
-            all_frozen(cells),
-            reach,
-            all_frozen(points),
-            frozen(keys),
-            Searched(*(frozen(array[batch]) for array in queries)),
-            frozen(own),
-            np.flatnonzero(np.diff(own, prepend=-1, append=-1)),
-            np.zeros((3, len(own))),
-            space,
-            Neighbors(found.points[batch], found.squares[batch]),
-        )
+    cells, points, keys = all_frozen(cells), all_frozen(points), frozen(keys)
+    found, n_pairs = nothing_found(len(homes), count), 0
+    parts, space = batches(*queries.values.shape)
+    for part in parts:
+        batch, own, out = queries.part(part), frozen(homes[part]), found.part(part)
+        runs, notes = np.flatnonzero(np.diff(own, prepend=-1, append=-1)), np.zeros((3, len(own)))
+        n_pairs += _search(cells, reach, points, keys, batch, own, runs, notes, space, out)
     return found, n_pairs
 
 

@@ -1,0 +1,66 @@
+"""Measures the gaps between the components that the connection graph leaves."""
+
+from functools import partial
+
+import numpy as np
+
+from daskclust.data.scratch import ScratchArray
+from daskclust.data.source import Span
+from daskclust.legclust.union_find import components_of_links
+from daskclust.neighbors.choice import MOST_TREE_COLUMNS
+from daskclust.neighbors.distinct import HASH_RANGE
+from daskclust.neighbors.index import Index, StoredTree
+from daskclust.neighbors.scan import Searched, scan_nearest
+from daskclust.neighbors.tree import build_tree
+from daskclust.neighbors.tree_search import search_tree
+from daskclust.runtime.tasks import Tasks
+
+# Gaps are measured between about this many points, at a cost that grows with their square.
+GAP_SAMPLE_POINTS = 2**11
+
+Gap = tuple[float, int, int]  # its width, and the groups on its two sides
+
+
+def measure_gaps(
+    index: Index, groups: ScratchArray, component_of_group: np.ndarray, leaves: np.ndarray
+) -> list[Gap]:
+    """The edges of a minimum spanning tree over the components, by Borůvka's method.
+
+    It uses the points with the largest keys, a sample that no order of the rows changes.
+    `leaves` holds each group's rows and largest key.
+    """
+    rows_of_component = np.bincount(component_of_group, leaves["rows"])
+    if len(rows_of_component) == 1:
+        return []
+    share = GAP_SAMPLE_POINTS / len(rows_of_component) / rows_of_component
+    least_keys = np.minimum(HASH_RANGE * (1 - share[component_of_group]), leaves["key"])
+    parts = Tasks.over(partial(_sample, index.tree, groups, least_keys), index.cells).compute()
+    points, keys, sampled_groups = map(np.concatenate, zip(*parts, strict=True))
+    tree = None
+    if points.shape[1] <= MOST_TREE_COLUMNS:
+        tree, order = build_tree(points, keys)
+        points, keys, sampled_groups = points[order], tree.keys, sampled_groups[order]
+
+    gaps: list[Gap] = []
+    components = component_of_group[sampled_groups]
+    while components.max() > 0:
+        tagged = Searched(points, components.astype(float))
+        if tree:
+            found = search_tree(tree, points, 1, tagged.groups, tagged.groups)
+        else:
+            found = scan_nearest(tagged, keys, tagged)
+        by_width = np.lexsort((keys, found.squares[:, 0]))
+        near = by_width[np.unique(components[by_width], return_index=True)[1]]
+        far = found.points[near, 0]
+        widths = np.sqrt(found.squares[near, 0])
+        gaps += zip(widths, sampled_groups[near], sampled_groups[far], strict=True)
+        components = components_of_links(components[far])[components]
+    return gaps
+
+
+def _sample(
+    tree: StoredTree, groups: ScratchArray, least_keys: np.ndarray, cell: Span
+) -> tuple[np.ndarray, ...]:
+    keys, own_groups = tree.keys.rows(*cell), groups.rows(*cell)
+    chosen = keys >= least_keys[own_groups]
+    return tree.points.rows(*cell)[chosen], keys[chosen], own_groups[chosen]
