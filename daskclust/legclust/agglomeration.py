@@ -21,7 +21,6 @@ from daskclust.legclust.linkage import (
     graph_bytes,
     remaining_edges,
 )
-from daskclust.legclust.weighting import Weighting
 from daskclust.neighbors.index import Index
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.tasks import Tasks
@@ -49,30 +48,33 @@ def scratch_bytes_per_point(n_layers: int, n_columns: int) -> int:
 
 
 def merge_graph(
-    index: Index, layers: Layers, elementary: Elementary, rule: Weighting, scratch: Scratch
+    index: Index, layers: Layers, elementary: Elementary, min_connections: int, scratch: Scratch
 ) -> list[ScratchArray]:
     """All merges, in parts, each after those that it builds on."""
-    shrink = partial(_shrink, layers, index.counts, elementary, rule, scratch, scratch.sibling())
+    shrink = partial(_shrink, layers, elementary, min_connections, scratch, scratch.sibling())
     parts = resumable("cells", Tasks.over(shrink, index.cells, elementary.cells)).compute()
-    return [*(part.merges for part in parts), _merge_rest(parts, elementary, scratch)]
+    merges = [part.merges for part in parts]
+    if any(part.n_edges for part in parts):
+        merges.append(_merge_rest(parts, elementary, scratch))
+    return merges
 
 
 def _shrink(
     layers: Layers,
-    counts: ScratchArray,
     elementary: Elementary,
-    rule: Weighting,
+    min_connections: int,
     scratch: Scratch,
     temporary: Scratch,
     cell: Span,
     owned: Span,
 ) -> _Shrunk:
-    edges = cell_edges(cell, layers, counts.view(), elementary.of_point.view(), rule)
+    edges = cell_edges(cell, layers, elementary.of_point.view(), min_connections)
     numbers = _renumber(edges, *owned)
     clusters, memory = elementary.clusters.view().take(numbers), Scratch()
     graph = build_graph(clusters, lambda: [edges], memory)
     merges = agglomerate(graph, memory).copy()
-    edges = remaining_edges(graph)
+    # If no cluster had to wait, every edge now lies inside one.
+    edges = remaining_edges(graph) if clusters["waits"].any() else np.empty(0, EDGE)
     for records, field in ((merges, "kept"), (merges, "gone"), (edges, "a"), (edges, "b")):
         records[field] = numbers.take(records[field])
 
@@ -94,12 +96,10 @@ def _shrink(
 def _renumber(edges: np.ndarray, first: int, stop: int) -> np.ndarray:
     """Number the cell's own clusters from 0, then the others. Returns their former numbers."""
     ends = edges.view(np.int32).reshape(-1, 4)[:, :2]
-    foreign = [np.flatnonzero((end < first) | (end >= stop)) for end in ends.T]
-    former = np.concatenate([end[rows] for end, rows in zip(ends.T, foreign, strict=True)])
-    others, places = np.unique(former, return_inverse=True)
-    for end, rows, place in zip(ends.T, foreign, np.split(places, [len(foreign[0])]), strict=True):
-        end[:] -= first
-        end[rows] = stop - first + place
+    foreign = np.nonzero((ends < first) | (ends >= stop))
+    others, places = np.unique(ends[foreign], return_inverse=True)
+    ends -= first
+    ends[foreign] = stop - first + places
     return np.concatenate([np.arange(first, stop, dtype=np.int32), others])
 
 
@@ -114,9 +114,9 @@ def _merge_rest(parts: list[_Shrunk], elementary: Elementary, scratch: Scratch) 
     place_of = scratch.workspace((elementary.cells[-1][1],), np.int32)
     start = 0
     for part in parts:
-        places = np.s_[start : start + part.n_survivors]
+        places = slice(start, start + part.n_survivors)
         numbers[places], clusters[places] = part.survivors.view(), part.clusters.view()
-        place_of[numbers[places]] = np.r_[places]
+        place_of[numbers[places]] = np.arange(start, places.stop)
         start = places.stop
 
     def edge_parts() -> Iterator[np.ndarray]:

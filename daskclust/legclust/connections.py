@@ -1,78 +1,95 @@
 """The weighted connections between elementary clusters, from all the layers."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import EDGE
-from daskclust.legclust.weighting import Weighting, affinity
+from daskclust.legclust.weighting import Neighborhoods, affinity, paired_rows
 from daskclust.runtime.jit import inline, kernel
-from daskclust.runtime.simd import WIDE, aligned, count_bits, item, lane_bits, load_wide
+from daskclust.runtime.simd import LANES, count_bits, item, lane_bits, load
+
+POINT_LANES = 2 * LANES  # point numbers in a vector
+# Edges between the same two clusters are summed while a table of this size remembers the first.
+# Near points follow each other, so it catches most, and the graph sums the rest.
+RECENT_EDGES = 2**13
+
+
+class _Workspace(NamedTuple):
+    own: np.ndarray  # one point's neighbours, padded to whole vectors
+    leaving: np.ndarray  # the layers in which they belong to another cluster
+    recent: np.ndarray  # places in the edges, by a hash of their ends
 
 
 def cell_edges(
-    cell: Span, layers: Layers, counts: np.ndarray, of_point: np.ndarray, rule: Weighting
+    cell: Span, layers: Layers, of_point: np.ndarray, min_connections: int
 ) -> np.ndarray:
     """The edges that lead from the cell's points to other elementary clusters."""
-    neighbors = layers.neighbors.view()
-    n_layers = neighbors.shape[1]
-    edges = np.empty((cell[1] - cell[0]) * n_layers, EDGE)
-    own = aligned(-(-n_layers // (2 * WIDE)) * 2 * WIDE, dtype=np.int32) - 1
-    return edges[
-        : _weigh(*cell, neighbors, layers.radii.view(), counts, of_point, rule, own, edges)
-    ]
+    n_layers = layers.n_layers
+    space = _Workspace(
+        own=np.full(-(-n_layers // POINT_LANES) * POINT_LANES, -1, np.int32),
+        leaving=np.empty(n_layers, np.uint32),
+        recent=np.zeros(RECENT_EDGES, np.uint64),
+    )
+    edges = np.zeros((cell[1] - cell[0]) * n_layers, EDGE)
+    return edges[: _weigh(cell, layers.view(), of_point, min_connections, space, edges)]
 
 
 @kernel
 def _weigh(
-    start: int,
-    stop: int,
-    neighbors: np.ndarray,
-    radii: np.ndarray,
-    counts: np.ndarray,
+    cell: Span,
+    layers: Neighborhoods,
     of_point: np.ndarray,
-    rule: Weighting,
-    own: np.ndarray,
+    min_connections: int,
+    space: _Workspace,
     edges: np.ndarray,
 ) -> int:
-    n_edges = 0
-    for point in range(start, stop):
+    neighbors, n_edges = layers.neighbors, 0
+    for point in range(cell[0], cell[1]):
+        cluster, n_leaving = of_point[point], 0
+        # Listed first, because a branch on each neighbour's cluster is often mispredicted.
         for layer in range(neighbors.shape[1]):
-            own[layer] = item(neighbors, (point, layer))
-        first_edge = n_edges
-        for layer in range(neighbors.shape[1]):
-            other = np.uint32(item(neighbors, (point, layer)))
-            if of_point[other] == of_point[point]:
-                continue
-            connections = 1 + _count_shared(own, neighbors, other)
-            if connections < rule.min_connections:
+            other = space.own[layer] = item(neighbors, (point, layer))
+            space.leaving[np.uint64(n_leaving)] = layer
+            n_leaving += item(of_point, (other,)) != cluster
+        for i in range(n_leaving):
+            layer = space.leaving[i]
+            other = space.own[layer]
+            connections = 1 + _count_shared(space.own, neighbors, other)
+            if connections < min_connections:
                 continue
             # Shared neighbours tell a cluster's inside from a chance contact, and the early
             # layers hold the neighbours that disturb the local structure least.
             factor = connections * connections / math.sqrt(layer + 1)
-            weight = int(factor * affinity(radii[point], radii[other], rule)) + 1
-            weight *= min(counts[point], counts[other])
-
-            slot = first_edge
-            while slot < n_edges and edges[slot].b != of_point[other]:
-                slot += 1
-            edge = edges[slot]
-            if slot == n_edges:
-                edge.a, edge.b, edge.weight = of_point[point], of_point[other], 0
-                n_edges += 1
-            edge.weight += weight
+            weight = int(factor * affinity(layers, point, other)) + 1
+            weight *= paired_rows(layers, point, other)
+            n_edges = _add(edges, n_edges, space.recent, cluster, item(of_point, (other,)), weight)
     return n_edges
 
 
 @inline
-def _count_shared(own: np.ndarray, neighbors: np.ndarray, other: np.uint32) -> int:
+def _count_shared(own: np.ndarray, neighbors: np.ndarray, other: int) -> int:
     shared = 0
-    for start in range(0, len(own), 2 * WIDE):
-        mine = load_wide(own, (start,))
+    for start in range(0, len(own), POINT_LANES):
+        mine = load(own, (start,))
         matched = mine == item(neighbors, (other, 0))
         for layer in range(1, neighbors.shape[1]):
             matched = matched | (mine == item(neighbors, (other, layer)))
         shared += count_bits(lane_bits(matched))
     return shared
+
+
+@inline
+def _add(edges: np.ndarray, n_edges: int, recent: np.ndarray, a: int, b: int, weight: int) -> int:
+    """Returns the new number of edges."""
+    a, b = min(a, b), max(a, b)
+    entry = np.uint64((89 * a + b) & (RECENT_EDGES - 1))
+    known = edges[recent[entry]]
+    is_new = (known.a != a) | (known.b != b)
+    recent[entry] = np.uint64(n_edges) if is_new else recent[entry]
+    edge = edges[recent[entry]]
+    edge.a, edge.b, edge.weight = a, b, edge.weight + weight
+    return n_edges + is_new

@@ -46,6 +46,10 @@ class Forest(NamedTuple):
     group_of_branch: np.ndarray  # STRAY for the splits
 
     @property
+    def n_components(self) -> int:
+        return len(self.leaves) - len(self.linkage)
+
+    @property
     def component_of_group(self) -> np.ndarray:
         return _clusters(self.linkage, len(self.leaves))
 

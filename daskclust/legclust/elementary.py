@@ -9,9 +9,10 @@ from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import CLUSTER
 from daskclust.legclust.union_find import find
-from daskclust.legclust.weighting import Weighting, density
+from daskclust.legclust.weighting import Neighborhoods, density
 from daskclust.neighbors.index import Index
 from daskclust.runtime.jit import kernel
+from daskclust.runtime.simd import item
 
 # Sizes are whole numbers, like the weights of edges.
 SIZE_UNIT = 8
@@ -23,39 +24,24 @@ class Elementary(NamedTuple):
     cells: list[Span]  # the clusters whose first point lies in each cell
 
 
-def elementary_clusters(
-    index: Index, layers: Layers, rule: Weighting, scratch: Scratch, link: bool
-) -> Elementary:
+def elementary_clusters(index: Index, layers: Layers, scratch: Scratch, link: bool) -> Elementary:
     """Without `link`, every point is a cluster of its own."""
-    neighbors, counts, cells = layers.neighbors.view(), index.counts.view(), np.array(index.cells)
+    neighborhoods, cells = layers.view(), np.array(index.cells)
     of_point = scratch.workspace((index.capacity,), np.int32)
     borders = np.zeros(len(cells) + 1, np.intp)
-    _number_components(neighbors, counts, cells, link, of_point, borders)
+    _number_components(neighborhoods, cells, link, of_point, borders)
     clusters = scratch.workspace((borders[-1],), CLUSTER)
-    _describe(
-        neighbors,
-        counts,
-        layers.radii.view(),
-        rule,
-        index.tree.keys.view(),
-        cells,
-        of_point,
-        clusters,
-    )
+    _describe(neighborhoods, index.tree.keys.view(), cells, of_point, clusters)
     spans = list(zip(borders[:-1].tolist(), borders[1:].tolist(), strict=True))
     return Elementary(scratch.store(of_point), scratch.store(clusters), spans)
 
 
 @kernel
 def _number_components(
-    neighbors: np.ndarray,
-    counts: np.ndarray,
-    cells: np.ndarray,
-    link: bool,
-    parents: np.ndarray,
-    borders: np.ndarray,
+    layers: Neighborhoods, cells: np.ndarray, link: bool, parents: np.ndarray, borders: np.ndarray
 ) -> None:
     """Replace `parents` by cluster numbers. A parent always comes before its child."""
+    neighbors, counts = layers.neighbors, layers.counts
     for point in range(len(parents)):
         parents[point] = point
     for cell in range(len(cells) if link else 0):
@@ -75,21 +61,19 @@ def _number_components(
 
 @kernel
 def _describe(
-    neighbors: np.ndarray,
-    counts: np.ndarray,
-    radii: np.ndarray,
-    rule: Weighting,
+    layers: Neighborhoods,
     keys: np.ndarray,
     cells: np.ndarray,
     of_point: np.ndarray,
     clusters: np.ndarray,
 ) -> None:
+    neighbors, counts = layers.neighbors, layers.counts
     for cell in range(len(cells)):
         start, stop = cells[cell, 0], cells[cell, 1]
         for point in range(start, stop):
             cluster, heaviest_neighbor = clusters[of_point[point]], 1
             for layer in range(neighbors.shape[1]):
-                neighbor = neighbors[point, layer]
+                neighbor = item(neighbors, (point, layer))
                 if not start <= neighbor < stop:
                     cluster.waits = clusters[of_point[neighbor]].waits = True
                 if counts[point] > 1:
@@ -97,6 +81,6 @@ def _describe(
             # Counts carry the density of rounded data, but one spike must not outweigh
             # the cluster around it.
             weight = min(counts[point], heaviest_neighbor)
-            cluster.size += weight * int(SIZE_UNIT * density(radii[point], rule))
+            cluster.size += weight * int(SIZE_UNIT * density(layers, layers.radii[point]))
             cluster.rows += counts[point]
             cluster.key = max(cluster.key, keys[point])

@@ -35,14 +35,16 @@ from daskclust.runtime.tiles import COLUMN_STEP, padded
 
 # Products of the factors stay within float64 while c n is below this for every neighbour.
 LARGEST_FACTORED_EXPONENT = 60.0
+# The neighbours' coordinates are copied this many at a time, so that they stay in the cache.
+COLUMN_RUN = 32
 
 
 class _Workspace(NamedTuple):
     """The last axis of each array runs over the points of one vector."""
 
-    neighbors: np.ndarray  # their coordinates
+    neighbors: np.ndarray  # one run of their coordinates, by column
     to_point: np.ndarray  # n
-    between: np.ndarray  # D
+    between: np.ndarray  # D, at first only below the diagonal
     point_kernel: np.ndarray  # exp(-c n)
     pair_kernel: np.ndarray  # exp(-c D), but 0 on the diagonal
     ratios: np.ndarray  # exp(-c D_jk) / exp(-c n_k), at (k, j)
@@ -55,7 +57,7 @@ def rank_by_entropy(points: np.ndarray, found: Neighbors, bandwidths: np.ndarray
     """Each point's neighbours, lowest entropy first. Ties keep the nearer one first."""
     m, d = found.points.shape[1], points.shape[1]
     p = padded(m)
-    shapes = ((m, d), (m,), (m, m), (p,), (m, p), (p, p), (p,), (), ())
+    shapes = ((min(d, COLUMN_RUN), p), (p,), (m, p), (p,), (m, p), (p, p), (p,), (), ())
     space = _Workspace(*(aligned(*shape, LANES) for shape in shapes))
     space.ratios[:] = 1  # the padding is divided by
     sharpness = 0.25 / np.maximum(bandwidths, 1e-150) ** 2
@@ -78,11 +80,10 @@ def _rank(
         for lane in range(count):
             space.sharpness[lane] = sharpness[start + lane]
             for j in range(m):
-                neighbor = item(found.points, (start + lane, j))
                 space.to_point[j, lane] = item(found.squares, (start + lane, j))
-                for column in range(points.shape[1]):
-                    space.neighbors[j, column, lane] = item(points, (neighbor, column))
-        _measure_pairs(space)
+        for column in range(0, points.shape[1], COLUMN_RUN):
+            _measure_pairs(points, found.points[start : start + count], column, space)
+        _gaussians(space)
         _factored_scores(space)
         for lane in range(count):
             if space.sharpness[lane] * space.to_point[m - 1, lane] > LARGEST_FACTORED_EXPONENT:
@@ -95,20 +96,37 @@ def _rank(
 
 
 @inline
-def _measure_pairs(space: _Workspace) -> None:
-    m, n_columns, _ = space.neighbors.shape
-    sharpness = load(space.sharpness, (0,))
+def _measure_pairs(points: np.ndarray, lists: np.ndarray, first: int, space: _Workspace) -> None:
+    """Add the run of columns from `first` on to the squares between the listed neighbours."""
+    m, n_columns = lists.shape[1], min(COLUMN_RUN, points.shape[1] - first)
+    neighbors = space.neighbors
     for j in range(m):
-        store(space.point_kernel, (j, 0), _gaussian(sharpness, load(space.to_point, (j, 0))))
-        for k in range(j):
-            square = narrow(0.0)
+        for lane in range(len(lists)):
+            neighbor = item(lists, (lane, j))
             for column in range(n_columns):
-                gap = load(space.neighbors, (j, column, 0)) - load(space.neighbors, (k, column, 0))
+                neighbors[column, j, lane] = item(points, (neighbor, first + column))
+    for j in range(m):
+        for k in range(0, j, REGISTERS):
+            square = load_wide(space.between, (j, k, 0)) if first else wide(0.0)
+            for column in range(n_columns):
+                gap = load_wide(neighbors, (column, k, 0)) - load(neighbors, (column, j, 0))
                 square = fma(gap, gap, square)
-            gaussian = _gaussian(sharpness, square)
-            for a, b in ((j, k), (k, j)):
-                store(space.between, (a, b, 0), square)
-                store(space.pair_kernel, (a, b, 0), gaussian)
+            store(space.between, (j, k, 0), square)
+
+
+@inline
+def _gaussians(space: _Workspace) -> None:
+    sharpness, pairs = load(space.sharpness, (0,)), space.pair_kernel
+    m, p, _ = pairs.shape
+    for j in range(0, m, REGISTERS):
+        store(space.point_kernel, (j, 0), _gaussian(sharpness, load_wide(space.to_point, (j, 0))))
+    for j in range(m):
+        for k in range(0, j, REGISTERS):
+            store(pairs, (j, k, 0), _gaussian(sharpness, load_wide(space.between, (j, k, 0))))
+        for k in range(j):
+            store(pairs, (k, j, 0), load(pairs, (j, k, 0)))
+        for k in range(j, min(j + REGISTERS, p)):  # where the last wide vector overshot
+            store(pairs, (j, k, 0), narrow(0.0))
 
 
 @inline
@@ -119,7 +137,7 @@ def _gaussian(sharpness: Vector, square: Vector) -> Vector:
 @inline
 def _factored_scores(space: _Workspace) -> None:
     """S_j is the sum over l of (ratios E)_jl / ratios_jl, times e_j."""
-    m, ratios, pairs = len(space.to_point), space.ratios, space.pair_kernel
+    m, ratios, pairs = len(space.between), space.ratios, space.pair_kernel
     for k in range(m):
         scale = 1.0 / load(space.point_kernel, (k, 0))
         for j in range(m):
@@ -143,8 +161,11 @@ def _factored_scores(space: _Workspace) -> None:
 @inline
 def _log_scores(space: _Workspace, lane: int) -> None:
     """log S, term by term, for a bandwidth that is tiny beside the neighbourhood."""
-    m, c = len(space.to_point), space.sharpness[lane]
+    m, c = len(space.between), space.sharpness[lane]
     n, between = space.to_point[:, lane], space.between[:, :, lane]
+    for j in range(m):
+        for k in range(j):
+            between[k, j] = between[j, k]
     for j in range(m):
         least, total = np.inf, 0.0
         for k in range(m):

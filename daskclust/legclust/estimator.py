@@ -26,12 +26,11 @@ from daskclust.estimator import (
 from daskclust.legclust.agglomeration import scratch_bytes_per_point, task_bytes_per_point
 from daskclust.legclust.cluster_count import plausible_counts
 from daskclust.legclust.dendrogram import Dendrogram
-from daskclust.legclust.hierarchy import build_hierarchy
+from daskclust.legclust.hierarchy import Demands, build_hierarchy
 from daskclust.legclust.layers import Layers, find_layers, global_bandwidth
 from daskclust.legclust.noise import mark_noise, noise_radii
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
 from daskclust.legclust.rowwise import nearest_labels, row_groups, row_labels, row_layers
-from daskclust.legclust.weighting import weighting
 from daskclust.neighbors.choice import Accuracy, choose_finder, plan_division
 from daskclust.neighbors.finder import Finder, StoredCells
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
@@ -227,9 +226,8 @@ class LEGClust(ClusterMixin, Estimator):
     def _merge_to_dendrogram(
         self, index: Index, finder: Finder, layers: Layers, scratch: Scratch
     ) -> None:
-        rule = weighting(layers, index.n_rows, self.n_neighbors_, self.min_connections or 1)
-        sizes = (self.n_clusters or 1, self.min_cluster_size)
-        build = partial(build_hierarchy, index, finder, layers, rule, *sizes, scratch)
+        demands = Demands(self.n_clusters or 1, self.min_cluster_size, self.min_connections or 1)
+        build = partial(build_hierarchy, index, finder, layers, demands, scratch)
         self.dendrogram_, self.group_of_point_, sums = remembered("hierarchy", build)
         self.label_of_group_ = self.dendrogram_.cut(self.n_clusters or self.dendrogram_.best_count)
         if self.noise:

@@ -6,7 +6,8 @@ import numpy as np
 
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
-from daskclust.legclust.condense import STRAY
+from daskclust.legclust.condense import STRAY, Condensed
+from daskclust.legclust.elementary import Elementary
 from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
 from daskclust.runtime.tasks import Tasks
@@ -15,16 +16,17 @@ from daskclust.runtime.tasks import Tasks
 def assign_groups(
     index: Index,
     finder: Finder,
-    cluster_of_point: np.ndarray,
-    branch_of_cluster: np.ndarray,
+    elementary: Elementary,
+    condensed: Condensed,
     group_of_branch: np.ndarray,
     scratch: Scratch,
 ) -> tuple[ScratchArray, np.ndarray]:
     """The group of each point, and the rows of each group. A stray joins the nearest point's."""
     known = scratch.sibling().array((index.capacity,), np.float64)
     group_or_stray = np.append(group_of_branch, STRAY)
-    for start, stop in index.cells:
-        known.write(start, group_or_stray[branch_of_cluster[cluster_of_point[start:stop]]])
+    for cell in index.cells:
+        branches = condensed.branch_of_cluster.take(elementary.of_point.rows(*cell))
+        known.write(cell[0], group_or_stray.take(branches))
     groups, n_groups = scratch.array((index.capacity,), np.int32), int(group_of_branch.max()) + 1
     adopt = partial(_adopt_strays, finder, index.counts, known, groups, n_groups)
     return groups, Tasks.over(adopt, index.cells).reduce(np.add)

@@ -19,7 +19,6 @@ from daskclust.legclust.groups import assign_groups
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.survey import GroupSums, survey
 from daskclust.legclust.voting import smooth_groups
-from daskclust.legclust.weighting import Weighting
 from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
 
@@ -30,6 +29,12 @@ def default_min_size(n_rows: int) -> int:
     return max(root // 4, min(root // 2 + 1, 10))
 
 
+class Demands(NamedTuple):
+    n_groups: int  # at least
+    min_size: int | None
+    min_connections: int
+
+
 class Hierarchy(NamedTuple):
     dendrogram: Dendrogram
     group_of_point: ScratchArray
@@ -37,54 +42,38 @@ class Hierarchy(NamedTuple):
 
 
 def build_hierarchy(
-    index: Index,
-    finder: Finder,
-    layers: Layers,
-    rule: Weighting,
-    n_clusters: int,
-    min_size: int | None,
-    scratch: Scratch,
+    index: Index, finder: Finder, layers: Layers, demands: Demands, scratch: Scratch
 ) -> Hierarchy:
-    """A dendrogram of at least `n_clusters` groups."""
-    elementary, condensed = _condensed_tree(index, layers, rule, n_clusters, min_size, scratch)
+    elementary, condensed = _condensed_tree(index, layers, demands, scratch)
     forest = order_branches(condensed.branches)
-    of_point, branches = elementary.of_point.view(), condensed.branch_of_cluster
     groups, rows = assign_groups(
-        index, finder, of_point, branches, forest.group_of_branch, scratch.sibling()
+        index, finder, elementary, condensed, forest.group_of_branch, scratch.sibling()
     )
     gaps = measure_gaps(index, groups, forest.component_of_group, forest.leaves)
     linkage, places = in_leaf_order(join_components(forest, gaps, rows))
     for cell in index.cells:
         groups.write(cell[0], places.take(groups.rows(*cell)))
 
-    least_rows = min_size or (default_min_size(index.n_rows) + 1) // 2
+    least_rows = demands.min_size or (default_min_size(index.n_rows) + 1) // 2
     rows = rows[np.argsort(places)]
-    groups = smooth_groups(index, layers, rule, groups, rows, least_rows, scratch)
-    sums, borders = survey(index, layers, rule, groups, linkage, scratch)
-    n_components, n_layers = (
-        len(linkage) - len(forest.linkage) + 1,
-        layers.neighbors.view().shape[1],
-    )
-    scores = score_counts(linkage, n_components, sums, borders, n_layers)
+    groups = smooth_groups(index, layers, groups, rows, least_rows, scratch)
+    sums, borders = survey(index, layers, groups, linkage, scratch)
+    scores = score_counts(linkage, forest.n_components, sums, borders, layers.n_layers)
     return Hierarchy(Dendrogram(linkage, sums.rows.astype(np.int64), scores), groups, sums)
 
 
 def _condensed_tree(
-    index: Index,
-    layers: Layers,
-    rule: Weighting,
-    n_clusters: int,
-    min_size: int | None,
-    scratch: Scratch,
+    index: Index, layers: Layers, demands: Demands, scratch: Scratch
 ) -> tuple[Elementary, Condensed]:
     """If there are too few groups, lower a default size limit, and then do without step 3."""
+    n_clusters, min_size, min_connections = demands
     default = default_min_size(index.n_rows)
     sizes = [min_size] if min_size else [default >> i for i in range(default.bit_length())]
     temporary, most = scratch.sibling(), 0
     for link in (True, False):
-        find = partial(elementary_clusters, index, layers, rule, temporary, link)
+        find = partial(elementary_clusters, index, layers, temporary, link)
         elementary = remembered(f"elementary {link}", find)
-        merge = partial(merge_graph, index, layers, elementary, rule, temporary)
+        merge = partial(merge_graph, index, layers, elementary, min_connections, temporary)
         merges = remembered(f"merges {link}", merge)
         for size in sizes:
             condensed = condense(elementary.clusters, merges, index.n_rows, size, temporary)

@@ -11,6 +11,7 @@ from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.entropy import rank_by_entropy
+from daskclust.legclust.weighting import Neighborhoods, density_spread
 from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
 from daskclust.runtime.tasks import Tasks
@@ -25,8 +26,18 @@ _FIXED_POINT = 2**20
 class Layers(NamedTuple):
     neighbors: ScratchArray  # (points, M); column l is layer l + 1
     radii: ScratchArray  # the root mean square distance to them
-    typical_radius: float = 1.0  # their geometric mean
+    counts: ScratchArray  # the rows that each point stands for
+    spread: float
+    typical_radius: float = 1.0  # the geometric mean of the radii
     dimension: float = 1.0  # in how many directions the neighbourhoods extend
+
+    @property
+    def n_layers(self) -> int:
+        return int(self.neighbors.view().shape[1])
+
+    def view(self) -> Neighborhoods:
+        arrays = (self.neighbors.view(), self.radii.view(), self.counts.view())
+        return Neighborhoods(*arrays, self.typical_radius, self.spread)
 
 
 def global_bandwidth(rows: Rows) -> float:
@@ -40,13 +51,7 @@ def find_layers(
     index: Index, finder: Finder, scratch: Scratch, count: int, bandwidth: float | None
 ) -> Layers:
     """A bandwidth of None is local: half of each point's radius."""
-    layers = remembered(
-        "room",
-        lambda: Layers(
-            scratch.array((index.capacity, count), np.int32),
-            scratch.array((index.capacity,), np.float64),
-        ),
-    )
+    layers = remembered("room", partial(_new_layers, index, scratch, count))
     if count == 0:  # all rows are equal
         layers.radii.write(0, np.ones(1))
         return layers
@@ -59,6 +64,15 @@ def find_layers(
     return layers._replace(
         typical_radius=float(np.exp(log_radius)),
         dimension=float(np.clip(dimension, 1, index.tree.points.view().shape[1])),
+    )
+
+
+def _new_layers(index: Index, scratch: Scratch, count: int) -> Layers:
+    return Layers(
+        neighbors=scratch.array((index.capacity, count), np.int32),
+        radii=scratch.array((index.capacity,), np.float64),
+        counts=index.counts,
+        spread=density_spread(index.n_rows, count),
     )
 
 

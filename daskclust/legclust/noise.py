@@ -24,13 +24,11 @@ def noise_radii(sums: GroupSums, label_of_group: np.ndarray, dimension: float) -
 
 
 def mark_noise(index: Index, layers: Layers, groups: ScratchArray, limits: np.ndarray) -> None:
-    Tasks.over(partial(_mark, layers, index.counts, groups, limits), index.cells).compute()
+    Tasks.over(partial(_mark, layers, groups, limits), index.cells).compute()
 
 
-def _mark(
-    layers: Layers, counts: ScratchArray, groups: ScratchArray, limits: np.ndarray, cell: Span
-) -> None:
+def _mark(layers: Layers, groups: ScratchArray, limits: np.ndarray, cell: Span) -> None:
     own = groups.rows(*cell)
     is_sparse = layers.radii.rows(*cell) > limits.take(own)
-    is_rare = counts.rows(*cell) <= layers.neighbors.view().shape[1]
+    is_rare = layers.counts.rows(*cell) <= layers.n_layers
     groups.write(cell[0], np.where(is_sparse & is_rare, NOISE, own))

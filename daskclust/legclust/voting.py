@@ -12,7 +12,7 @@ import numpy as np
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
-from daskclust.legclust.weighting import Weighting, affinity
+from daskclust.legclust.weighting import Neighborhoods, affinity, paired_rows
 from daskclust.neighbors.index import Index
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import LANES, item, lane_bits, load, narrow, where
@@ -24,66 +24,59 @@ ROUNDS = 3
 def smooth_groups(
     index: Index,
     layers: Layers,
-    rule: Weighting,
     groups: ScratchArray,
     group_rows: np.ndarray,
     least_rows: int,
     scratch: Scratch,
 ) -> ScratchArray:
     """A group that would keep fewer than `least_rows` of its rows keeps them all."""
+    if len(group_rows) == 1:
+        return groups
     temporary, voted = scratch.sibling(), groups
-    for _ in range(ROUNDS if len(group_rows) > 1 else 0):
-        before, voted = voted, temporary.array((index.capacity,), np.int32)
-        vote = partial(_vote_in_cell, layers, index.counts, rule, before, voted)
-        Tasks.over(vote, index.cells).compute()
-    count_lost = partial(_lost_rows, index.counts, groups, voted, len(group_rows))
-    restored = group_rows - Tasks.over(count_lost, index.cells).reduce(np.add) < least_rows
-    smoothed = scratch.array((index.capacity,), np.int32)
-    Tasks.over(partial(_settle, groups, voted, restored, smoothed), index.cells).compute()
-    return smoothed
+    for place in [temporary] * (ROUNDS - 1) + [scratch]:
+        before, voted = voted, place.array((index.capacity,), np.int32)
+        vote = partial(_vote_in_cell, layers, groups, len(group_rows), before, voted)
+        lost_rows = Tasks.over(vote, index.cells).reduce(np.add)
+    restored = (lost_rows > 0) & (group_rows - lost_rows < least_rows)
+    if restored.any():
+        Tasks.over(partial(_restore, groups, restored, voted), index.cells).compute()
+    return voted
 
 
 def _vote_in_cell(
     layers: Layers,
-    counts: ScratchArray,
-    rule: Weighting,
+    original: ScratchArray,
+    n_groups: int,
     before: ScratchArray,
     after: ScratchArray,
     cell: Span,
-) -> None:
-    neighbors, voted = layers.neighbors.view(), before.rows(*cell).copy()
-    space = np.zeros((2, -(-neighbors.shape[1] // LANES) * LANES))
-    space[0] = np.inf
-    _vote(cell[0], neighbors, layers.radii.view(), counts.view(), rule, before.view(), space, voted)
-    after.write(cell[0], voted)
-
-
-def _lost_rows(
-    counts: ScratchArray, before: ScratchArray, after: ScratchArray, n_groups: int, cell: Span
 ) -> np.ndarray:
-    moved = np.flatnonzero(before.rows(*cell) != after.rows(*cell))
-    return np.bincount(before.rows(*cell)[moved], counts.rows(*cell)[moved], n_groups)
+    """Returns the rows that each original group has lost so far."""
+    voted = before.rows(*cell).copy()
+    places, weights = np.zeros((2, -(-layers.n_layers // LANES) * LANES))
+    places[:] = np.inf
+    _vote(cell[0], layers.view(), before.view(), places, weights, voted)
+    after.write(cell[0], voted)
+    old = original.rows(*cell)
+    moved = np.flatnonzero(old != voted)
+    return np.bincount(old[moved], layers.counts.rows(*cell)[moved], n_groups)
 
 
-def _settle(
-    before: ScratchArray, after: ScratchArray, restored: np.ndarray, out: ScratchArray, cell: Span
-) -> None:
-    old = before.rows(*cell)
-    out.write(cell[0], np.where(restored.take(old), old, after.rows(*cell)))
+def _restore(original: ScratchArray, restored: np.ndarray, voted: ScratchArray, cell: Span) -> None:
+    old = original.rows(*cell)
+    voted.write(cell[0], np.where(restored.take(old), old, voted.rows(*cell)))
 
 
 @kernel
 def _vote(
     start: int,
-    neighbors: np.ndarray,
-    radii: np.ndarray,
-    counts: np.ndarray,
-    rule: Weighting,
+    layers: Neighborhoods,
     groups: np.ndarray,
-    space: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
     voted: np.ndarray,
 ) -> None:
-    places, weights = space[0], space[1]
+    neighbors, counts = layers.neighbors, layers.counts
     for i in range(len(voted)):
         point, own, near = start + i, voted[i], neighbors[start + i]
         n_others = 0
@@ -92,11 +85,11 @@ def _vote(
         if n_others == 0:
             continue
         # A point's copies vote with it.
-        whole = (counts[point] - 1) * affinity(radii[point], radii[point], rule)
+        whole = (counts[point] - 1) * affinity(layers, point, point)
         below = above = 0.0
         for layer in range(len(near)):
             other = np.uint32(near[layer])
-            weight = affinity(radii[point], radii[other], rule) * min(counts[point], counts[other])
+            weight = affinity(layers, point, other) * paired_rows(layers, point, other)
             weights[layer] = weight
             whole += weight
             below += weight * (groups[other] < own)
@@ -115,12 +108,10 @@ def _median(places: np.ndarray, weights: np.ndarray, half: float) -> float:
     for start in range(0, len(places), LANES):
         candidates, passed = load(places, (start,)), narrow(0.0)
         for layer in range(len(places)):
-            passed = passed + where(
-                item(places, (layer,)) <= candidates, item(weights, (layer,)), 0.0
-            )
+            is_passed = item(places, (layer,)) <= candidates
+            passed = passed + where(is_passed, item(weights, (layer,)), 0.0)
         majorities = lane_bits(half < passed)
         for lane in range(LANES):
-            lowest = min(
-                lowest, item(places, (start + lane,)) if majorities >> lane & 1 else np.inf
-            )
+            place = item(places, (start + lane,))
+            lowest = min(lowest, place if majorities >> lane & 1 else np.inf)
     return lowest

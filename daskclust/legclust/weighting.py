@@ -6,31 +6,47 @@ cores then form first and grow outwards, so that borders come to lie in the vall
 
 from typing import NamedTuple
 
-from daskclust.legclust.layers import Layers
+import numpy as np
+
 from daskclust.runtime.jit import inline
+from daskclust.runtime.simd import item
 
 
-class Weighting(NamedTuple):
-    min_connections: int
+class Neighborhoods(NamedTuple):
+    """The layers as kernels see them."""
+
+    neighbors: np.ndarray
+    radii: np.ndarray
+    counts: np.ndarray
     typical_radius: float
-    # Weights are whole numbers, so that their sums are exact in any order. To fit in 64 bits,
-    # a density counts between 1 / `spread` and `spread` times the typical one.
     spread: float
 
 
-def weighting(layers: Layers, n_rows: int, n_layers: int, min_connections: int) -> Weighting:
+def density_spread(n_rows: int, n_layers: int) -> float:
+    """How many times more or less than the typical one a density may count.
+
+    Weights are whole numbers, so that their sums are exact in any order, and must fit in 64 bits.
+    """
     largest_sum = n_rows * (n_layers + 1) ** 3
-    return Weighting(min_connections, layers.typical_radius, max(2**62 / largest_sum, 1) ** 0.25)
+    return float(max(2**62 / largest_sum, 1) ** 0.25)
 
 
 @inline
-def density(radius: float, rule: Weighting) -> float:
+def density(layers: Neighborhoods, radius: float) -> float:
     """From 1 to the square of the spread."""
-    return min(max(rule.spread * rule.typical_radius / radius, 1.0), rule.spread * rule.spread)
+    spread = layers.spread
+    return min(max(spread * layers.typical_radius / radius, 1.0), spread * spread)
 
 
 @inline
-def affinity(radius: float, other: float, rule: Weighting) -> float:
+def affinity(layers: Neighborhoods, point: int, other: int) -> float:
     """Of two neighbours. It is low where their radii differ, as at the edge of a dense cluster."""
-    wider = max(radius, other)
-    return (min(radius, other) / wider * density(wider, rule)) ** 2
+    a, b = item(layers.radii, (point,)), item(layers.radii, (other,))
+    wider = max(a, b)
+    return (min(a, b) / wider * density(layers, wider)) ** 2
+
+
+@inline
+def paired_rows(layers: Neighborhoods, point: int, other: int) -> int:
+    """An edge between repeated rows counts as often as the rarer one occurs."""
+    return min(item(layers.counts, (point,)), item(layers.counts, (other,)))
