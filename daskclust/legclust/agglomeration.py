@@ -95,12 +95,12 @@ def _shrink(
 
 def _renumber(edges: np.ndarray, first: int, stop: int) -> np.ndarray:
     """Number the cell's own clusters from 0, then the others. Returns their former numbers."""
-    ends = edges.view(np.int32).reshape(-1, 4)[:, :2]
-    foreign = np.nonzero((ends < first) | (ends >= stop))
+    ends, n_owned = np.concatenate([edges["a"], edges["b"]]) - first, stop - first
+    foreign = np.flatnonzero((ends < 0) | (ends >= n_owned))
     others, places = np.unique(ends[foreign], return_inverse=True)
-    ends -= first
-    ends[foreign] = stop - first + places
-    return np.concatenate([np.arange(first, stop, dtype=np.int32), others])
+    ends[foreign] = n_owned + places
+    edges["a"], edges["b"] = ends.reshape(2, -1)
+    return first + np.concatenate([np.arange(n_owned, dtype=np.int32), others])
 
 
 def _merge_rest(parts: list[_Shrunk], elementary: Elementary, scratch: Scratch) -> ScratchArray:

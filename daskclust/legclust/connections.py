@@ -8,7 +8,7 @@ import numpy as np
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import EDGE
-from daskclust.legclust.weighting import Neighborhoods, affinity, paired_rows
+from daskclust.legclust.weighting import Neighborhoods, affinity, list_leaving, paired_rows
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import LANES, count_bits, item, lane_bits, load
 
@@ -49,13 +49,10 @@ def _weigh(
 ) -> int:
     neighbors, n_edges = layers.neighbors, 0
     for point in range(cell[0], cell[1]):
-        cluster, n_leaving = of_point[point], 0
-        # Listed first, because a branch on each neighbour's cluster is often mispredicted.
+        cluster = of_point[point]
         for layer in range(neighbors.shape[1]):
-            other = space.own[layer] = item(neighbors, (point, layer))
-            space.leaving[np.uint64(n_leaving)] = layer
-            n_leaving += item(of_point, (other,)) != cluster
-        for i in range(n_leaving):
+            space.own[layer] = item(neighbors, (point, layer))
+        for i in range(list_leaving(neighbors, point, of_point, space.leaving)):
             layer = space.leaving[i]
             other = space.own[layer]
             connections = 1 + _count_shared(space.own, neighbors, other)

@@ -43,26 +43,41 @@ class _Workspace(NamedTuple):
     """The last axis of each array runs over the points of one vector."""
 
     neighbors: np.ndarray  # one run of their coordinates, by column
-    to_point: np.ndarray  # n
-    between: np.ndarray  # D, at first only below the diagonal
-    point_kernel: np.ndarray  # exp(-c n)
-    pair_kernel: np.ndarray  # exp(-c D), but 0 on the diagonal
+    squares: np.ndarray  # D below the diagonal, and n in a last line
+    gaussians: np.ndarray  # exp(-c D) but 0 on the diagonal, and exp(-c n) in a last line
     ratios: np.ndarray  # exp(-c D_jk) / exp(-c n_k), at (k, j)
     scores: np.ndarray
     sharpness: np.ndarray  # c
     places: np.ndarray
 
 
+def _shapes(m: int, n_columns: int) -> tuple[tuple[int, ...], ...]:
+    p = padded(m)
+    # The spare line keeps the columns from competing for the same cache sets.
+    neighbors = (min(n_columns, COLUMN_RUN), p + 1)
+    return neighbors, (m + 1, p), (m + 1, p), (p, p), (p,), (), ()
+
+
+def ranking_bytes(n_layers: int) -> int:
+    """What a task needs however few its points are."""
+    return 8 * LANES * sum(map(math.prod, _shapes(n_layers, COLUMN_RUN)))
+
+
 def rank_by_entropy(points: np.ndarray, found: Neighbors, bandwidths: np.ndarray) -> np.ndarray:
     """Each point's neighbours, lowest entropy first. Ties keep the nearer one first."""
-    m, d = found.points.shape[1], points.shape[1]
-    p = padded(m)
-    shapes = ((min(d, COLUMN_RUN), p), (p,), (m, p), (p,), (m, p), (p, p), (p,), (), ())
+    shapes = _shapes(found.points.shape[1], points.shape[1])
     space = _Workspace(*(aligned(*shape, LANES) for shape in shapes))
     space.ratios[:] = 1  # the padding is divided by
     sharpness = 0.25 / np.maximum(bandwidths, 1e-150) ** 2
     layers = np.empty_like(found.points)
     _rank(frozen(points), found, sharpness, space, layers)
+
+    steep = np.flatnonzero(sharpness * found.squares[:, -1] > LARGEST_FACTORED_EXPONENT)
+    if len(steep):
+        found, scores = found.part(steep), np.empty((len(steep), layers.shape[1]))
+        _log_scores(frozen(points), found, sharpness[steep], space, scores)
+        order = np.argsort(-scores, axis=1, kind="stable")
+        layers[steep] = np.take_along_axis(found.points, order, axis=1)
     return layers
 
 
@@ -80,14 +95,10 @@ def _rank(
         for lane in range(count):
             space.sharpness[lane] = sharpness[start + lane]
             for j in range(m):
-                space.to_point[j, lane] = item(found.squares, (start + lane, j))
-        for column in range(0, points.shape[1], COLUMN_RUN):
-            _measure_pairs(points, found.points[start : start + count], column, space)
+                space.squares[m, j, lane] = item(found.squares, (start + lane, j))
+        _measure_pairs(points, found.points, start, count, space)
         _gaussians(space)
         _factored_scores(space)
-        for lane in range(count):
-            if space.sharpness[lane] * space.to_point[m - 1, lane] > LARGEST_FACTORED_EXPONENT:
-                _log_scores(space, lane)
         for j in range(m):
             store(space.places, (0,), _place(space.scores, j, m))
             for lane in range(count):
@@ -96,50 +107,47 @@ def _rank(
 
 
 @inline
-def _measure_pairs(points: np.ndarray, lists: np.ndarray, first: int, space: _Workspace) -> None:
-    """Add the run of columns from `first` on to the squares between the listed neighbours."""
-    m, n_columns = lists.shape[1], min(COLUMN_RUN, points.shape[1] - first)
-    neighbors = space.neighbors
-    for j in range(m):
-        for lane in range(len(lists)):
-            neighbor = item(lists, (lane, j))
-            for column in range(n_columns):
-                neighbors[column, j, lane] = item(points, (neighbor, first + column))
-    for j in range(m):
-        for k in range(0, j, REGISTERS):
-            square = load_wide(space.between, (j, k, 0)) if first else wide(0.0)
-            for column in range(n_columns):
-                gap = load_wide(neighbors, (column, k, 0)) - load(neighbors, (column, j, 0))
-                square = fma(gap, gap, square)
-            store(space.between, (j, k, 0), square)
+def _measure_pairs(
+    points: np.ndarray, lists: np.ndarray, start: int, count: int, space: _Workspace
+) -> None:
+    """D, for `count` lists of neighbours from `start` on."""
+    m, neighbors = lists.shape[1], space.neighbors
+    for first in range(0, points.shape[1], COLUMN_RUN):
+        n_columns = min(COLUMN_RUN, points.shape[1] - first)
+        for j in range(m):
+            for lane in range(count):
+                neighbor = item(lists, (start + lane, j))
+                for column in range(n_columns):
+                    neighbors[column, j, lane] = item(points, (neighbor, first + column))
+            for k in range(0, j, REGISTERS):
+                square = load_wide(space.squares, (j, k, 0)) if first else wide(0.0)
+                for column in range(n_columns):
+                    gap = load_wide(neighbors, (column, k, 0)) - load(neighbors, (column, j, 0))
+                    square = fma(gap, gap, square)
+                store(space.squares, (j, k, 0), square)
 
 
 @inline
 def _gaussians(space: _Workspace) -> None:
-    sharpness, pairs = load(space.sharpness, (0,)), space.pair_kernel
-    m, p, _ = pairs.shape
-    for j in range(0, m, REGISTERS):
-        store(space.point_kernel, (j, 0), _gaussian(sharpness, load_wide(space.to_point, (j, 0))))
-    for j in range(m):
+    sharpness, gaussians = load(space.sharpness, (0,)), space.gaussians
+    m, p = len(gaussians) - 1, gaussians.shape[1]
+    for j in range(m + 1):
         for k in range(0, j, REGISTERS):
-            store(pairs, (j, k, 0), _gaussian(sharpness, load_wide(space.between, (j, k, 0))))
+            exponent = sharpness * load_wide(space.squares, (j, k, 0))
+            store(gaussians, (j, k, 0), exp(0.0 - smaller(exponent, 4 * LARGEST_FACTORED_EXPONENT)))
+    for j in range(m):
         for k in range(j):
-            store(pairs, (k, j, 0), load(pairs, (j, k, 0)))
+            store(gaussians, (k, j, 0), load(gaussians, (j, k, 0)))
         for k in range(j, min(j + REGISTERS, p)):  # where the last wide vector overshot
-            store(pairs, (j, k, 0), narrow(0.0))
-
-
-@inline
-def _gaussian(sharpness: Vector, square: Vector) -> Vector:
-    return exp(0.0 - smaller(sharpness * square, 4 * LARGEST_FACTORED_EXPONENT))
+            store(gaussians, (j, k, 0), narrow(0.0))
 
 
 @inline
 def _factored_scores(space: _Workspace) -> None:
     """S_j is the sum over l of (ratios E)_jl / ratios_jl, times e_j."""
-    m, ratios, pairs = len(space.between), space.ratios, space.pair_kernel
+    m, ratios, pairs = len(space.gaussians) - 1, space.ratios, space.gaussians
     for k in range(m):
-        scale = 1.0 / load(space.point_kernel, (k, 0))
+        scale = 1.0 / load(pairs, (m, k, 0))
         for j in range(m):
             store(ratios, (k, j, 0), scale if j == k else load(pairs, (k, j, 0)) * scale)
     for j in range(0, m, REGISTERS):
@@ -155,29 +163,7 @@ def _factored_scores(space: _Workspace) -> None:
             r0, r1 = load_wide(ratios, (line, j, 0)), load_wide(ratios, (line + 1, j, 0))
             r2, r3 = load_wide(ratios, (line + 2, j, 0)), load_wide(ratios, (line + 3, j, 0))
             score = score + (fma(s0, r1, s1 * r0) / (r0 * r1) + fma(s2, r3, s3 * r2) / (r2 * r3))
-        store(space.scores, (j, 0), score * load_wide(space.point_kernel, (j, 0)))
-
-
-@inline
-def _log_scores(space: _Workspace, lane: int) -> None:
-    """log S, term by term, for a bandwidth that is tiny beside the neighbourhood."""
-    m, c = len(space.between), space.sharpness[lane]
-    n, between = space.to_point[:, lane], space.between[:, :, lane]
-    for j in range(m):
-        for k in range(j):
-            between[k, j] = between[j, k]
-    for j in range(m):
-        least, total = np.inf, 0.0
-        for k in range(m):
-            for other in range(m):
-                if other == k:
-                    continue
-                square = between[j, k] + between[k, other] - between[j, other]
-                square += n[j] + n[other] - n[k]
-                if square < least:
-                    least, total = square, total * math.exp(c * (square - least))
-                total += math.exp(c * (least - square))
-        space.scores[j, lane] = math.log(total) / c - least
+        store(space.scores, (j, 0), score * load_wide(pairs, (m, j, 0)))
 
 
 @inline
@@ -188,3 +174,42 @@ def _place(scores: np.ndarray, j: int, m: int) -> Vector:
     for k in range(j + 1, m):
         place = where(score < load(scores, (k, 0)), place + 1.0, place)
     return place
+
+
+@kernel
+def _log_scores(
+    points: np.ndarray,
+    found: Neighbors,
+    sharpness: np.ndarray,
+    space: _Workspace,
+    scores: np.ndarray,
+) -> None:
+    """Scores that rise with S, for a bandwidth that is tiny beside the neighbourhood."""
+    n_points, m = scores.shape
+    for start in range(0, n_points, LANES):
+        count = min(LANES, n_points - start)
+        _measure_pairs(points, found.points, start, count, space)
+        for j in range(m):
+            store(space.squares, (j, j, 0), narrow(0.0))
+            for k in range(j):
+                store(space.squares, (k, j, 0), load(space.squares, (j, k, 0)))
+        for point in range(start, start + count):
+            between = space.squares[:, :, point - start]
+            for j in range(m):
+                scores[point, j] = _log_score(j, between, found.squares[point], sharpness[point])
+
+
+@inline
+def _log_score(j: int, between: np.ndarray, n: np.ndarray, c: float) -> float:
+    """log(S_j) / c, term by term."""
+    least, total = np.inf, 0.0
+    for k in range(len(n)):
+        for other in range(len(n)):
+            if other == k:
+                continue
+            square = between[j, k] + between[k, other] - between[j, other]
+            square += n[j] + n[other] - n[k]
+            if square < least:
+                least, total = square, total * math.exp(c * (square - least))
+            total += math.exp(c * (least - square))
+    return math.log(total) / c - least

@@ -26,6 +26,7 @@ from daskclust.estimator import (
 from daskclust.legclust.agglomeration import scratch_bytes_per_point, task_bytes_per_point
 from daskclust.legclust.cluster_count import plausible_counts
 from daskclust.legclust.dendrogram import Dendrogram
+from daskclust.legclust.entropy import ranking_bytes
 from daskclust.legclust.hierarchy import Demands, build_hierarchy
 from daskclust.legclust.layers import Layers, find_layers, global_bandwidth
 from daskclust.legclust.noise import mark_noise, noise_radii
@@ -147,6 +148,8 @@ class LEGClust(ClusterMixin, Estimator):
             raise InputError(f"LEGClust takes 2 to {MOST_ROWS:,} rows, but n_samples={n}.")
         if rows.weights:
             raise InputError("LEGClust takes no weights. Leave them out, or fit a mixture.")
+        ranking = ranking_bytes(min(n_layers, n - 1))
+        budget.require(f"Ranking {n_layers} neighbours", task=ranking, remedy="lower n_neighbors")
         driver = 0
         if self.merge == "pairwise":
             if self.n_clusters or self.min_cluster_size or self.noise:
@@ -156,9 +159,8 @@ class LEGClust(ClusterMixin, Estimator):
                 )
             driver = pairwise_bytes(n, n_layers)
             budget.require("Pairwise merging", driver=driver, remedy="use the default merge")
-        arrays = index_bytes(n, rows.n_columns) + n * scratch_bytes_per_point(
-            n_layers, rows.n_columns
-        )
+        arrays = index_bytes(n, rows.n_columns)
+        arrays += n * scratch_bytes_per_point(n_layers, rows.n_columns)
         # Checkpoints refer to files, and small fits are quicker to repeat than to keep.
         in_memory = LARGEST_UNKEPT_BYTES if checkpoints.are_kept() else budget.driver
         if driver + 2 * arrays <= min(in_memory, budget.driver):

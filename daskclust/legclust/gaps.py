@@ -12,10 +12,10 @@ from daskclust.neighbors.distinct import HASH_RANGE
 from daskclust.neighbors.index import Index, StoredTree
 from daskclust.neighbors.scan import Searched, scan_nearest
 from daskclust.neighbors.tree import build_tree
-from daskclust.neighbors.tree_search import search_tree
+from daskclust.neighbors.tree_search import search_across_groups
 from daskclust.runtime.tasks import Tasks
 
-# Gaps are measured between about this many points, at a cost that grows with their square.
+# Gaps are measured between about this many points, and at least one of each group.
 GAP_SAMPLE_POINTS = 2**11
 
 Gap = tuple[float, int, int]  # its width, and the groups on its two sides
@@ -39,14 +39,14 @@ def measure_gaps(
     tree = None
     if points.shape[1] <= MOST_TREE_COLUMNS:
         tree, order = build_tree(points, keys)
-        points, keys, sampled_groups = points[order], tree.keys, sampled_groups[order]
+        points, keys, sampled_groups = points[order], keys[order], sampled_groups[order]
 
     gaps: list[Gap] = []
     components = component_of_group[sampled_groups]
     while components.max() > 0:
         tagged = Searched(points, components.astype(float))
         if tree:
-            found = search_tree(tree, points, 1, tagged.groups, tagged.groups)
+            found = search_across_groups(tree, tagged.groups)
         else:
             found = scan_nearest(tagged, keys, tagged)
         by_width = np.lexsort((keys, found.squares[:, 0]))

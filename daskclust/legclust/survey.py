@@ -8,9 +8,9 @@ import numpy as np
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
-from daskclust.legclust.weighting import Neighborhoods, affinity, paired_rows
+from daskclust.legclust.weighting import Neighborhoods, affinity, list_leaving, paired_rows
 from daskclust.neighbors.index import Index
-from daskclust.runtime.jit import frozen, inline, kernel
+from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import item
 from daskclust.runtime.tasks import Tasks
 
@@ -63,19 +63,25 @@ def _sum_groups(
     return np.array([np.bincount(own, each, n_groups) for each in summed])
 
 
-def _split_table(linkage: np.ndarray) -> np.ndarray:
-    """Entry (l, g) is the highest split among the groups g to g + 2**l."""
+class _Splits(NamedTuple):
+    """Finds the split that parts two groups, which is the highest one between their places."""
+
+    highest: np.ndarray  # at (l, g), among the groups g to g + 2**l
+    levels: np.ndarray  # at d - 1, the largest l with 2**l <= d
+
+
+def _split_table(linkage: np.ndarray) -> _Splits:
     n_splits = len(linkage)
-    last_group = list(range(n_splits + 1))
-    table = np.zeros((n_splits.bit_length() + 1, n_splits), np.int32)
-    for split, children in enumerate(linkage[:, :2].astype(int).tolist()):
-        left, right = sorted(last_group[child] for child in children)
-        table[0, left] = split
-        last_group.append(right)
-    for level in range(1, len(table)):
-        step = 2 ** (level - 1)
-        table[level, :-step] = np.maximum(table[level - 1, :-step], table[level - 1, step:])
-    return table
+    last_group, left_groups = list(range(n_splits + 1)), []
+    for a, b in linkage[:, :2].astype(int).tolist():
+        left_groups.append(min(last_group[a], last_group[b]))
+        last_group.append(max(last_group[a], last_group[b]))
+    highest = np.zeros((n_splits.bit_length() + 1, n_splits), np.int32)
+    highest[0, left_groups] = np.arange(n_splits)
+    for level in range(1, len(highest)):
+        below, step = highest[level - 1], 2 ** (level - 1)
+        highest[level, :-step] = np.maximum(below[:-step], below[step:])
+    return _Splits(highest, levels=np.frexp(np.arange(1, n_splits + 1))[1] - 1)
 
 
 def _measure_cell(
@@ -83,13 +89,14 @@ def _measure_cell(
     log_densities: ScratchArray,
     groups: ScratchArray,
     group_densities: np.ndarray,
-    splits: np.ndarray,
+    splits: _Splits,
     cell: Span,
 ) -> Borders:
-    borders = Borders(*np.zeros((4, splits.shape[1])))
+    borders = Borders(*np.zeros((4, len(splits.levels))))
     borders.saddles[:] = -np.inf
-    by_point, by_group = (log_densities.view(), groups.view()), frozen(group_densities)
-    _measure(cell, layers.view(), *by_point, by_group, frozen(splits), borders)
+    by_point, leaving = (log_densities.view(), groups.view()), np.empty(layers.n_layers, np.uint32)
+    by_group, splits = frozen(group_densities), all_frozen(splits)
+    _measure(cell, layers.view(), *by_point, by_group, splits, leaving, borders)
     return borders
 
 
@@ -104,16 +111,15 @@ def _measure(
     log_densities: np.ndarray,
     groups: np.ndarray,
     group_densities: np.ndarray,
-    splits: np.ndarray,
+    splits: _Splits,
+    leaving: np.ndarray,
     borders: Borders,
 ) -> None:
     neighbors = layers.neighbors
     for point in range(cell[0], cell[1]):
         own = groups[point]
-        for layer in range(neighbors.shape[1]):
-            other = np.uint32(item(neighbors, (point, layer)))
-            if groups[other] == own:
-                continue
+        for i in range(list_leaving(neighbors, point, groups, leaving)):
+            other = np.uint32(item(neighbors, (point, leaving[i])))
             split = _split_between(splits, min(own, groups[other]), max(own, groups[other]))
             weight = affinity(layers, point, other) * paired_rows(layers, point, other)
             lower = min(group_densities[own], group_densities[groups[other]])
@@ -125,8 +131,7 @@ def _measure(
 
 
 @inline
-def _split_between(splits: np.ndarray, first: int, last: int) -> int:
-    level = 0
-    while 2 << level <= last - first:
-        level += 1
-    return max(splits[level, first], splits[level, last - (1 << level)])
+def _split_between(splits: _Splits, first: int, last: int) -> int:
+    level = item(splits.levels, (last - first - 1,))
+    second = last - (1 << level)
+    return max(item(splits.highest, (level, first)), item(splits.highest, (level, second)))

@@ -47,6 +47,19 @@ def affinity(layers: Neighborhoods, point: int, other: int) -> float:
 
 
 @inline
+def list_leaving(neighbors: np.ndarray, point: int, sets: np.ndarray, out: np.ndarray) -> int:
+    """List the layers whose neighbour lies outside the point's set, and return their number.
+
+    It has no branch on each neighbour, which would often be mispredicted.
+    """
+    own, count = item(sets, (point,)), 0
+    for layer in range(neighbors.shape[1]):
+        out[np.uint64(count)] = layer
+        count += item(sets, (item(neighbors, (point, layer)),)) != own
+    return count
+
+
+@inline
 def paired_rows(layers: Neighborhoods, point: int, other: int) -> int:
     """An edge between repeated rows counts as often as the rarer one occurs."""
     return min(item(layers.counts, (point,)), item(layers.counts, (other,)))

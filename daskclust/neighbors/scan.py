@@ -54,6 +54,7 @@ class Workspace(NamedTuple):
 
     chosen: np.ndarray  # the queries to compare
     panels: np.ndarray  # (panels, d, PANEL) their coordinates times -2
+    groups: np.ndarray
     query_norms: np.ndarray
     limits: np.ndarray  # the largest norm plus product that can still be a neighbour
     chunk: np.ndarray  # (CHUNK, d)
@@ -65,6 +66,7 @@ def _new_workspace(n_queries: int, n_columns: int) -> Workspace:
     return Workspace(
         chosen=np.arange(n_queries),
         panels=aligned(n_panels, n_columns, PANEL, dtype=np.float32),
+        groups=aligned(n_panels * PANEL),
         query_norms=np.zeros(n_queries),
         limits=aligned(n_panels * PANEL, dtype=np.float32),
         chunk=aligned(CHUNK, n_columns, dtype=np.float32),
@@ -121,6 +123,7 @@ def scan(
     for i in range(n_chosen):
         line = space.panels[i // PANEL, :, i % PANEL]
         norm = _convert(queries.values[space.chosen[i]], center, -2 * scale, line)
+        space.groups[i] = queries.groups[space.chosen[i]]
         space.query_norms[i] = shrink * norm / 4 - UNDERFLOW
         _set_limit(i, scale, space, found)
 
@@ -140,11 +143,13 @@ def scan(
                     while bits:
                         i = first + lowest_bit(bits)
                         bits &= bits - 1
-                        query = space.chosen[i]
-                        if item(points.groups, (point,)) != item(queries.groups, (query,)):
-                            square = square_between(queries.values, query, points.values, point)
-                            insert(found, query, point, square, keys)
-                            _set_limit(i, scale, space, found)
+                        query, group = space.chosen[i], item(points.groups, (point,))
+                        if item(space.groups, (i,)) == group:
+                            bits &= ~_in_group(first, group, space)
+                            continue
+                        square = square_between(queries.values, query, points.values, point)
+                        insert(found, query, point, square, keys)
+                        _set_limit(i, scale, space, found)
 
 
 @inline
@@ -157,6 +162,13 @@ def square_between(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     for column in range(whole, a.shape[1]):
         square += (item(a, (i, column)) - item(b, (j, column))) ** 2
     return square
+
+
+@inline
+def _in_group(first: int, group: float, space: Workspace) -> int:
+    """The queries of a panel that are in this group. In a large one, nearly all are hits."""
+    low, high = load_wide(space.groups, (first,)), load_wide(space.groups, (first + WIDE,))
+    return lane_bits(low == group) | lane_bits(high == group) << WIDE
 
 
 @inline

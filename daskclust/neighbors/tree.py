@@ -40,14 +40,18 @@ def inverse(order: np.ndarray) -> np.ndarray:
     return places
 
 
+def bounding_boxes(points: np.ndarray, links: np.ndarray) -> np.ndarray:
+    boxes = np.empty((len(links), 2, points.shape[1]))
+    _bound(frozen(points), links, boxes)
+    return boxes
+
+
 def build_tree(points: np.ndarray, keys: np.ndarray) -> tuple[Tree, np.ndarray]:
     """A tree in memory, and the order in which it holds the points."""
     order, links = tree_order(points)
     ordered = np.zeros((whole_leaves(len(points)), points.shape[1]))
     points.take(order, axis=0, out=ordered[: len(order)], mode="clip")
-    boxes = np.empty((len(links), 2, points.shape[1]))
-    _bound(frozen(ordered), links, boxes)
-    return Tree(ordered, keys.take(order), boxes, links), order
+    return Tree(ordered, keys.take(order), bounding_boxes(ordered, links), links), order
 
 
 @kernel

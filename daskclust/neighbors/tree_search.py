@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.neighbors.found import Neighbors, insert, nothing_found, place
-from daskclust.neighbors.tree import DEEPEST, LEAF, Tree
+from daskclust.neighbors.tree import DEEPEST, LEAF, Tree, bounding_boxes
 from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import (
     LANES,
@@ -48,75 +48,99 @@ class _Workspace(NamedTuple):
     bounds: np.ndarray  # the squared distances to their boxes
 
 
+class _Groups(NamedTuple):
+    of_points: np.ndarray
+    of_queries: np.ndarray
+    of_nodes: np.ndarray  # that all of a node's points share, or NaN; empty if it is not known
+
+
 def search_tree(
     tree: Tree, queries: np.ndarray, count: int, groups: np.ndarray, query_groups: np.ndarray
 ) -> Neighbors:
     """The nearest points outside each query's own group. Queries should be in tree order."""
+    return _neighbors(tree, queries, count, _Groups(groups, query_groups, np.empty(0)))
+
+
+def search_across_groups(tree: Tree, groups: np.ndarray) -> Neighbors:
+    """For each of the tree's points, the nearest in another group, however large the groups are."""
+    lowest, highest = bounding_boxes(groups[:, None], tree.links)[:, :, 0].T
+    of_nodes = np.where(lowest == highest, lowest, np.nan)
+    return _neighbors(tree, tree.points[: len(groups)], 1, _Groups(groups, groups, of_nodes))
+
+
+def _neighbors(tree: Tree, queries: np.ndarray, count: int, groups: _Groups) -> Neighbors:
     found = nothing_found(len(queries), count)
     space = _Workspace(
         queries=aligned(queries.shape[1] + 1, LANES),
         least=aligned(count, LANES),
         squares=aligned(LEAF, LANES),
-        noted_squares=aligned(MOST_NOTED + LEAF, LANES),
+        noted_squares=aligned(MOST_NOTED + LEAF + 1, LANES),
         noted_points=np.empty(MOST_NOTED + LEAF, np.intp),
         ranks=aligned(LANES),
         nodes=np.empty(DEEPEST, np.intp),
         bounds=aligned(DEEPEST, LANES),
     )
-    _search(all_frozen(tree), frozen(groups), frozen(queries), frozen(query_groups), space, found)
+    _search(all_frozen(tree), all_frozen(groups), frozen(queries), space, found)
     return found
 
 
 @kernel
 def _search(
-    tree: Tree,
-    groups: np.ndarray,
-    queries: np.ndarray,
-    query_groups: np.ndarray,
-    space: _Workspace,
-    found: Neighbors,
+    tree: Tree, groups: _Groups, queries: np.ndarray, space: _Workspace, found: Neighbors
 ) -> None:
-    n_queries, n_columns = queries.shape
-    for start in range(0, n_queries, LANES):
-        for lane in range(LANES):
-            query = min(start + lane, n_queries - 1)
-            for column in range(n_columns):
-                space.queries[column, lane] = item(queries, (query, column))
-            space.queries[n_columns, lane] = query_groups[query]
-        for rank in range(len(space.least)):
-            store(space.least, (rank, 0), narrow(LARGEST))
-        _walk(tree, groups, start, space, found)
+    for start in range(0, len(queries), LANES):
+        _begin(queries, groups.of_queries, start, space)
+        space.nodes[0], depth, n_noted, is_empty = len(tree.links) - 1, 1, 0, True
+        while depth:
+            depth -= 1
+            node, bound = item(space.nodes, (depth,)), load(space.bounds, (depth, 0))
+            worst = _worst(space)
+            while any_lane(bound <= worst):
+                if len(groups.of_nodes):
+                    is_own = _query_groups(space) == item(groups.of_nodes, (node,))
+                    if not any_lane(where(is_own, np.inf, bound) <= worst):
+                        break
+                first, second = item(tree.links, (node, 0)), item(tree.links, (node, 1))
+                if first < 0:
+                    if any_lane(_measure_leaf(tree.points, ~first, second, space) <= worst):
+                        n_before = n_noted
+                        n_noted = _note(groups.of_points, ~first, second, n_noted, space)
+                        _merge_into_least(n_before, n_noted, space)
+                    break
+                to_first = _box_square(tree.boxes, first, space.queries)
+                to_second = _box_square(tree.boxes, second, space.queries)
+                if total(to_second - to_first) < 0:
+                    first, second, to_first, to_second = second, first, to_second, to_first
+                space.nodes[depth] = second
+                store(space.bounds, (depth, 0), to_second)
+                depth += any_lane(to_second <= worst)
+                node, bound = first, to_first
+            if depth == 0 or n_noted >= MOST_NOTED:
+                _keep_nearest(tree.keys, start, n_noted, is_empty, space, found)
+                n_noted, is_empty = 0, False
 
 
 @inline
-def _walk(tree: Tree, groups: np.ndarray, start: int, space: _Workspace, found: Neighbors) -> None:
-    space.nodes[0], depth, n_noted, is_empty = len(tree.links) - 1, 1, 0, True
+def _begin(queries: np.ndarray, groups: np.ndarray, start: int, space: _Workspace) -> None:
+    n_queries, n_columns = queries.shape
+    for lane in range(LANES):
+        query = min(start + lane, n_queries - 1)
+        for column in range(n_columns):
+            space.queries[column, lane] = item(queries, (query, column))
+        space.queries[n_columns, lane] = item(groups, (query,))
+    for rank in range(len(space.least)):
+        store(space.least, (rank, 0), narrow(LARGEST))
     store(space.bounds, (0, 0), narrow(0.0))
-    while depth:
-        depth -= 1
-        node, bound = item(space.nodes, (depth,)), load(space.bounds, (depth, 0))
-        worst = _worst(space)
-        while any_lane(bound <= worst):
-            first, second = item(tree.links, (node, 0)), item(tree.links, (node, 1))
-            if first < 0:
-                n_noted = _scan_leaf(tree, groups, ~first, second, n_noted, space)
-                break
-            to_first = _box_square(tree.boxes, first, space.queries)
-            to_second = _box_square(tree.boxes, second, space.queries)
-            if total(to_second - to_first) < 0:
-                first, second, to_first, to_second = second, first, to_second, to_first
-            space.nodes[depth] = second
-            store(space.bounds, (depth, 0), to_second)
-            depth += any_lane(to_second <= worst)
-            node, bound = first, to_first
-        if depth == 0 or n_noted >= MOST_NOTED:
-            _keep_nearest(tree.keys, start, n_noted, is_empty, space, found)
-            n_noted, is_empty = 0, False
 
 
 @inline
 def _worst(space: _Workspace) -> Vector:
     return load(space.least, (len(space.least) - 1, 0))
+
+
+@inline
+def _query_groups(space: _Workspace) -> Vector:
+    return load(space.queries, (len(space.queries) - 1, 0))
 
 
 @inline
@@ -132,13 +156,12 @@ def _box_square(boxes: np.ndarray, node: int, queries: np.ndarray) -> Vector:
 
 
 @inline
-def _scan_leaf(
-    tree: Tree, groups: np.ndarray, start: int, stop: int, n_noted: int, space: _Workspace
-) -> int:
-    points, n_columns = tree.points, tree.points.shape[1]
+def _measure_leaf(points: np.ndarray, start: int, stop: int, space: _Workspace) -> Vector:
+    """Returns the least of the squares."""
+    nearest = narrow(np.inf)
     for point in range(start, stop, 4):
         s0 = s1 = s2 = s3 = narrow(0.0)
-        for column in range(n_columns):
+        for column in range(points.shape[1]):
             query = load(space.queries, (column, 0))
             d0 = query - item(points, (point, column))
             d1 = query - item(points, (point + 1, column))
@@ -149,21 +172,36 @@ def _scan_leaf(
         store(space.squares, (point - start + 1, 0), s1)
         store(space.squares, (point - start + 2, 0), s2)
         store(space.squares, (point - start + 3, 0), s3)
+        nearest = smaller(nearest, smaller(smaller(s0, s1), smaller(s2, s3)))
+    return nearest
 
-    first, worst, query_groups = n_noted, _worst(space), load(space.queries, (n_columns, 0))
+
+@inline
+def _note(groups: np.ndarray, start: int, stop: int, n_noted: int, space: _Workspace) -> int:
+    """Note the points of the measured leaf that may count. Returns the new number of notes."""
+    worst, query_groups = _worst(space), _query_groups(space)
     for point in range(start, stop):
         own_group = query_groups == item(groups, (point,))
         square = where(own_group, np.inf, load(space.squares, (point - start, 0)))
         store(space.noted_squares, (n_noted, 0), square)
         space.noted_points[np.uint64(n_noted)] = point
         n_noted += any_lane(square <= worst)
-    for note in range(first, n_noted):
-        square, prior = load(space.noted_squares, (note, 0)), narrow(0.0)
+    return n_noted
+
+
+@inline
+def _merge_into_least(first: int, stop: int, space: _Workspace) -> None:
+    """Sort these notes in, two at a time, because that halves the loads and stores."""
+    store(space.noted_squares, (stop, 0), narrow(np.inf))
+    for note in range(first, stop, 2):
+        a, b = load(space.noted_squares, (note, 0)), load(space.noted_squares, (note + 1, 0))
+        low, high = smaller(a, b), larger(a, b)
+        prior = second_prior = narrow(0.0)
         for rank in range(len(space.least)):
             kept = load(space.least, (rank, 0))
-            store(space.least, (rank, 0), smaller(larger(prior, square), kept))
-            prior = kept
-    return n_noted
+            arriving = smaller(larger(prior, low), larger(second_prior, high))
+            store(space.least, (rank, 0), smaller(arriving, kept))
+            prior, second_prior = kept, prior
 
 
 @inline

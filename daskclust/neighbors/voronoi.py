@@ -38,6 +38,8 @@ def plan_voronoi(rows: Rows, rng: np.random.Generator) -> Voronoi:
     wanted = max(min(math.isqrt(rows.n_rows), rows.n_rows // SMALLEST_CELL_ROWS), 1)
     size = min(SAMPLE_ROWS_PER_CELL * wanted, max(4 * wanted, SAMPLE_VALUES // rows.n_columns))
     sample = rows.sample(size, rng)
+    if wanted == 1:
+        return Voronoi(sample.mean(axis=0, keepdims=True))
     centers = sample[rng.choice(len(sample), wanted, replace=False)]
     for _ in range(LLOYD_STEPS):
         cells = Voronoi(centers).of_rows(sample)
