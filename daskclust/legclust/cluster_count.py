@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.legclust.dendrogram import child_pairs
 from daskclust.legclust.survey import Borders, GroupSums
 
 
@@ -44,7 +45,7 @@ def score_counts(
     """The summed evidence for 1, 2, 3... clusters."""
     evidence = np.ones(len(linkage))
     if len(linkage) >= n_components:
-        found = signs(linkage, n_components, sums, borders, n_layers)
+        found = _signs(linkage, n_components, sums, borders, n_layers)
         evidence[n_components - 1 :] = np.tanh(WEIGHTS @ np.array(found) - THRESHOLD)
     # Measured data is often grainy at the scale of the groups, so the finest counts need more.
     evidence -= GRAIN * np.arange(len(linkage)) / max(len(linkage), 1)
@@ -59,7 +60,7 @@ def plausible_counts(linkage: np.ndarray, scores: np.ndarray) -> dict[int, float
     return {int(i) + 1: float(scores[i]) for i in sorted(chosen, key=lambda i: -scores[i])}
 
 
-def signs(
+def _signs(
     linkage: np.ndarray, n_components: int, sums: GroupSums, borders: Borders, n_layers: int
 ) -> Signs:
     """For the splits within components."""
@@ -98,7 +99,7 @@ def _weaker_sides(
     points, densities = sums.points.tolist(), sums.log_densities.tolist()
     peaks = list(map(lower_bound, densities, points))
     widths = [max(float(np.median(cut_points)), 1 / n_layers)] * len(points)
-    for (a, b), cut in zip(children.tolist(), cut_points.tolist(), strict=True):
+    for (a, b), cut in zip(child_pairs(children), cut_points.tolist(), strict=True):
         points.append(points[a] + points[b])
         densities.append(densities[a] + densities[b])
         peaks.append(max(peaks[a], peaks[b], lower_bound(densities[-1], points[-1])))

@@ -8,7 +8,8 @@ import numpy as np
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import EDGE
-from daskclust.legclust.weighting import Neighborhoods, affinity, list_leaving, paired_rows
+from daskclust.legclust.neighborhoods import Neighborhoods, list_leaving
+from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import LANES, count_bits, item, lane_bits, load
 

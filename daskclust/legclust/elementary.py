@@ -8,8 +8,9 @@ from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import CLUSTER
+from daskclust.legclust.neighborhoods import Neighborhoods
 from daskclust.legclust.union_find import find
-from daskclust.legclust.weighting import Neighborhoods, density
+from daskclust.legclust.weighting import density
 from daskclust.neighbors.index import Index
 from daskclust.runtime.jit import kernel
 from daskclust.runtime.simd import item
@@ -44,10 +45,10 @@ def _number_components(
     neighbors, counts = layers.neighbors, layers.counts
     for point in range(len(parents)):
         parents[point] = point
-    for cell in range(len(cells) if link else 0):
+    for cell in range(len(cells)):
         for point in range(cells[cell, 0], cells[cell, 1]):
             # A row with more than M copies has no neighbours but those copies.
-            if counts[point] <= neighbors.shape[1]:
+            if link and counts[point] <= neighbors.shape[1]:
                 a, b = find(parents, point), find(parents, neighbors[point, 0])
                 parents[max(a, b)] = min(a, b)
     n_clusters = 0

@@ -185,26 +185,22 @@ class LEGClust(ClusterMixin, Estimator):
 
     def _fit_in(self, scratch: Scratch, rows: Rows) -> None:
         n_layers, rng = self._n_layers(rows), generator(self.random_state)
+        task_bytes = task_bytes_per_point(n_layers)
+        copies = n_layers + 1 if self.merge == "pairwise" else 1
         with progress.stage("index"):
-            rows, task_bytes = rows.resident(), task_bytes_per_point(n_layers)
-            bandwidth = global_bandwidth(rows) if self.bandwidth == "global" else self.bandwidth
+            rows = rows.resident()
+            bandwidth = self._fixed_bandwidth(rows)
             divide = partial(plan_division, rows, self.neighbors, task_bytes, rng.spawn(1)[0])
             division = remembered("division", divide)
-            copies = n_layers + 1 if self.merge == "pairwise" else 1
-            index = remembered(
-                "index", partial(build_index, rows, division, scratch, copies, task_bytes)
-            )
+            build = partial(build_index, rows, division, scratch, copies, task_bytes)
+            index = remembered("index", build)
         require_distinct(index.n_points, self.n_clusters or 1)
         self.n_neighbors_ = count = min(n_layers, index.n_points - 1)
         with progress.stage("neighbours"):
-            finder, self.recall_ = remembered(
-                "finder",
-                partial(choose_finder, index, division, self.neighbors, count, scratch, rng),
-            )
-            fixed = None if bandwidth == "local" else float(bandwidth)
-            layers = remembered(
-                "layers", partial(find_layers, index, finder, scratch, count, fixed)
-            )
+            choose = partial(choose_finder, index, division, self.neighbors, count, scratch, rng)
+            finder, self.recall_ = remembered("finder", choose)
+            find = partial(find_layers, index, finder, scratch, count, bandwidth)
+            layers = remembered("layers", find)
         self.tree_, self.cells_ = finder
         self.layers_ = row_layers(index, layers.neighbors)
         self.dendrogram_: Dendrogram | None = None
@@ -217,11 +213,14 @@ class LEGClust(ClusterMixin, Estimator):
                 self._merge_to_dendrogram(index, finder, layers, scratch)
         self.group_of_row_ = row_groups(index.blocks, self.group_of_point_, rows.lazy)
 
+    def _fixed_bandwidth(self, rows: Rows) -> float | None:
+        if self.bandwidth == "local":
+            return None
+        return global_bandwidth(rows) if self.bandwidth == "global" else float(self.bandwidth)
+
     def _merge_pairwise(self, index: Index, scratch: Scratch) -> None:
-        layers = gather(self._layers)
-        labels, self.clusters_by_layer_ = merge_pairwise(
-            layers, self.min_connections or PAIRWISE_CONNECTIONS
-        )
+        min_connections = self.min_connections or PAIRWISE_CONNECTIONS
+        labels, self.clusters_by_layer_ = merge_pairwise(gather(self._layers), min_connections)
         self.group_of_point_: ScratchArray = scratch.store(labels[index.first_rows.view()])
         self.label_of_group_ = np.arange(labels.max() + 1, dtype=np.int32)
 

@@ -27,8 +27,8 @@ def assign_groups(
     for cell in index.cells:
         branches = condensed.branch_of_cluster.take(elementary.of_point.rows(*cell))
         known.write(cell[0], group_or_stray.take(branches))
-    groups, n_groups = scratch.array((index.capacity,), np.int32), int(group_of_branch.max()) + 1
-    adopt = partial(_adopt_strays, finder, index.counts, known, groups, n_groups)
+    groups = scratch.array((index.capacity,), np.int32)
+    adopt = partial(_adopt_strays, finder, index.counts, known, groups, condensed.n_groups)
     return groups, Tasks.over(adopt, index.cells).reduce(np.add)
 
 

@@ -12,8 +12,9 @@ from daskclust.errors import InputError
 from daskclust.legclust.agglomeration import merge_graph
 from daskclust.legclust.cluster_count import score_counts
 from daskclust.legclust.condense import Condensed, condense
-from daskclust.legclust.dendrogram import Dendrogram, in_leaf_order, join_components, order_branches
+from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.legclust.elementary import Elementary, elementary_clusters
+from daskclust.legclust.forest import in_leaf_order, join_components, order_branches
 from daskclust.legclust.gaps import measure_gaps
 from daskclust.legclust.groups import assign_groups
 from daskclust.legclust.layers import Layers

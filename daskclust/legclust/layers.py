@@ -11,7 +11,8 @@ from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.entropy import rank_by_entropy
-from daskclust.legclust.weighting import Neighborhoods, density_spread
+from daskclust.legclust.neighborhoods import Neighborhoods
+from daskclust.legclust.weighting import density_spread
 from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
 from daskclust.runtime.tasks import Tasks

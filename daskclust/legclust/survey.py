@@ -7,8 +7,10 @@ import numpy as np
 
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
+from daskclust.legclust.dendrogram import child_pairs
 from daskclust.legclust.layers import Layers
-from daskclust.legclust.weighting import Neighborhoods, affinity, list_leaving, paired_rows
+from daskclust.legclust.neighborhoods import Neighborhoods, list_leaving
+from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.neighbors.index import Index
 from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import item
@@ -73,7 +75,7 @@ class _Splits(NamedTuple):
 def _split_table(linkage: np.ndarray) -> _Splits:
     n_splits = len(linkage)
     last_group, left_groups = list(range(n_splits + 1)), []
-    for a, b in linkage[:, :2].astype(int).tolist():
+    for a, b in child_pairs(linkage):
         left_groups.append(min(last_group[a], last_group[b]))
         last_group.append(max(last_group[a], last_group[b]))
     highest = np.zeros((n_splits.bit_length() + 1, n_splits), np.int32)
@@ -101,7 +103,12 @@ def _measure_cell(
 
 
 def _combine(a: Borders, b: Borders) -> Borders:
-    return Borders._make([*map(np.add, a[:-1], b[:-1]), np.maximum(a.saddles, b.saddles)])
+    return Borders(
+        edges=a.edges + b.edges,
+        affinities=a.affinities + b.affinities,
+        log_densities=a.log_densities + b.log_densities,
+        saddles=np.maximum(a.saddles, b.saddles),
+    )
 
 
 @kernel
@@ -119,11 +126,12 @@ def _measure(
     for point in range(cell[0], cell[1]):
         own = groups[point]
         for i in range(list_leaving(neighbors, point, groups, leaving)):
-            other = np.uint32(item(neighbors, (point, leaving[i])))
-            split = _split_between(splits, min(own, groups[other]), max(own, groups[other]))
+            other = item(neighbors, (point, leaving[i]))
+            group = item(groups, (other,))
+            split = _split_between(splits, min(own, group), max(own, group))
             weight = affinity(layers, point, other) * paired_rows(layers, point, other)
-            lower = min(group_densities[own], group_densities[groups[other]])
-            both = log_densities[point] + log_densities[other]
+            lower = min(group_densities[own], group_densities[group])
+            both = log_densities[point] + item(log_densities, (other,))
             borders.edges[split] += 1
             borders.affinities[split] += weight
             borders.log_densities[split] += weight * both / 2

@@ -12,7 +12,8 @@ import numpy as np
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
-from daskclust.legclust.weighting import Neighborhoods, affinity, paired_rows
+from daskclust.legclust.neighborhoods import Neighborhoods
+from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.neighbors.index import Index
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import LANES, item, lane_bits, load, narrow, where
@@ -88,12 +89,13 @@ def _vote(
         whole = (counts[point] - 1) * affinity(layers, point, point)
         below = above = 0.0
         for layer in range(len(near)):
-            other = np.uint32(near[layer])
+            other = near[layer]
+            group = item(groups, (other,))
             weight = affinity(layers, point, other) * paired_rows(layers, point, other)
             weights[layer] = weight
             whole += weight
-            below += weight * (groups[other] < own)
-            above += weight * (groups[other] > own)
+            below += weight * (group < own)
+            above += weight * (group > own)
         if max(below, above) > whole / 2:
             side = 1.0 if below > above else -1.0
             for layer in range(len(near)):

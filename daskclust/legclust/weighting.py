@@ -4,22 +4,9 @@ A point counts by its density, one over its radius, and an edge by the square of
 cores then form first and grow outwards, so that borders come to lie in the valleys.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
+from daskclust.legclust.neighborhoods import Neighborhoods
 from daskclust.runtime.jit import inline
 from daskclust.runtime.simd import item
-
-
-class Neighborhoods(NamedTuple):
-    """The layers as kernels see them."""
-
-    neighbors: np.ndarray
-    radii: np.ndarray
-    counts: np.ndarray
-    typical_radius: float
-    spread: float
 
 
 def density_spread(n_rows: int, n_layers: int) -> float:
@@ -44,19 +31,6 @@ def affinity(layers: Neighborhoods, point: int, other: int) -> float:
     a, b = item(layers.radii, (point,)), item(layers.radii, (other,))
     wider = max(a, b)
     return (min(a, b) / wider * density(layers, wider)) ** 2
-
-
-@inline
-def list_leaving(neighbors: np.ndarray, point: int, sets: np.ndarray, out: np.ndarray) -> int:
-    """List the layers whose neighbour lies outside the point's set, and return their number.
-
-    It has no branch on each neighbour, which would often be mispredicted.
-    """
-    own, count = item(sets, (point,)), 0
-    for layer in range(neighbors.shape[1]):
-        out[np.uint64(count)] = layer
-        count += item(sets, (item(neighbors, (point, layer)),)) != own
-    return count
 
 
 @inline

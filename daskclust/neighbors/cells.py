@@ -13,7 +13,9 @@ from daskclust.runtime.jit import all_frozen, kernel
 CELL_ROWS = 2**17
 MOST_CACHE_SIZED_CELLS = 1024
 SMALLEST_CELL_ROWS = 2**12
-MOST_ROUNDS, CELL_GROWTH = 4, 5
+# Several cells for a worker even out the load, but are worth their borders only if each is this
+# many times the smallest size.
+MOST_CELLS_PER_WORKER, WORTHWHILE_SIZE = 4, 5
 SAMPLE_ROWS_PER_CELL = 128
 
 
@@ -40,10 +42,9 @@ def plan_cells(rows: Rows, bytes_per_row: int) -> Cells:
     # A cell may be twice the size that the sample suggests.
     fitting = budget.task // (2 * bytes_per_row)
     for_cache = min(math.ceil(rows.n_rows / CELL_ROWS), MOST_CACHE_SIZED_CELLS)
-    # More cells than workers even out the load, but pay for their borders only if they are large.
     most = rows.n_rows // SMALLEST_CELL_ROWS
-    rounds = min(max(most // (CELL_GROWTH * budget.workers), 1), MOST_ROUNDS)
-    for_workers = min(rounds * budget.workers, most)
+    per_worker = min(max(most // (WORTHWHILE_SIZE * budget.workers), 1), MOST_CELLS_PER_WORKER)
+    for_workers = min(per_worker * budget.workers, most)
     wanted = max(math.ceil(rows.n_rows / max(fitting, 1)), for_cache, for_workers)
     if wanted == 1:
         return _divide_space(np.empty((0, rows.n_columns)), 1)
@@ -73,10 +74,8 @@ def _divide_space(sample: np.ndarray, wanted: int) -> Cells:
         columns.append(column)
         thresholds.append(threshold)
         children.append([])
-        children[node] = [
-            divide(rows[below], parts_below),
-            divide(rows[~below], parts - parts_below),
-        ]
+        first = divide(rows[below], parts_below)
+        children[node] = [first, divide(rows[~below], parts - parts_below)]
         return node
 
     divide(sample, wanted)

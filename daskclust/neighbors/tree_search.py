@@ -208,7 +208,7 @@ def _merge_into_least(first: int, stop: int, space: _Workspace) -> None:
 def _keep_nearest(
     keys: np.ndarray, start: int, n_noted: int, is_empty: bool, space: _Workspace, found: Neighbors
 ) -> None:
-    """Move the noted points that still count to `found`. While it is empty, none need shift."""
+    """Move the noted points that still count to `found`. If it is empty, nothing has to shift."""
     worst, real_lanes = _worst(space), (1 << min(LANES, len(found.points) - start)) - 1
     for note in range(n_noted):
         squares, point = load(space.noted_squares, (note, 0)), item(space.noted_points, (note,))

@@ -4,7 +4,8 @@ from samples import BLOBS, references
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from daskclust import LEGClust
+from daskclust import LEGClust, configure
+from daskclust.errors import BudgetError
 
 
 def information_potentials(X, layers, bandwidth):
@@ -39,3 +40,15 @@ def test_no_row_is_its_own_neighbor(merge):
     layers = LEGClust(merge=merge).fit(X).layers_
     assert len(layers) == 650
     assert not (layers == np.arange(650)[:, None]).any()
+
+
+def test_wide_rows_are_ranked_by_all_of_their_columns():
+    X = np.random.default_rng(0).normal(size=(100, 75))
+    layers = LEGClust(n_neighbors=7).fit(X).layers_
+    assert np.diff(list(information_potentials(X, layers, None))).max() < 1e-9
+
+
+def test_more_neighbors_than_the_budget_can_rank_are_refused():
+    X = np.random.default_rng(0).normal(size=(1001, 2))
+    with configure(memory="600MiB", workers=2), pytest.raises(BudgetError, match="n_neighbors"):
+        LEGClust(n_neighbors=1000).fit(X)

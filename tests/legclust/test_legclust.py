@@ -139,3 +139,13 @@ def test_rows_with_gaps_are_dropped_on_request(merge, lazy):
     np.testing.assert_array_equal(labels[kept], expected.labels_)
     np.testing.assert_array_equal(np.asarray(model.layers_)[kept], kept[expected.layers_])
     assert set(np.delete(labels, kept)) == set(np.delete(model.predict(X), kept)) == {-1}
+
+
+@pytest.mark.parametrize("n_columns", [2, 40])
+def test_separate_parts_join_across_the_narrowest_gap_first(n_columns):
+    part = np.repeat(np.arange(4), 100)
+    X = np.random.default_rng(0).normal(size=(400, n_columns))
+    X[:, 0] += np.array([0, 100, 500, 700])[part]
+    model = LEGClust(4).fit(X)
+    assert ari(np.array([0, 0, 1, 2])[part], model.cut(3)) == 1
+    assert ari(part // 2, model.cut(2)) == 1

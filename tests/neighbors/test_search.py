@@ -6,6 +6,9 @@ from scipy.spatial.distance import cdist
 
 from daskclust import LEGClust, configure
 from daskclust.neighbors import choice
+from daskclust.neighbors.scan import Searched, scan_nearest
+from daskclust.neighbors.tree import build_tree
+from daskclust.neighbors.tree_search import search_across_groups, search_tree
 
 WIDE = np.random.default_rng(0).normal(size=(4000, 12))
 
@@ -59,3 +62,26 @@ def test_only_an_approximate_search_depends_on_the_seed():
     for neighbors, same in (("exact", True), ("approximate", False)):
         a, b = (LEGClust(neighbors=neighbors, random_state=seed).fit(WIDE) for seed in (0, 1))
         assert np.array_equal(a.layers_, b.layers_) == same
+
+
+@pytest.mark.parametrize("count", [1, 2, 15, 700])
+def test_of_equally_near_points_the_lower_key_comes_first(count):
+    rng = np.random.default_rng(0)
+    lattice = rng.integers(3, size=(1500, 3)).astype(float)
+    tree, order = build_tree(lattice, rng.permutation(1500).astype(float))
+    points = lattice[order]
+    squares = cdist(points, points, "sqeuclidean") + np.diag(np.full(1500, np.inf))
+    expected = np.lexsort((np.broadcast_to(tree.keys, squares.shape), squares))[:, :count]
+    found = search_tree(tree, points, count, tree.keys, tree.keys)
+    np.testing.assert_array_equal(found.points, expected)
+    np.testing.assert_array_equal(found.squares, np.take_along_axis(squares, expected, axis=1))
+
+
+def test_both_searches_find_the_nearest_point_of_another_group():
+    tree, order = build_tree(WIDE[:1001, :3], np.arange(1001.0))
+    points = WIDE[order, :3]
+    groups = np.digitize(points[:, 0], [-0.5, 1]).astype(float)
+    expected = np.where(groups[:, None] == groups, np.inf, cdist(points, points)).argmin(axis=1)
+    tagged = Searched(points, groups)
+    for found in (search_across_groups(tree, groups), scan_nearest(tagged, tree.keys, tagged)):
+        np.testing.assert_array_equal(found.points[:, 0], expected)
