@@ -26,12 +26,12 @@ from daskclust.estimator import (
 from daskclust.legclust.agglomeration import scratch_bytes_per_point, task_bytes_per_point
 from daskclust.legclust.cluster_count import plausible_counts
 from daskclust.legclust.dendrogram import Dendrogram
-from daskclust.legclust.hierarchy import build_hierarchy
+from daskclust.legclust.entropy import ranking_bytes
+from daskclust.legclust.hierarchy import Demands, build_hierarchy
 from daskclust.legclust.layers import Layers, find_layers, global_bandwidth
 from daskclust.legclust.noise import mark_noise, noise_radii
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
 from daskclust.legclust.rowwise import nearest_labels, row_groups, row_labels, row_layers
-from daskclust.legclust.weighting import weighting
 from daskclust.neighbors.choice import Accuracy, choose_finder, plan_division
 from daskclust.neighbors.finder import Finder, StoredCells
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
@@ -148,6 +148,8 @@ class LEGClust(ClusterMixin, Estimator):
             raise InputError(f"LEGClust takes 2 to {MOST_ROWS:,} rows, but n_samples={n}.")
         if rows.weights:
             raise InputError("LEGClust takes no weights. Leave them out, or fit a mixture.")
+        ranking = ranking_bytes(min(n_layers, n - 1))
+        budget.require(f"Ranking {n_layers} neighbours", task=ranking, remedy="lower n_neighbors")
         driver = 0
         if self.merge == "pairwise":
             if self.n_clusters or self.min_cluster_size or self.noise:
@@ -157,9 +159,8 @@ class LEGClust(ClusterMixin, Estimator):
                 )
             driver = pairwise_bytes(n, n_layers)
             budget.require("Pairwise merging", driver=driver, remedy="use the default merge")
-        arrays = index_bytes(n, rows.n_columns) + n * scratch_bytes_per_point(
-            n_layers, rows.n_columns
-        )
+        arrays = index_bytes(n, rows.n_columns)
+        arrays += n * scratch_bytes_per_point(n_layers, rows.n_columns)
         # Checkpoints refer to files, and small fits are quicker to repeat than to keep.
         in_memory = LARGEST_UNKEPT_BYTES if checkpoints.are_kept() else budget.driver
         if driver + 2 * arrays <= min(in_memory, budget.driver):
@@ -184,26 +185,22 @@ class LEGClust(ClusterMixin, Estimator):
 
     def _fit_in(self, scratch: Scratch, rows: Rows) -> None:
         n_layers, rng = self._n_layers(rows), generator(self.random_state)
+        task_bytes = task_bytes_per_point(n_layers)
+        copies = n_layers + 1 if self.merge == "pairwise" else 1
         with progress.stage("index"):
-            rows, task_bytes = rows.resident(), task_bytes_per_point(n_layers)
-            bandwidth = global_bandwidth(rows) if self.bandwidth == "global" else self.bandwidth
+            rows = rows.resident()
+            bandwidth = self._fixed_bandwidth(rows)
             divide = partial(plan_division, rows, self.neighbors, task_bytes, rng.spawn(1)[0])
             division = remembered("division", divide)
-            copies = n_layers + 1 if self.merge == "pairwise" else 1
-            index = remembered(
-                "index", partial(build_index, rows, division, scratch, copies, task_bytes)
-            )
+            build = partial(build_index, rows, division, scratch, copies, task_bytes)
+            index = remembered("index", build)
         require_distinct(index.n_points, self.n_clusters or 1)
         self.n_neighbors_ = count = min(n_layers, index.n_points - 1)
         with progress.stage("neighbours"):
-            finder, self.recall_ = remembered(
-                "finder",
-                partial(choose_finder, index, division, self.neighbors, count, scratch, rng),
-            )
-            fixed = None if bandwidth == "local" else float(bandwidth)
-            layers = remembered(
-                "layers", partial(find_layers, index, finder, scratch, count, fixed)
-            )
+            choose = partial(choose_finder, index, division, self.neighbors, count, scratch, rng)
+            finder, self.recall_ = remembered("finder", choose)
+            find = partial(find_layers, index, finder, scratch, count, bandwidth)
+            layers = remembered("layers", find)
         self.tree_, self.cells_ = finder
         self.layers_ = row_layers(index, layers.neighbors)
         self.dendrogram_: Dendrogram | None = None
@@ -216,20 +213,22 @@ class LEGClust(ClusterMixin, Estimator):
                 self._merge_to_dendrogram(index, finder, layers, scratch)
         self.group_of_row_ = row_groups(index.blocks, self.group_of_point_, rows.lazy)
 
+    def _fixed_bandwidth(self, rows: Rows) -> float | None:
+        if self.bandwidth == "local":
+            return None
+        return global_bandwidth(rows) if self.bandwidth == "global" else float(self.bandwidth)
+
     def _merge_pairwise(self, index: Index, scratch: Scratch) -> None:
-        layers = gather(self._layers)
-        labels, self.clusters_by_layer_ = merge_pairwise(
-            layers, self.min_connections or PAIRWISE_CONNECTIONS
-        )
+        min_connections = self.min_connections or PAIRWISE_CONNECTIONS
+        labels, self.clusters_by_layer_ = merge_pairwise(gather(self._layers), min_connections)
         self.group_of_point_: ScratchArray = scratch.store(labels[index.first_rows.view()])
         self.label_of_group_ = np.arange(labels.max() + 1, dtype=np.int32)
 
     def _merge_to_dendrogram(
         self, index: Index, finder: Finder, layers: Layers, scratch: Scratch
     ) -> None:
-        rule = weighting(layers, index.n_rows, self.n_neighbors_, self.min_connections or 1)
-        sizes = (self.n_clusters or 1, self.min_cluster_size)
-        build = partial(build_hierarchy, index, finder, layers, rule, *sizes, scratch)
+        demands = Demands(self.n_clusters or 1, self.min_cluster_size, self.min_connections or 1)
+        build = partial(build_hierarchy, index, finder, layers, demands, scratch)
         self.dendrogram_, self.group_of_point_, sums = remembered("hierarchy", build)
         self.label_of_group_ = self.dendrogram_.cut(self.n_clusters or self.dendrogram_.best_count)
         if self.noise:

@@ -7,10 +7,12 @@ import numpy as np
 
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
+from daskclust.legclust.dendrogram import child_pairs
 from daskclust.legclust.layers import Layers
-from daskclust.legclust.weighting import Weighting, affinity
+from daskclust.legclust.neighborhoods import Neighborhoods, list_leaving
+from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.neighbors.index import Index
-from daskclust.runtime.jit import frozen, inline, kernel
+from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import item
 from daskclust.runtime.tasks import Tasks
 
@@ -32,120 +34,112 @@ class Borders(NamedTuple):
 
 
 def survey(
-    index: Index,
-    layers: Layers,
-    rule: Weighting,
-    groups: ScratchArray,
-    linkage: np.ndarray,
-    scratch: Scratch,
+    index: Index, layers: Layers, groups: ScratchArray, linkage: np.ndarray, scratch: Scratch
 ) -> tuple[GroupSums, Borders]:
     log_densities = scratch.sibling().array((index.capacity,), np.float64)
     has_repeats = index.n_points < index.n_rows
-    add_up = partial(_sum_groups, layers, index.counts, has_repeats, groups, len(linkage) + 1)
-    sums = GroupSums(*Tasks.over(partial(add_up, log_densities), index.cells).reduce(np.add))
+    add_up = partial(_sum_groups, layers, has_repeats, groups, len(linkage) + 1, log_densities)
+    sums = GroupSums(*Tasks.over(add_up, index.cells).reduce(np.add))
     group_densities, splits = sums.log_densities / sums.points, _split_table(linkage)
-    measure = partial(
-        _measure_cell, layers, index.counts, rule, log_densities, groups, group_densities, splits
-    )
+    measure = partial(_measure_cell, layers, log_densities, groups, group_densities, splits)
     return sums, Tasks.over(measure, index.cells).reduce(_combine)
 
 
 def _sum_groups(
     layers: Layers,
-    counts: ScratchArray,
     has_repeats: bool,
     groups: ScratchArray,
     n_groups: int,
     out: ScratchArray,
     cell: Span,
 ) -> np.ndarray:
-    rows, log_radii = counts.rows(*cell), np.log(layers.radii.rows(*cell))
+    rows, log_radii = layers.counts.rows(*cell), np.log(layers.radii.rows(*cell))
     log_densities = -layers.dimension * log_radii
     if has_repeats:  # on a lattice, they carry all of the density
         around = layers.neighbors.rows(*cell)
-        log_counts = np.log(rows) + np.log(counts.view().take(around)).sum(axis=1)
-        log_densities += log_counts / (around.shape[1] + 1)
+        log_counts = np.log(rows) + np.log(layers.counts.view().take(around)).sum(axis=1)
+        log_densities += log_counts / (layers.n_layers + 1)
     out.write(cell[0], log_densities)
     own = groups.rows(*cell).astype(np.intp)
-    return np.array(
-        [np.bincount(own, each, n_groups) for each in (rows, None, log_radii, log_densities)]
-    )
+    summed = (rows, None, log_radii, log_densities)
+    return np.array([np.bincount(own, each, n_groups) for each in summed])
 
 
-def _split_table(linkage: np.ndarray) -> np.ndarray:
-    """Entry (l, g) is the highest split among the groups g to g + 2**l."""
+class _Splits(NamedTuple):
+    """Finds the split that parts two groups, which is the highest one between their places."""
+
+    highest: np.ndarray  # at (l, g), among the groups g to g + 2**l
+    levels: np.ndarray  # at d - 1, the largest l with 2**l <= d
+
+
+def _split_table(linkage: np.ndarray) -> _Splits:
     n_splits = len(linkage)
-    last_group, table = (
-        [*range(n_splits + 1)],
-        np.zeros((n_splits.bit_length() + 1, n_splits), np.int32),
-    )
-    for split, children in enumerate(linkage[:, :2].astype(int).tolist()):
-        left, right = sorted(last_group[child] for child in children)
-        table[0, left] = split
-        last_group.append(right)
-    for level in range(1, len(table)):
-        step = 2 ** (level - 1)
-        table[level, :-step] = np.maximum(table[level - 1, :-step], table[level - 1, step:])
-    return table
+    last_group, left_groups = list(range(n_splits + 1)), []
+    for a, b in child_pairs(linkage):
+        left_groups.append(min(last_group[a], last_group[b]))
+        last_group.append(max(last_group[a], last_group[b]))
+    highest = np.zeros((n_splits.bit_length() + 1, n_splits), np.int32)
+    highest[0, left_groups] = np.arange(n_splits)
+    for level in range(1, len(highest)):
+        below, step = highest[level - 1], 2 ** (level - 1)
+        highest[level, :-step] = np.maximum(below[:-step], below[step:])
+    return _Splits(highest, levels=np.frexp(np.arange(1, n_splits + 1))[1] - 1)
 
 
 def _measure_cell(
     layers: Layers,
-    counts: ScratchArray,
-    rule: Weighting,
     log_densities: ScratchArray,
     groups: ScratchArray,
     group_densities: np.ndarray,
-    splits: np.ndarray,
+    splits: _Splits,
     cell: Span,
 ) -> Borders:
-    borders = Borders(*np.zeros((4, splits.shape[1])))
+    borders = Borders(*np.zeros((4, len(splits.levels))))
     borders.saddles[:] = -np.inf
-    by_point = (
-        layers.neighbors.view(),
-        layers.radii.view(),
-        counts.view(),
-        log_densities.view(),
-        groups.view(),
-    )
-    _measure(cell, by_point, rule, frozen(group_densities), frozen(splits), borders)
+    by_point, leaving = (log_densities.view(), groups.view()), np.empty(layers.n_layers, np.uint32)
+    by_group, splits = frozen(group_densities), all_frozen(splits)
+    _measure(cell, layers.view(), *by_point, by_group, splits, leaving, borders)
     return borders
 
 
 def _combine(a: Borders, b: Borders) -> Borders:
-    return Borders._make([*map(np.add, a[:-1], b[:-1]), np.maximum(a.saddles, b.saddles)])
+    return Borders(
+        edges=a.edges + b.edges,
+        affinities=a.affinities + b.affinities,
+        log_densities=a.log_densities + b.log_densities,
+        saddles=np.maximum(a.saddles, b.saddles),
+    )
 
 
 @kernel
 def _measure(
     cell: Span,
-    by_point: tuple[np.ndarray, ...],
-    rule: Weighting,
+    layers: Neighborhoods,
+    log_densities: np.ndarray,
+    groups: np.ndarray,
     group_densities: np.ndarray,
-    splits: np.ndarray,
+    splits: _Splits,
+    leaving: np.ndarray,
     borders: Borders,
 ) -> None:
-    neighbors, radii, counts, log_densities, groups = by_point
+    neighbors = layers.neighbors
     for point in range(cell[0], cell[1]):
         own = groups[point]
-        for layer in range(neighbors.shape[1]):
-            other = np.uint32(item(neighbors, (point, layer)))
-            if groups[other] == own:
-                continue
-            split = _split_between(splits, min(own, groups[other]), max(own, groups[other]))
-            weight = affinity(radii[point], radii[other], rule) * min(counts[point], counts[other])
-            lower = min(group_densities[own], group_densities[groups[other]])
+        for i in range(list_leaving(neighbors, point, groups, leaving)):
+            other = item(neighbors, (point, leaving[i]))
+            group = item(groups, (other,))
+            split = _split_between(splits, min(own, group), max(own, group))
+            weight = affinity(layers, point, other) * paired_rows(layers, point, other)
+            lower = min(group_densities[own], group_densities[group])
+            both = log_densities[point] + item(log_densities, (other,))
             borders.edges[split] += 1
             borders.affinities[split] += weight
-            borders.log_densities[split] += (
-                weight * (log_densities[point] + log_densities[other]) / 2
-            )
+            borders.log_densities[split] += weight * both / 2
             borders.saddles[split] = max(borders.saddles[split], lower)
 
 
 @inline
-def _split_between(splits: np.ndarray, first: int, last: int) -> int:
-    level = 0
-    while 2 << level <= last - first:
-        level += 1
-    return max(splits[level, first], splits[level, last - (1 << level)])
+def _split_between(splits: _Splits, first: int, last: int) -> int:
+    level = item(splits.levels, (last - first - 1,))
+    second = last - (1 << level)
+    return max(item(splits.highest, (level, first)), item(splits.highest, (level, second)))
