@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daskclust.data.checkpoints import remembered
+from daskclust.data.checkpoints import kept_in, remembered
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.data.source import Source, StoredSource
 from daskclust.errors import InputError
@@ -53,7 +53,8 @@ class Table(ABC):
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         """These columns as the file has them, some rows at a time."""
-        source = self.numbers(positions)
+        with kept_in(None):  # a checkpoint's name does not tell files or columns apart
+            source = self.numbers(positions)
         for span in spans_of(source.shape[0], len(positions) + source.unused_columns):
             yield list(source.read([span]).compute()[0].T)
 

@@ -56,10 +56,12 @@ def test_every_way_of_saving_gives_the_same_rows(
     if "joined" in habits and "no header" not in habits:
         lines.insert(9, lines[0])
     if "blank" in habits:
-        lines[5:5] = [[""] * len(names), []]
+        lines += [[""] * len(names), []]
     if "quoted" in habits:
         lines = [[f'"{cell}"' for cell in line] for line in lines]
     lines = [delimiter.join(line) + delimiter * ("trailing" in habits) for line in lines]
+    if "blank" in habits:
+        lines.insert(5, "")
     if "comment" in habits:
         lines[0:0], lines[8:8] = ["# made on 2 May, by hand"], ["# recalibrated; 3, 4"]
     if "title" in habits:
@@ -93,6 +95,7 @@ def test_every_way_of_saving_gives_the_same_rows(
             {"missing": "drop"},
             [[np.nan] * 2, [np.nan, 2], [1.5, np.nan], [3, 4]],
         ),
+        ("  a    b\n1.5    2\n  a    b\n  3    4\n", {}, [[1.5, 2], [3, 4]]),
         ("9,9\na,b\n1.5,2\n", {"skip_rows": 1}, [[1.5, 2]]),
     ],
 )
@@ -125,6 +128,39 @@ def test_small_tables(saved, content, options, rows):
 def test_a_bad_or_ambiguous_table_is_explained(saved, content, message):
     with pytest.raises(InputError, match=message):
         read(saved(content))
+
+
+GAP = [np.nan, np.nan]
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("a,b\n1.5,2\n,\n\n3,4\n,\n,", [[1.5, 2], GAP, [3, 4]]),
+        ("a;b\r\n;\r\n1,5;2\r\n;;;\r\n3;4\r\n;\r\n# end;\r\n;\r\n", [GAP, [1.5, 2], GAP, [3, 4]]),
+        ("a\tb\n1.5\t2\n\t\n \n3\t4\n\t\n", [[1.5, 2], GAP, [3, 4]]),
+        ("a b\n1.5 2\n \t \n3 4\n", [[1.5, 2], [3, 4]]),
+        ('a\n1.5\n""\n3\n""\n', [[1.5], [np.nan], [3]]),
+        ('a,b,c\n1.5,2,"x\n"\n,,\n3,4,"y\n"\n,,\n', [[1.5, 2], GAP, [3, 4]]),
+    ],
+)
+def test_bare_delimiters_are_a_row_of_gaps_except_at_the_end(saved, content, rows):
+    np.testing.assert_array_equal(read(saved(content), "drop"), rows)
+    cells = open_data(saved(content)).tables[0].cells([0])
+    assert sum(len(column) for (column,) in cells) == len(rows)
+
+
+def test_empty_rows_may_fill_whole_blocks(saved):
+    n_empty = stream.BLOCK_BYTES // 50
+    empty = ("," * 99 + "\n") * n_empty
+    path = saved(("1.5," * 99 + "2\n") * 200 + empty + "3," * 99 + "4\n" + empty)
+    expected = np.r_[[1.5] * 200, [np.nan] * n_empty, 3]
+    np.testing.assert_array_equal(read(path, "drop", columns=0)[:, 0], expected)
+    assert sum(len(column) for (column,) in open_data(path).tables[0].cells([0])) == len(expected)
+
+
+def test_empty_rows_above_a_table_without_names_are_mentioned(saved):
+    assert "begin at line 2" in open_data(saved(",\n1.5,2.5\n3.5,4.5\n")).describe()["notes"][0]
 
 
 def test_a_stray_word_far_down_has_its_line(saved):

@@ -2,10 +2,13 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from samples import BLOBS, TRUTH, ari, read_table, read_zarr, save_csv
+import scipy.sparse
+from samples import BLOBS, TRUTH, ari, read_table, read_zarr, save_csv, save_fcs
 
 from daskclust.results.truth import rand_index
 
@@ -86,3 +89,46 @@ def test_awkward_identifying_columns_do_not_cost_the_result(daskclust):
     assert list(pd.read_csv("text/labels.csv").iloc[-1][["column_0", "Batch"]]) == [599, 14]
     frame.assign(uuid=[b"\xff"] * 600).to_parquet("x.parquet")
     assert "uuid (annotation)" in daskclust("kmeans", "x.parquet", "-k", 3, "-o", "binary")
+
+
+def save_hdf5(path, values):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=values, compression="gzip")
+
+
+@pytest.mark.parametrize("ending", ["fcs", "h5"])
+def test_each_file_gives_its_own_truth(daskclust, on_disk, ending):
+    for name, rows in (("a", slice(300)), ("b", slice(300, None))):
+        if ending == "fcs":
+            events = np.c_[BLOBS, TRUTH, np.arange(600)][rows]
+            save_fcs(f"{name}.fcs", events, ["x", "y", "kind", "Time"])
+        else:
+            save_hdf5(f"{name}.h5", np.c_[BLOBS, TRUTH][rows])
+    daskclust("kmeans", f"*.{ending}", "-k", 3, "--truth", 2, "--labels-per-file", "-o", "out")
+    truth = json.loads(Path("out/summary.json").read_text())["truth"]
+    assert (truth["classes"], truth["ari"]) == (["0", "1", "2"], 1)
+    if ending == "fcs":
+        assert pd.read_csv("out/labels/b.fcs.csv")["Time"].tolist() == [*range(300, 600)]
+
+
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_matrix, scipy.sparse.csc_matrix])
+@pytest.mark.parametrize("option", ["--exclude", "--truth"])
+def test_a_gene_stands_beside_the_names_of_cells(daskclust, form, option):
+    names = [f"c{i}" for i in range(600)]
+    obs, var = pd.DataFrame(index=names), pd.DataFrame(index=["x", "XIST", "y"])
+    anndata.AnnData(form(np.insert(BLOBS, 1, TRUTH, axis=1)), obs, var).write_h5ad("x.h5ad")
+    daskclust("kmeans", "x.h5ad", "-k", 3, option, "XIST", "-o", "out")
+    table = pd.read_csv("out/labels.csv")
+    assert (table["cell"].tolist(), table["XIST"].tolist()) == (names, TRUTH.tolist())
+    assert ari(TRUTH, table["cluster"]) == 1
+
+
+@pytest.mark.parametrize("write", ["to_csv", "to_excel"])
+def test_labels_line_up_with_a_dataframe_that_has_an_empty_row(daskclust, write):
+    frame = pd.DataFrame({"name": [f"c{i}" for i in range(600)], "x": BLOBS[:, 0]})
+    frame.iloc[[0, 250]] = None
+    getattr(frame, write)(path := "x.csv" if write == "to_csv" else "x.xlsx", index=False)
+    daskclust("kmeans", path, "-k", 2, "--missing", "drop", "-o", "out")
+    table = pd.read_csv("out/labels.csv")
+    assert table["name"].fillna("").tolist() == frame["name"].fillna("").tolist()
+    assert np.flatnonzero(read_zarr("out/labels.zarr") < 0).tolist() == [0, 250]

@@ -55,14 +55,22 @@ class _AnnData(MatrixTable):
     fields: dict[int, str]  # of `obs`, by position
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
-        if not set(positions) <= set(self.fields):
-            yield from super().cells(positions)
+        genes = [at for at in positions if at not in self.fields]
+        for rows, found in self._batches(genes, len(positions)):
+            with self.store.opened() as root:
+                for at in set(positions) - set(genes):
+                    found[at] = texts(_field(root, "obs", self.fields[at], rows))
+            yield [found[at] for at in positions]
+
+    def _batches(self, genes: list[int], width: int) -> Iterator[tuple[slice, dict[int, Any]]]:
+        """Some rows at a time, with their values of these columns of the matrix."""
+        if not genes:
+            yield from ((slice(*span), {}) for span in spans_of(self.n_rows, 8 * width))
             return
-        with self.store.opened() as root:
-            for span in spans_of(self.n_rows, 8 * len(positions)):
-                yield [
-                    texts(_field(root, "obs", self.fields[at], slice(*span))) for at in positions
-                ]
+        start = 0
+        for cells in super().cells(genes):
+            yield slice(start, start + len(cells[0])), dict(zip(genes, cells, strict=True))
+            start += len(cells[0])
 
 
 def _matrices(store: Store, root: Any, origin: str) -> Iterator[tuple[str, _Matrix]]:

@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ import pyarrow.csv
 from daskclust.inputs.text.block import COMMENT_MARKS, cells_of, is_comment, split
 from daskclust.inputs.text.numerals import MISSING, Numerals, is_measurement
 from daskclust.inputs.text.simulation import FIELDS
-from daskclust.inputs.text.stream import decoded
+from daskclust.inputs.text.stream import as_utf8, decoded
 from daskclust.runtime.jit import kernel
 
 _SPACE, _TAB, _QUOTE, _RETURN, _NEWLINE = b' \t"\r\n'
@@ -27,6 +28,11 @@ class LineError(Exception):
     """With the line, counting from 0 within the block, and what is wrong there."""
 
 
+class Parsed(NamedTuple):
+    rows: Any  # a matrix or a pyarrow table
+    n_empty_below: int  # lines of bare delimiters. They are rows only if a later block has more
+
+
 @dataclass(frozen=True)
 class Parser:
     delimiter: str
@@ -35,30 +41,55 @@ class Parser:
     is_numeric: Sequence[bool]
     header: bytes | None  # the line of names, which recurs where files were joined
 
-    def numbers(self, positions: Sequence[int], block: bytes) -> np.ndarray:
+    def numbers(self, positions: Sequence[int], block: bytes) -> Parsed:
+        block, n_empty = self._trimmed(block)
         _require_no_summary(block)
+        if self._looks_clean(block, positions):
+            with suppress(pa.ArrowInvalid):
+                return Parsed(_matrix(self._read(block, positions, pa.float64())), n_empty)
+        block, n_more = self._trimmed(self._tidied(block))
+        return Parsed(self._tidy_numbers(block, positions), n_empty + n_more)
+
+    def texts(self, positions: Sequence[int], block: bytes) -> Parsed:
+        block, n_empty = self._trimmed(block)
+        block, n_more = self._trimmed(self._tidied(block))
+        table = self._read(as_utf8(block), positions, pa.string())
+        return Parsed(_by_column(pc.utf8_trim_whitespace, table), n_empty + n_more)
+
+    def is_empty_row(self, line: bytes) -> bool:
+        """As dataframes and spreadsheets write a row without values, unlike a blank line."""
+        if self.delimiter == " ":
+            line = line.strip()
+        has_cells = self.delimiter.encode() in line or b'""' in line
+        return has_cells and not line.strip(self._filler) and line.count(b'"') % 2 == 0
+
+    @property
+    def _filler(self) -> bytes:
+        return b' \t\r\n"\x1a' + self.delimiter.encode()
+
+    def _trimmed(self, block: bytes) -> tuple[bytes, int]:
+        """Without the closing lines that hold nothing, and how many of those are empty rows."""
+        filled = len(block.rstrip(self._filler))
+        end = (block.find(b"\n", filled) + 1 or len(block)) if filled else 0
+        if block.count(b'"', end) % 2:  # that mark closes a cell of several lines
+            end = block.find(b"\n", block.index(b'"', end)) + 1 or len(block)
+        return block[:end], sum(map(self.is_empty_row, block[end:].split(b"\n")))
+
+    def _looks_clean(self, block: bytes, positions: Sequence[int]) -> bool:
         # Searching for single bytes is nearly free. A header of words would fail to parse anyway.
         suspects = [mark[:1].encode() for mark in COMMENT_MARKS]
-        if self.header and self.numerals.is_number(self.labels[positions[0]]):
+        if self.header and not self.numerals.is_word(self.labels[positions[0]]):
             suspects.append(self.header)
-        if self.delimiter != " " and not any(each in block for each in suspects):
-            with suppress(pa.ArrowInvalid):
-                table = self._read(block, positions, pa.float64())
-                # A gap may be a blank row, which only the whole line can show.
-                if not any(column.null_count for column in table.columns):
-                    return _matrix(table)
-        block = self._tidied(block)
+        return self.delimiter != " " and not any(each in block for each in suspects)
+
+    def _tidy_numbers(self, block: bytes, positions: Sequence[int]) -> np.ndarray:
         with suppress(pa.ArrowInvalid):
             return _matrix(self._read(block, positions, pa.float64()))
         try:
-            table = self._read(decoded(block).encode(), positions, pa.string())
-            return _matrix(pa.table(list(map(self._converted, table.columns)), table.column_names))
+            table = self._read(as_utf8(block), positions, pa.string())
+            return _matrix(_by_column(self._converted, table))
         except pa.ArrowInvalid as error:
             raise self._first_mistake(block, positions) or error from None
-
-    def texts(self, positions: Sequence[int], block: bytes) -> list[pa.ChunkedArray]:
-        table = self._read(decoded(self._tidied(block)).encode(), positions, pa.string())
-        return list(map(pc.utf8_trim_whitespace, table.columns))
 
     def _read(self, block: bytes, positions: Sequence[int], kind: pa.DataType) -> pa.Table:
         keys, has_quotes = list(map(str, positions)), b'"' in block
@@ -84,17 +115,19 @@ class Parser:
 
     def _tidied(self, block: bytes) -> bytes:
         """With all lines that are not rows left empty, so that the others keep their numbers."""
+        header = self.header
         if self.delimiter == " ":
-            squeezed = np.empty(len(block), np.uint8)
-            block = squeezed[: _squeeze(np.frombuffer(block, np.uint8), squeezed)].tobytes()
+            block, header = _squeezed(block), header and _squeezed(header)
         block = b"\n" + block
-        if self.header and self.header in block:
-            block = re.sub(
-                rb"\n(?:\xef\xbb\xbf)?%b\r?(?=\n)" % re.escape(self.header), b"\n", block
-            )
-        return _SUSPECT_LINE.sub(self._blanked, block)[1:]
+        if header and header in block:
+            block = re.sub(rb"\n(?:\xef\xbb\xbf)?%b\r?(?=\n)" % re.escape(header), b"\n", block)
+        return _SUSPECT_LINE.sub(self._tidied_line, block)[1:]
 
-    def _blanked(self, match: re.Match[bytes]) -> bytes:
+    def _tidied_line(self, match: re.Match[bytes]) -> bytes:
+        if self.is_empty_row(match[0]):
+            return b"\n" + self.delimiter.encode().join([b'""'] * len(self.labels))
+        if match[0].strip() == b'"':  # it closes a cell of several lines
+            return match[0]
         line = decoded(match[0]).strip("\r\n")
         cells = cells_of(line.strip("\x1a&"), self.delimiter)
         if line.startswith(FIELDS) and line.split()[2:] != list(self.labels):
@@ -174,10 +207,19 @@ def _lines(block: bytes) -> list[str]:
     return [line + "\n" for line in decoded(block).split("\n")]
 
 
+def _by_column(function: Callable[[Any], Any], table: pa.Table) -> pa.Table:
+    return pa.Table.from_arrays(list(map(function, table.columns)), table.column_names)
+
+
 def _matrix(table: pa.Table) -> np.ndarray:
     if len(table) == 0:
         return np.empty((0, table.num_columns))
     return table.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True).to_numpy()
+
+
+def _squeezed(text: bytes) -> bytes:
+    out = np.empty(len(text), np.uint8)
+    return out[: _squeeze(np.frombuffer(text, np.uint8), out)].tobytes()
 
 
 @kernel

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from daskclust.data.checkpoints import remembered
 from daskclust.data.scratch import Scratch
@@ -17,17 +18,15 @@ from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.columns import ROLE_ROWS, numeric_role
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Cells, Column, Table, scratch_source
+from daskclust.inputs.table import Cells, Column, Table, scratch_source, spans_of
 from daskclust.inputs.text.block import find_block
 from daskclust.inputs.text.header import find_header
 from daskclust.inputs.text.numerals import MISSING, Numerals, holds_numbers
-from daskclust.inputs.text.parser import LineError, Parser
+from daskclust.inputs.text.parser import LineError, Parsed, Parser
 from daskclust.inputs.text.simulation import FIELDS, colvar_columns, xvg_columns
 from daskclust.inputs.text.stream import HEAD_BYTES, Opener, TextStream, decoded, open_bytes
 from daskclust.runtime import progress
 from daskclust.runtime.threads import map_in_order
-
-T = TypeVar("T")
 
 FEWEST_HEAD_ROWS, LARGEST_HEAD_BYTES = 30, 32 * HEAD_BYTES
 
@@ -69,10 +68,13 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
         if names_line and (block.width > 2 or re.search(r"[^\W\d]", names_line))
         else None,
     )
+    notes = [header.note] if header.note else []
+    if not header.line and any(parser.is_empty_row(line.encode()) for line in preamble):
+        notes.append(f"The rows begin at line {header.first_line + 1}, below empty ones.")
     return _Text(
         origin=origin,
         columns=columns,
-        notes=[header.note] * bool(header.note),
+        notes=notes,
         has_records=True,
         stream=stream,
         first_line=header.first_line,
@@ -87,14 +89,30 @@ class _Text(Table):
     parser: Parser
 
     def numbers(self, positions: Sequence[int]) -> Source:
-        blocks = self._parsed(partial(self.parser.numbers, positions))
+        blocks = self._rows(self.parser.numbers, positions, partial(np.full, fill_value=np.nan))
         array = remembered("rows", lambda: Scratch(on_disk=True).spool(blocks, len(positions)))
         return scratch_source(array, self.origin)
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
-        return self._parsed(partial(self.parser.texts, positions))
+        return (table.columns for table in self._rows(self.parser.texts, positions, _no_texts))
 
-    def _parsed(self, parse: Callable[[bytes], T]) -> Iterator[T]:
+    def _rows(
+        self,
+        parse: Callable[[Sequence[int], bytes], Parsed],
+        positions: Sequence[int],
+        gaps: Callable[[tuple[int, int]], Any],
+    ) -> Iterator[Any]:
+        """Empty rows keep their place, so that labels line up. Those at the end are no rows."""
+        n_waiting = 0
+        for rows, n_empty_below in self._parsed(partial(parse, positions)):
+            if len(rows):
+                for start, stop in spans_of(n_waiting, len(positions)):
+                    yield gaps((stop - start, len(positions)))
+                yield rows
+                n_waiting = 0
+            n_waiting += n_empty_below
+
+    def _parsed(self, parse: Callable[[bytes], Parsed]) -> Iterator[Parsed]:
         done = 0
         try:
             for result in map_in_order(parse, self.stream.blocks(self.first_line)):
@@ -110,6 +128,11 @@ class _Text(Table):
             raise InputError(
                 f"{self.origin}, line {self.first_line + before + line + 1}: {complaint}."
             ) from None
+
+
+def _no_texts(shape: tuple[int, int]) -> pa.Table:
+    n_rows, width = shape
+    return pa.Table.from_arrays([pa.repeat("", n_rows)] * width, list(map(str, range(width))))
 
 
 def _head(stream: TextStream, skipped: int) -> list[str]:

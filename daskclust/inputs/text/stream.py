@@ -86,5 +86,9 @@ def decoded(block: bytes) -> str:
     return _decoder(block).unicode_markup or ""
 
 
+def as_utf8(block: bytes) -> bytes:
+    return block if block.isascii() else decoded(block).encode()
+
+
 def _decoder(text: bytes) -> UnicodeDammit:
     return UnicodeDammit(text, user_encodings=["utf-8", "windows-1252", "latin-1"])
