@@ -119,6 +119,8 @@ class Scratch:
 
 
 class ScratchArray:
+    shape: tuple[int, ...]
+
     def write(self, start: int, values: np.ndarray) -> None:
         raise NotImplementedError
 
@@ -132,7 +134,7 @@ class ScratchArray:
 
 class _MemoryArray(ScratchArray):
     def __init__(self, values: np.ndarray) -> None:
-        self._values = values
+        self._values, self.shape = values, values.shape
 
     def write(self, start: int, values: np.ndarray) -> None:
         self._values[start : start + len(values)] = values
@@ -140,18 +142,21 @@ class _MemoryArray(ScratchArray):
     def view(self) -> np.ndarray:
         return frozen(self._values)
 
+    def rows(self, start: int, stop: int) -> np.ndarray:
+        return frozen(self._values[start:stop])
+
 
 class FileArray(ScratchArray):
     def __init__(
         self, owner: Scratch | None, path: Path, shape: tuple[int, ...], dtype: np.dtype
     ) -> None:
-        self._owner, self._path, self._shape, self._dtype = owner, path, shape, dtype
+        self._owner, self._path, self.shape, self._dtype = owner, path, shape, dtype
         self._row_bytes = math.prod(shape[1:]) * dtype.itemsize
 
     def pinned(self) -> tuple[str, tuple[int, ...], np.dtype]:
         """Keep the file when this array is gone. Returns the arguments of `reopened`."""
         self._path.with_name(_PIN).touch()
-        return str(self._path), self._shape, self._dtype
+        return str(self._path), self.shape, self._dtype
 
     @staticmethod
     def reopened(path: str, shape: tuple[int, ...], dtype: np.dtype) -> FileArray:
@@ -165,10 +170,10 @@ class FileArray(ScratchArray):
             file.write(np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8))
 
     def view(self) -> np.ndarray:
-        if 0 in self._shape:
-            return frozen(np.empty(self._shape, self._dtype))
+        if 0 in self.shape:
+            return frozen(np.empty(self.shape, self._dtype))
         with self._open("rb") as file:
-            return frozen(np.memmap(file, self._dtype, "r", shape=self._shape))
+            return frozen(np.memmap(file, self._dtype, "r", shape=self.shape))
 
     @contextmanager
     def _open(self, mode: str) -> Iterator[Any]:

@@ -23,7 +23,7 @@ _READERS = {
     ".npy": ((".npy",), "formats.npy", "open_npy"),
     "Parquet": ((".parquet", ".pq"), "formats.parquet", "open_parquet"),
     "MATLAB": ((".mat",), "formats.matlab", "open_matlab"),
-    "FCS": ((".fcs", ".lmd"), "formats.fcs", "open_fcs"),
+    "FCS": ((".fcs", ".lmd"), "formats.fcs.reader", "open_fcs"),
     "Excel": ((".xlsx", ".xlsm"), "formats.excel", "open_excel"),
     "text": ((), "text.reader", "open_text"),
 }
@@ -63,7 +63,7 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
             tables.append(reader(absolute(file), shown(file), reading))
     if "FCS" in formats:
         with explained(shown(files[0]), "FCS file"):
-            import_module("daskclust.inputs.formats.fcs").settle_states(tables)
+            import_module("daskclust.inputs.formats.fcs.reader").settle_states(tables)
     return tables
 
 

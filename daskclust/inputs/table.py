@@ -3,18 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import DTypeLike
-
-from daskclust.data.checkpoints import kept_in, remembered
-from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
-from daskclust.data.source import Source, StoredSource
+from daskclust.data import checkpoints
+from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.runtime.budget import MIB
-from daskclust.runtime.tasks import Tasks
 
 MOST_COLUMNS = 100_000
 PIECE_BYTES = 4 * MIB
@@ -27,7 +21,6 @@ Role = Literal[
 IDENTIFYING_ROLES = ("text", "ID", "row number", "time")
 
 Cells = list[Sequence[Any]]  # some rows, by column. pyarrow can make an array of each
-Piece = Callable[[], Iterable[np.ndarray]]  # gives successive blocks of rows
 
 
 class Column(NamedTuple):
@@ -53,7 +46,7 @@ class Table(ABC):
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         """These columns as the file has them, some rows at a time."""
-        with kept_in(None):  # a checkpoint's name does not tell files or columns apart
+        with checkpoints.kept_in(None):  # their names do not tell files or columns apart
             source = self.numbers(positions)
         for span in spans_of(source.shape[0], len(positions) + source.unused_columns):
             yield list(source.read([span]).compute()[0].T)
@@ -102,27 +95,3 @@ def matrix_shape(array: Any, origin: str) -> tuple[int, int]:
 def spans_of(n_rows: int, width: int, multiple_of: int = 1) -> list[tuple[int, int]]:
     step = max(PIECE_BYTES // (8 * width * multiple_of), 1) * multiple_of
     return [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
-
-
-def copy_to_scratch(
-    origin: str, shape: tuple[int, int], pieces: dict[int, Piece], dtype: DTypeLike = np.float64
-) -> ScratchArray:
-    """`pieces` are keyed by their first row. Each is one task."""
-    require_scratch_space(f"Reading {origin}", shape[0] * shape[1] * np.dtype(dtype).itemsize)
-
-    def copy() -> ScratchArray:
-        array = Scratch(on_disk=True).array(shape, dtype)
-        Tasks.over(partial(_copy, array), pieces.keys(), pieces.values()).compute()
-        return array
-
-    return remembered("rows", copy)
-
-
-def scratch_source(array: ScratchArray, origin: str) -> Source:
-    return StoredSource(shape=array.view().shape, origin=origin, read_rows=array.rows)
-
-
-def _copy(array: ScratchArray, start: int, piece: Piece) -> None:
-    for block in piece():
-        array.write(start, block)
-        start += len(block)

@@ -59,16 +59,37 @@ def test_a_doubtful_file_follows_no_other_and_predict_does_not_guess(tmp_path):
         model.predict(tmp_path / "raw.fcs")
 
 
-def test_version_2_with_log_amplifiers_and_flag_bits(tmp_path):
-    stored = np.array([[256, 0], [512 + 2**15, 768]], ">u2")
+@pytest.mark.parametrize("second_bits", [16, 32])
+def test_version_2_with_log_amplifiers_and_flag_bits(tmp_path, second_bits):
+    stored = np.array([(256, 0), (512 + 2**15, 768)], f">u2,>u{second_bits // 8}")
     text = "/$BYTEORD/2,1/$DATATYPE/I/$MODE/L/$NEXTDATA/0/$PAR/2/$TOT/2/" + "".join(
-        f"$P{n}N/FL{n}-H/$P{n}B/16/$P{n}R/1024/$P{n}E/4,0/" for n in (1, 2)
+        f"$P{n}N/FL{n}-H/$P{n}B/{bits}/$P{n}R/1024/$P{n}E/4,0/"
+        for n, bits in ((1, 16), (2, second_bits))
     )
-    offsets = "".join(f"{n:8}" for n in (58, 57 + len(text), 58 + len(text), 65 + len(text), 0, 0))
-    (path := tmp_path / "x.fcs").write_bytes(
-        f"FCS2.0    {offsets}{text}".encode() + stored.tobytes()
-    )
+    ends = (58, 57 + len(text), 58 + len(text), 57 + len(text) + stored.nbytes, 0, 0)
+    head = "FCS2.0    " + "".join(f"{n:8}" for n in ends) + text
+    (path := tmp_path / "x.fcs").write_bytes(head.encode() + stored.tobytes())
     np.testing.assert_allclose(read(path, arcsinh=0), [[10, 1], [100, 1000]])
+
+
+def test_gains_are_undone_and_time_is_in_seconds(tmp_path):
+    path = save(tmp_path / "x.fcs", SIGNAL, p4g="4", timestep="0.5")
+    found = read(path, columns=["CD4", "Time"], fcs="compensated", arcsinh=0)
+    np.testing.assert_allclose(found, np.c_[SIGNAL[:, 1] / 4, OTHERS[:, 0] / 2], rtol=1e-6)
+
+
+def test_compensation_spreads_no_gap_from_an_unused_channel(tmp_path):
+    events = np.c_[SIGNAL @ SPILL, np.full(600, np.nan)]
+    spill = "2,A,B,1,0.2,0.05,1"
+    path = save_fcs(tmp_path / "x.fcs", events, ["A", "B", "Ratio"], spill=spill)
+    np.testing.assert_allclose(read(path, exclude="Ratio", fcs="raw"), BLOBS / 2.5, atol=1e-5)
+
+
+def test_a_file_that_is_cut_short_after_it_was_opened(tmp_path):
+    rows = open_data(path := save(tmp_path / "x.fcs")).rows("error")
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut short since"):
+        rows.resident()
 
 
 def test_copies_gain_a_cluster_channel(daskclust):

@@ -1,8 +1,13 @@
+import gc
+from decimal import Decimal
+
 import anndata
 import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.io
 import scipy.sparse
@@ -10,7 +15,9 @@ import xarray
 import zarr
 from samples import BLOBS, read, save_csv, save_fcs, save_zarr
 
-from daskclust import InputError, KMeans, open_data
+from daskclust import InputError, KMeans, configure, open_data
+from daskclust.inputs import copies
+from daskclust.inputs.formats.deflated import read_box
 
 FRAME = pd.DataFrame({"x": BLOBS[:, 0], "name": [f"c{i}" for i in range(600)], "y": BLOBS[:, 1]})
 
@@ -91,6 +98,79 @@ def test_a_damaged_file_is_named(name, damage, tmp_path):
     )
     with pytest.raises(InputError, match=name):
         read(path)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_copy_in_scratch_gives_the_same_rows(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(copies, "SHARE_OF_DRIVER", 0)
+    WRITERS[name](path := tmp_path / name)
+    np.testing.assert_allclose(read(path), BLOBS, rtol=1e-7)
+
+
+def test_the_copies_of_all_files_share_their_room_in_memory(tmp_path):
+    values = np.random.default_rng(0).integers(10, size=(60_000, 2)) / 2
+    frame = pd.DataFrame(values, columns=["x", "y"])
+    frame.to_parquet(tmp_path / "x0.parquet"), frame.to_parquet(tmp_path / "x1.parquet")
+    pd.concat([frame] * 6).to_csv(tmp_path / "x2.csv", index=False)
+    gc.collect()
+    with configure(memory="368MiB", scratch=(scratch := tmp_path / "scratch")):  # room for 5 MiB
+        rows = open_data(tmp_path / "x*").rows("error")
+        assert [file.stat().st_size for file in scratch.glob("*/*")] == [6 * values.nbytes]
+        found = np.concatenate(rows.blocks(rows.spans()).compute())
+    np.testing.assert_array_equal(found, np.tile(values, (8, 1)))
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f4", "<i2", "u1"])
+@pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"fletcher32": True}])
+def test_deflated_chunks_are_read_as_h5py_reads_them(dtype, options, tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        array = file.create_dataset(
+            "x", (50, 7), dtype, chunks=(8, 3), compression="gzip", fillvalue=9, **options
+        )
+        array[:30] = np.arange(210).reshape(30, 7)
+        array.id.write_direct_chunk((40, 0), np.ones((8, 3), dtype).tobytes(), filter_mask=3)
+        for box in (np.s_[0:50, 0:7], np.s_[5:43, 2:7], np.s_[9:10, 4:5]):
+            np.testing.assert_array_equal(read_box(array, box), array[box])
+
+
+def test_a_damaged_hdf5_chunk_is_refused(tmp_path):
+    hdf5(path := tmp_path / "x.h5", chunks=(300, 2), compression="gzip")
+    with h5py.File(path, "r+") as file:
+        stored = file["run/values"].id.read_direct_chunk((300, 0))[1]
+        file["run/values"].id.write_direct_chunk((300, 0), stored[:99] + b"\0\1" + stored[101:])
+    with pytest.raises(InputError, match=r"x\.h5 cannot be read"):
+        read(path)
+
+
+def test_an_hdf5_file_may_be_open_already(tmp_path):
+    hdf5(path := tmp_path / "x.h5")
+    with h5py.File(path):
+        np.testing.assert_array_equal(read(path), BLOBS)
+
+
+def test_parquet_columns_of_mixed_types_keep_their_values(tmp_path):
+    columns = {
+        "a": pa.array([2**24 + 1, None], pa.int32()),
+        "b": pa.array([0.5, 1.5], pa.float32()),
+        "c": pa.array([True, None]),
+        "d": pa.array([Decimal("1.25"), Decimal("-7.00")]),
+        "e": pa.array([2**63, 1], pa.uint64()),
+        "f": pa.array([-3, None], pa.int8()),
+    }
+    pq.write_table(pa.table(columns), path := tmp_path / "x.parquet")
+    for names in ("a", "f", "ba", "ef", "fb", "abcdef"):
+        expected = np.array([columns[name].to_pylist() for name in names], float).T
+        np.testing.assert_array_equal(read(path, "drop", columns=list(names)), expected)
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_the_cells_of_a_workbook_keep_their_form(decimal, tmp_path):
+    names, ids = ['say "a"\tb', "two\nlines", "v1.0"], [123456789012345, 7, 0]
+    frame = pd.DataFrame({"name": names, "id": ids, "x": [1e-7, -2.5, 1e20]})
+    frame.to_excel(path := tmp_path / "x.xlsx", index=False)
+    assert read(path, decimal=decimal)[:, 0].tolist() == frame["x"].tolist()
+    (cells,) = open_data(path, decimal=decimal).tables[0].cells([0, 1])
+    assert [column.to_pylist() for column in cells] == [names, list(map(str, ids))]
 
 
 def test_several_arrays_are_listed(tmp_path):

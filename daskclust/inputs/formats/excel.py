@@ -1,22 +1,27 @@
 """Excel workbooks. A sheet is handed to the text reader, which finds its table."""
 
-import csv
 import io
 import re
 import zipfile
 from functools import partial, reduce
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineWorkbook
 
+from daskclust.errors import InputError
 from daskclust.inputs.formats.choice import choose_array
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Table
+from daskclust.inputs.table import Table, spans_of
 from daskclust.inputs.text.reader import text_table
 from daskclust.runtime.budget import current_budget
 
 CELL_BYTES = 48
+LARGEST_WRITTEN_OUT = 1e16
 
 
 def open_excel(path: Path, origin: str, reading: Reading) -> Table:
@@ -25,20 +30,23 @@ def open_excel(path: Path, origin: str, reading: Reading) -> Table:
         current_budget().require(f"Reading {origin}", driver=needed, remedy="save it as CSV")
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
-    sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    names = [reading.array] if reading.array in book.sheet_names else book.sheet_names
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     shapes = {
         name: (sheet.height, sheet.width)
         for name, sheet in sheets.items()
         if name == reading.array or (sheet.height > 1 and _has_digits(sheet))
     }
     name = choose_array(shapes, reading.array, origin)
-    text = io.StringIO()
     rows = sheets[name].to_python(skip_empty_area=False)
-    write = partial(_as_text, reading.decimal or ".")
-    csv.writer(text, delimiter="\t").writerows(map(write, row) for row in rows)
+    if not rows:
+        raise InputError(f"The sheet {name!r} of {origin} is empty.")
+    pieces = (rows[start:stop] for start, stop in spans_of(len(rows), 16 * len(rows[0])))
+    text = b"".join(_as_text(piece, reading.decimal or ".") for piece in pieces)
     as_text = reading.model_copy(update={"delimiter": "tab", "encoding": "utf-8"})
-    table = text_table(partial(io.BytesIO, text.getvalue().encode()), origin, as_text)
-    table.notes[:0] = [f"Read the sheet {name!r}."] * (len(sheets) > 1)
+    table = text_table(partial(io.BytesIO, text), origin, as_text)
+    if len(book.sheet_names) > 1:
+        table.notes.insert(0, f"Read the sheet {name!r}.")
     return table
 
 
@@ -48,18 +56,38 @@ def _bytes_to_read(archive: zipfile.ZipFile) -> int:
     for entry in archive.infolist():
         with archive.open(entry) as part:
             corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
-        width = reduce(lambda n, letter: 26 * n + letter - 64, corner[1], 0) if corner else 0
-        needed += max(2 * entry.file_size, CELL_BYTES * width * int(corner[2] if corner else 0))
+        n_cells = _column_number(corner[1]) * int(corner[2]) if corner else 0
+        needed += max(2 * entry.file_size, CELL_BYTES * n_cells)
     return needed
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
 
 
 def _has_digits(sheet: Any) -> bool:
     return any(str(cell).lstrip("-")[:1].isdigit() for row in sheet.iter_rows() for cell in row)
 
 
-def _as_text(decimal: str, cell: Any) -> str:
-    return (
-        repr(cell).removesuffix(".0").replace(".", decimal)
-        if isinstance(cell, float)
-        else str(cell)
+def _as_text(rows: list[list[Any]], decimal: str) -> bytes:
+    """With tabs. pyarrow writes floats several times as fast as Python does."""
+    cells = list(chain.from_iterable(rows))
+    numbers = np.array([cell if type(cell) is float else 0.0 for cell in cells])
+    words = [None if type(cell) is float else _quoted(str(cell)) for cell in cells]
+    texts = pc.coalesce(pa.array(words, pa.string()), _numerals(numbers, decimal))
+    lines = pc.binary_join(
+        pa.ListArray.from_arrays(range(0, len(cells) + 1, len(rows[0])), texts), "\t"
     )
+    return "".join((line or '""') + "\n" for line in lines.to_pylist()).encode()
+
+
+def _numerals(numbers: np.ndarray, decimal: str) -> pa.Array:
+    """A whole number may be an ID, and so gets no exponent."""
+    is_whole = (np.abs(numbers) < LARGEST_WRITTEN_OUT) & (numbers == np.trunc(numbers))
+    wholes = pa.array(np.where(is_whole, numbers, 0).astype(np.int64), mask=~is_whole)
+    others = pa.array(numbers, mask=is_whole).cast(pa.string())
+    return pc.coalesce(wholes.cast(pa.string()), pc.replace_substring(others, ".", decimal))
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if re.search('[\t\r\n"]', text) else text

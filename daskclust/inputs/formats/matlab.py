@@ -9,14 +9,14 @@ import numpy as np
 from scipy.io import loadmat, whosmat
 from scipy.io.matlab import matfile_version
 
-from daskclust.data.scratch import Scratch
 from daskclust.data.source import Source
 from daskclust.errors import InputError
+from daskclust.inputs.copies import copy_whole, source_of
 from daskclust.inputs.formats.choice import choose_array
 from daskclust.inputs.formats.groups import numeric_arrays
 from daskclust.inputs.formats.stores import Store
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import MatrixTable, Table, matrix_shape, plain_columns, scratch_source
+from daskclust.inputs.table import MatrixTable, Table, matrix_shape, plain_columns
 from daskclust.runtime.budget import current_budget
 
 _NOT_NUMBERS = ("char", "cell", "struct", "object", "function", "opaque", "unknown")
@@ -26,19 +26,7 @@ def open_matlab(path: Path, origin: str, reading: Reading) -> Table:
     store = Store(path, is_zarr=False)
     with path.open("rb") as file:
         is_hdf5 = matfile_version(file)[0] == 2
-        if is_hdf5:
-            with store.opened() as root:
-                variables = [
-                    (
-                        name,
-                        array.shape[::-1],
-                        np.bytes_(array.attrs.get("MATLAB_class", "cell")).decode(),
-                    )
-                    for name, array in numeric_arrays(root)
-                    if not name.startswith("#") and "MATLAB_object_decode" not in array.attrs
-                ]
-        else:
-            variables = whosmat(file)
+        variables = _hdf5_variables(store) if is_hdf5 else whosmat(file)
     shapes = {name: shape for name, shape, kind in variables if kind not in _NOT_NUMBERS}
     nested = [name for name, _, kind in variables if kind in ("struct", "cell")]
     if nested and not reading.array and not any(min(shape) > 1 for shape in shapes.values()):
@@ -48,14 +36,22 @@ def open_matlab(path: Path, origin: str, reading: Reading) -> Table:
         )
     name = choose_array(shapes, reading.array, origin)
     width = matrix_shape(np.broadcast_to(0.0, shapes[name]), f"{origin} {name}")[1]
-    return MatrixTable(
-        origin=origin,
-        columns=plain_columns(width, origin),
-        notes=[f"Read the variable {name!r}."],
-        read=partial(store.dense, name, origin, transposed=True)
-        if is_hdf5
-        else partial(_load, path, origin, name, shapes[name]),
-    )
+    if is_hdf5:
+        read = partial(store.dense, name, origin, transposed=True)
+    else:
+        read = partial(_load, path, origin, name, shapes[name])
+    notes = [f"Read the variable {name!r}."]
+    return MatrixTable(origin=origin, columns=plain_columns(width, origin), notes=notes, read=read)
+
+
+def _hdf5_variables(store: Store) -> list[tuple[str, tuple[int, ...], str]]:
+    """The name, shape and class of each, as `whosmat` gives them for older versions."""
+    with store.opened() as root:
+        return [
+            (name, array.shape[::-1], np.bytes_(array.attrs.get("MATLAB_class", "cell")).decode())
+            for name, array in numeric_arrays(root)
+            if not name.startswith("#") and "MATLAB_object_decode" not in array.attrs
+        ]
 
 
 def _load(
@@ -72,4 +68,4 @@ def _load(
         values = loadmat(file, variable_names=[name])[name]
     values = values.toarray() if hasattr(values, "toarray") else values
     matrix_shape(values, origin)
-    return scratch_source(Scratch(on_disk=True).store(values), origin).selected(positions)
+    return source_of(copy_whole(origin, values), origin).selected(positions)

@@ -1,5 +1,6 @@
-"""Parquet files. Their row groups are decoded once, side by side, into scratch."""
+"""Parquet files. Their row groups are decoded once, side by side, into a copy."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,18 +13,17 @@ import pyarrow.parquet as pq
 
 from daskclust.data.source import Source
 from daskclust.inputs.columns import ROLE_ROWS, numeric_role
+from daskclust.inputs.copies import copy_pieces, source_of
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import (
-    PIECE_BYTES,
-    Cells,
-    Column,
-    Piece,
-    Table,
-    copy_to_scratch,
-    require_width,
-    scratch_source,
-)
+from daskclust.inputs.table import PIECE_BYTES, Cells, Column, Table, require_width
 from daskclust.locations import is_remote
+from daskclust.runtime.budget import current_budget
+
+# Opening the file parses the metadata of all groups, so a task takes several.
+VALUES_PER_TASK = 2**24
+# Each column of a batch has a cost of its own, which few rows would not repay.
+FEWEST_BATCH_ROWS, AMPLE_BATCH_ROWS = 256, 4096
+BATCH_COPIES = 4
 
 
 def open_parquet(path: Path, origin: str, _: Reading) -> Table:
@@ -51,18 +51,16 @@ class _Parquet(Table):
     schema: pa.Schema
 
     def numbers(self, positions: Sequence[int]) -> Source:
-        fields = [self.schema.field(position) for position in positions]
-        kind = pa.float32() if all(each.type == pa.float32() for each in fields) else pa.float64()
-        read = partial(_read_groups, self.path, [each.name for each in fields], kind)
+        fields, budget = [self.schema.field(position) for position in positions], current_budget()
         starts = list(accumulate(self.sizes, initial=0))
-        # Opening the file parses the metadata of all groups, so a task takes several.
-        tasks = np.array_split(np.arange(len(self.sizes)), max(starts[-1] * len(fields) >> 24, 2))
-        pieces: dict[int, Piece] = {
-            starts[g[0]]: partial(read, g.tolist()) for g in tasks if len(g)
-        }
         shape = (starts[-1], len(fields))
-        array = copy_to_scratch(self.origin, shape, pieces, f"f{kind.byte_width}")
-        return scratch_source(array, self.origin)
+        n_tasks = max(math.prod(shape) // VALUES_PER_TASK, budget.workers)
+        shares = np.array_split(np.arange(len(self.sizes)), n_tasks)
+        height = _batch_rows(len(fields), budget.task)
+        read = partial(_read_groups, self.path, [field.name for field in fields], height)
+        pieces = {starts[each[0]]: partial(read, each.tolist()) for each in shares if len(each)}
+        dtype = np.float32 if all(field.type == pa.float32() for field in fields) else np.float64
+        return source_of(copy_pieces(self.origin, shape, pieces, dtype), self.origin)
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         names = [self.schema.names[position] for position in positions]
@@ -84,14 +82,27 @@ def _describe(field: pa.Field, position: int, first: pa.Array, is_index: bool) -
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         is_text = pa.types.is_temporal(kind) or kind in (pa.string(), pa.large_string())
         return Column(field.name, "text" if is_text else "annotation", is_numeric=False)
-    values = first.cast(pa.float64(), safe=False).drop_null().to_numpy()
+    values = (float(cell.as_py()) for cell in first if cell.is_valid)
     return Column(field.name, "ID" if is_index else numeric_role(field.name, position, values))
 
 
+def _batch_rows(width: int, task_bytes: int) -> int:
+    row_bytes = BATCH_COPIES * 8 * width
+    affordable = min(AMPLE_BATCH_ROWS, task_bytes // (2 * row_bytes))
+    return max(PIECE_BYTES // row_bytes, affordable, FEWEST_BATCH_ROWS)
+
+
 def _read_groups(
-    path: Path, names: list[str], kind: pa.DataType, groups: list[int]
+    path: Path, names: list[str], height: int, groups: list[int]
 ) -> Iterator[np.ndarray]:
-    height = max(PIECE_BYTES // (32 * len(names)), 256)
     for batch in _open(path).iter_batches(height, groups, names, use_threads=False):
-        arrays = [batch[name].cast(kind, safe=False) for name in names]
-        yield pa.record_batch(arrays, names).to_tensor(null_to_nan=True).to_numpy()
+        arrays = list(map(_for_tensor, batch.select(names).columns))
+        yield pa.RecordBatch.from_arrays(arrays, names).to_tensor(null_to_nan=True).to_numpy()
+
+
+def _for_tensor(column: pa.Array) -> pa.Array:
+    """A tensor takes integers and the usual floats, and finds a type that holds them all."""
+    kind = column.type
+    if pa.types.is_float64(kind) or pa.types.is_float32(kind) or pa.types.is_integer(kind):
+        return column
+    return column.cast(pa.float64(), safe=False)

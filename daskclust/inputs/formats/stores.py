@@ -15,8 +15,10 @@ from scipy.sparse import csr_array
 
 from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Source, StoredSource
+from daskclust.inputs.copies import copy_pieces, copy_rows
+from daskclust.inputs.formats.deflated import read_box
 from daskclust.inputs.formats.zarr_arrays import require_all_chunks, zarr_source
-from daskclust.inputs.table import Piece, copy_to_scratch, scratch_source, spans_of
+from daskclust.inputs.table import spans_of
 from daskclust.locations import is_remote, zarr_store
 from daskclust.runtime.budget import current_budget
 
@@ -38,7 +40,7 @@ class Store:
             return
         with (
             self.path.open("rb") if is_remote(self.path) else nullcontext(self.path) as source,
-            h5py.File(source, "r", locking=False) as file,
+            _open_hdf5(source) as file,
         ):
             yield file
 
@@ -50,27 +52,19 @@ class Store:
         with self.opened() as root:
             array = root[key] if key else root
             if self.is_zarr:
-                whole, is_slow = zarr_source(array, origin, self.is_sparse), False
-            else:
-                shape = (*array.shape, *(array.dtype[field].shape if field else (1,)))[:2]
-                chunk = array.chunks or (1, 1)
-                whole = StoredSource(
-                    shape=shape[::-1] if transposed else shape,
-                    origin=origin,
-                    read_rows=partial(self._read_dense, key, field, transposed),
+                return _unpacked(zarr_source(array, origin, self.is_sparse), array).selected(
+                    positions
                 )
-                is_slow = bool(array.chunks) or is_remote(self.path)
-            packing = _packing(array)
-        whole = replace(whole, read_rows=partial(_unpack, whole.read_rows, *packing))
-        if not is_slow:
-            return whole.selected(positions)
-        (n_rows, width), chunk_rows = whole.shape, chunk[transposed]
-        is_affordable = 4 * 8 * chunk_rows * width <= current_budget().task
-        spans = spans_of(n_rows, width, chunk_rows if is_affordable else 1)
-        pieces: dict[int, Piece] = {
-            span[0]: partial(_read_selected, whole.read_rows, span, positions) for span in spans
-        }
-        return scratch_source(copy_to_scratch(origin, (n_rows, len(positions)), pieces), origin)
+            shape = (*array.shape, *(array.dtype[field].shape if field else (1,)))[:2]
+            whole = StoredSource(
+                shape=shape[::-1] if transposed else shape,
+                origin=origin,
+                read_rows=partial(self._read_dense, key, field, transposed),
+            )
+            whole, chunk = _unpacked(whole, array), array.chunks
+        if chunk or is_remote(self.path):
+            return _copied(whole, positions, chunk[1 if transposed else 0] if chunk else 1)
+        return whole.selected(positions)
 
     def sparse(
         self, key: str, origin: str, positions: Sequence[int], shape: tuple[int, int], by_row: bool
@@ -80,18 +74,19 @@ class Store:
             for part in ("indptr", "data") if self.is_zarr and not self.is_sparse else ():
                 require_all_chunks(root[key][part], f"{origin}/{part}")
         if by_row:
-            read = partial(self._read_lines, key, shape[1], positions)
+            chosen = None if list(positions) == list(range(shape[1])) else positions
+            read = partial(self._read_lines, key, shape[1], chosen)
             return StoredSource(
                 shape=(shape[0], len(positions)), origin=origin, read_rows=read,
                 unused_columns=(shape[1] - len(positions)) // 4,
             )  # fmt: skip
         read = partial(self._read_lines, key, shape[0], None)
         current_budget().require(f"Reading a column of {origin}", task=3 * 8 * shape[0])
-        pieces: dict[int, Piece] = {
+        pieces = {
             start: partial(_read_each, read, positions[start:stop])
             for start, stop in spans_of(len(positions), shape[0])
         }
-        columns = copy_to_scratch(origin, (len(positions), shape[0]), pieces)
+        columns = copy_pieces(origin, (len(positions), shape[0]), pieces)
         read = partial(_transposed_rows, columns)
         return StoredSource(shape=(shape[0], len(positions)), origin=origin, read_rows=read)
 
@@ -99,7 +94,11 @@ class Store:
         self, key: str, field: str | None, transposed: bool, start: int, stop: int
     ) -> np.ndarray:
         with self.opened() as root:
-            values = root[key][:, start:stop].T if transposed else root[key][start:stop]
+            array = root[key]
+            box = [slice(0, size) for size in array.shape]
+            box[1 if transposed else 0] = slice(start, stop)
+            values = read_box(array, tuple(box))
+        values = values.T if transposed else values
         return (values[field] if field else values).reshape(stop - start, -1)
 
     def _read_lines(
@@ -108,19 +107,38 @@ class Store:
         with self.opened() as root:
             borders = root[key]["indptr"][start : stop + 1]
             stored = [root[key][part][borders[0] : borders[-1]] for part in ("data", "indices")]
-        lines = csr_array((*stored, borders - borders[0]), shape=(stop - start, width))
+        lines = csr_array((*stored, borders - borders[0]), (stop - start, width), np.float64)
         lines.check_format()
         return (lines if positions is None else lines[:, positions]).toarray()
 
 
-def _packing(array: Any) -> tuple[Any, Any, Any]:
+def _open_hdf5(source: Any) -> h5py.File:
+    """Many cluster file systems have no locks. But a file that the user holds open has them on."""
+    try:
+        return h5py.File(source, "r", locking=False)
+    except OSError:
+        return h5py.File(source, "r")
+
+
+def _copied(whole: StoredSource, positions: Sequence[int], chunk_rows: int) -> Source:
+    """Tasks take whole chunks if they can, so that none is decoded twice."""
+    n_rows, width = whole.shape
+    is_affordable = 4 * 8 * chunk_rows * width <= current_budget().task
+    if list(positions) != list(range(width)):
+        read = partial(_read_selected, whole.read_rows, np.array(positions))
+        whole = replace(whole, shape=(n_rows, len(positions)), read_rows=read)
+    return copy_rows(whole, spans_of(n_rows, width, chunk_rows if is_affordable else 1))
+
+
+def _unpacked(source: StoredSource, array: Any) -> StoredSource:
     """xarray and NetCDF store small integers, and say in attributes what they stand for."""
     gap = array.attrs.get("_FillValue", array.attrs.get("missing_value"))
     if isinstance(gap, str):  # xarray's form of a float in Zarr 3
         gap = np.frombuffer(base64.b64decode(gap), "<f8")[0]
     if gap is None and isinstance(array, zarr.Array) and "_ARRAY_DIMENSIONS" in array.attrs:
         gap = array.metadata.fill_value
-    return gap, array.attrs.get("scale_factor"), array.attrs.get("add_offset")
+    scale, offset = array.attrs.get("scale_factor"), array.attrs.get("add_offset")
+    return replace(source, read_rows=partial(_unpack, source.read_rows, gap, scale, offset))
 
 
 def _unpack(read: ReadRows, gap: Any, scale: Any, offset: Any, start: int, stop: int) -> np.ndarray:
@@ -132,10 +150,8 @@ def _unpack(read: ReadRows, gap: Any, scale: Any, offset: Any, start: int, stop:
     return values * np.float64(1 if scale is None else scale) + (0 if offset is None else offset)
 
 
-def _read_selected(
-    read: ReadRows, span: tuple[int, int], positions: Sequence[int]
-) -> list[np.ndarray]:
-    return [read(*span)[:, positions]]
+def _read_selected(read: ReadRows, positions: np.ndarray, start: int, stop: int) -> np.ndarray:
+    return read(start, stop).take(positions, axis=1)
 
 
 def _read_each(read: ReadRows, lines: Sequence[int]) -> Iterator[np.ndarray]:

@@ -8,24 +8,10 @@ from functools import cached_property
 
 from daskclust.errors import InputError
 
-MISSING = frozenset(
-    [
-        "",
-        "NA",
-        "na",
-        "N/A",
-        "n/a",
-        "#N/A",
-        "<NA>",
-        "NaN",
-        "nan",
-        "NAN",
-        "-nan",
-        "-NaN",
-        "NULL",
-        "null",
-    ]
-)
+MISSING = frozenset([
+    "", "NA", "na", "N/A", "n/a", "#N/A", "<NA>",
+    "NaN", "nan", "NAN", "-nan", "-NaN", "NULL", "null",
+])  # fmt: skip
 _AS_ONES = str.maketrans("0123456789\1", "1" * 10 + "0")
 _SPACERS = " '\u2019\u00a0\u202f"
 
@@ -38,7 +24,7 @@ class Numerals:
     @cached_property
     def pattern(self) -> str:
         """In the syntax that Python and pyarrow share."""
-        grouped = rf"[1-9][0-9]{{0,2}}(?:[{self.grouping}][0-9]{{3}})+|" * bool(self.grouping)
+        grouped = rf"[1-9][0-9]{{0,2}}(?:[{self.grouping}][0-9]{{3}})+|" if self.grouping else ""
         # "1," is no number: that comma ends a cell.
         fraction = r"\.[0-9]*" if self.decimal == "." else ",[0-9]+"
         digits = rf"(?:{grouped}[0-9]+)(?:{fraction})?|[{self.decimal}][0-9]+"
@@ -53,6 +39,10 @@ class Numerals:
     def is_number(self, cell: str) -> bool:
         return bool(self._compiled.fullmatch(cell))
 
+    def are_numbers(self, cells: Sequence[str]) -> bool:
+        """All of them, found in one search."""
+        return not self._other_cell.search("\0".join(["", *cells, ""]))
+
     def is_word(self, cell: str) -> bool:
         return not (cell in MISSING or self.is_number(cell))
 
@@ -62,6 +52,10 @@ class Numerals:
     @cached_property
     def _compiled(self) -> re.Pattern[str]:
         return re.compile(self.pattern)
+
+    @cached_property
+    def _other_cell(self) -> re.Pattern[str]:
+        return re.compile(rf"\0(?!{self.pattern}\0|\Z)")
 
 
 _STYLES = (
@@ -82,6 +76,8 @@ def is_measurement(cell: str) -> bool:
 
 def holds_numbers(cells: Sequence[str], numerals: Numerals) -> bool:
     """If so, any words among them are mistakes, however many."""
+    if cells and numerals.are_numbers(cells):
+        return True
     words = [cell for cell in cells if numerals.is_word(cell) and not is_measurement(cell)]
     n_values = sum(cell not in MISSING for cell in cells) - len(words)
     n_distinct = len(set(cells) - MISSING - set(words))

@@ -66,7 +66,7 @@ def _compared(
     numerals = block.numerals
     places = [at for at in numeric if at < len(first.cells) and numerals.is_number(first.cells[at])]
     cells, *others = ([row.cells[at] for at in places] for row in (first, *block.rows))
-    others = [each for each in others if each != cells and all(map(numerals.is_number, each))]
+    others = [each for each in others if each != cells and numerals.are_numbers(each)]
     values = np.array([list(map(numerals.value, each)) for each in (cells, *others)])
     values = np.nan_to_num(values, posinf=1e100, neginf=-1e100)
     return cells, values[0], values[1:]

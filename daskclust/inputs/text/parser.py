@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ class Parser:
     header: bytes | None  # the line of names, which recurs where files were joined
 
     def numbers(self, positions: Sequence[int], block: bytes) -> Parsed:
-        block, n_empty = self._trimmed(block)
+        block, n_empty = self._trimmed(self._spaced(block))
         _require_no_summary(block)
         if self._looks_clean(block, positions):
             with suppress(pa.ArrowInvalid):
@@ -51,7 +52,7 @@ class Parser:
         return Parsed(self._tidy_numbers(block, positions), n_empty + n_more)
 
     def texts(self, positions: Sequence[int], block: bytes) -> Parsed:
-        block, n_empty = self._trimmed(block)
+        block, n_empty = self._trimmed(self._spaced(block))
         block, n_more = self._trimmed(self._tidied(block))
         table = self._read(as_utf8(block), positions, pa.string())
         return Parsed(_by_column(pc.utf8_trim_whitespace, table), n_empty + n_more)
@@ -67,6 +68,13 @@ class Parser:
     def _filler(self) -> bytes:
         return b' \t\r\n"\x1a' + self.delimiter.encode()
 
+    def _spaced(self, text: bytes) -> bytes:
+        """Aligned columns get one space between their cells."""
+        if self.delimiter != " " or not any(blank in text for blank in (_SPACE, _TAB, _RETURN)):
+            return text
+        out = np.empty(len(text), np.uint8)
+        return out[: _squeeze(np.frombuffer(text, np.uint8), out)].tobytes()
+
     def _trimmed(self, block: bytes) -> tuple[bytes, int]:
         """Without the closing lines that hold nothing, and how many of those are empty rows."""
         filled = len(block.rstrip(self._filler))
@@ -79,8 +87,8 @@ class Parser:
         # Searching for single bytes is nearly free. A header of words would fail to parse anyway.
         suspects = [mark[:1].encode() for mark in COMMENT_MARKS]
         if self.header and not self.numerals.is_word(self.labels[positions[0]]):
-            suspects.append(self.header)
-        return self.delimiter != " " and not any(each in block for each in suspects)
+            suspects.append(self._spaced(self.header))
+        return not any(each in block for each in suspects)
 
     def _tidy_numbers(self, block: bytes, positions: Sequence[int]) -> np.ndarray:
         with suppress(pa.ArrowInvalid):
@@ -115,10 +123,7 @@ class Parser:
 
     def _tidied(self, block: bytes) -> bytes:
         """With all lines that are not rows left empty, so that the others keep their numbers."""
-        header = self.header
-        if self.delimiter == " ":
-            block, header = _squeezed(block), header and _squeezed(header)
-        block = b"\n" + block
+        block, header = b"\n" + block, self.header and self._spaced(self.header)
         if header and header in block:
             block = re.sub(rb"\n(?:\xef\xbb\xbf)?%b\r?(?=\n)" % re.escape(header), b"\n", block)
         return _SUSPECT_LINE.sub(self._tidied_line, block)[1:]
@@ -131,19 +136,15 @@ class Parser:
         line = decoded(match[0]).strip("\r\n")
         cells = cells_of(line.strip("\x1a&"), self.delimiter)
         if line.startswith(FIELDS) and line.split()[2:] != list(self.labels):
-            raise LineError(
-                match.string.count(b"\n", 0, match.start()),
-                "the FIELDS change here. Split the file",
-            )
+            number = match.string.count(b"\n", 0, match.start())
+            raise LineError(number, "the FIELDS change here. Split the file")
         # Where rows begin with a name, that may be one such as #12.
         is_row = len(cells) == len(self.labels) and not self.is_numeric[0] and self._is_row(cells)
-        is_dropped = is_comment(line) and not is_row if any(cells) else True
+        is_dropped = not any(cells) or (is_comment(line) and not is_row)
         return b"\n" if is_dropped else match[0]
 
     def _is_row(self, cells: list[str]) -> bool:
-        numbers = (
-            cell for cell, is_numeric in zip(cells, self.is_numeric, strict=True) if is_numeric
-        )
+        numbers = compress(cells, self.is_numeric)
         return cells[0][1:2].strip() != "" and not any(map(self.numerals.is_word, numbers))
 
     def _converted(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -170,27 +171,26 @@ class Parser:
     def _first_mistake(self, block: bytes, positions: Sequence[int]) -> LineError | None:
         for line, _, cells in split(_lines(block), self.delimiter):
             if cells and len(cells) != len(self.labels):
+                count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
                 return LineError(
                     line,
-                    f"it has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has "
-                    f"{len(self.labels)} columns. Correct or delete the line, or put # before it",
+                    f"it has {count}, but the table has {len(self.labels)} columns. "
+                    "Correct or delete the line, or put # before it",
                 )
-            if len(cells) > 1 and not any(
-                cell in MISSING or is_measurement(cell) for cell in cells
-            ):
+            has_values = any(cell in MISSING or is_measurement(cell) for cell in cells)
+            if len(cells) > 1 and not has_values:
                 remedy = "Correct it or, if the table begins here, use --skip-rows"
                 return LineError(line, f"it holds only words, such as {cells[-1][:60]!r}. {remedy}")
             for position in positions if cells else ():
                 if self.numerals.is_word(cell := cells[position]):
-                    is_misread = re.fullmatch(r"-?[\d.,]+", cell)
-                    return LineError(
-                        line,
-                        f"{cell[:60]!r} in column {self.labels[position]!r} is not a number. "
-                        + f"The decimal mark is taken to be {self.numerals.decimal!r} (--decimal). "
-                        * bool(is_misread)
-                        + "Correct it, or leave the column out with --exclude",
-                    )
+                    return LineError(line, self._not_a_number(cell, position))
         return None
+
+    def _not_a_number(self, cell: str, position: int) -> str:
+        complaint = f"{cell[:60]!r} in column {self.labels[position]!r} is not a number. "
+        if re.fullmatch(r"-?[\d.,]+", cell):
+            complaint += f"The decimal mark is taken to be {self.numerals.decimal!r} (--decimal). "
+        return complaint + "Correct it, or leave the column out with --exclude"
 
 
 def _require_no_summary(block: bytes) -> None:
@@ -215,11 +215,6 @@ def _matrix(table: pa.Table) -> np.ndarray:
     if len(table) == 0:
         return np.empty((0, table.num_columns))
     return table.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True).to_numpy()
-
-
-def _squeezed(text: bytes) -> bytes:
-    out = np.empty(len(text), np.uint8)
-    return out[: _squeeze(np.frombuffer(text, np.uint8), out)].tobytes()
 
 
 @kernel

@@ -1,24 +1,23 @@
-"""Delimited text. Its first lines settle the layout, and then it is parsed once, into scratch."""
+"""Delimited text. Its first lines settle the layout, and then it is parsed once."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from daskclust.data.checkpoints import remembered
-from daskclust.data.scratch import Scratch
 from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.columns import ROLE_ROWS, numeric_role
+from daskclust.inputs.copies import copy_stream, source_of
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Cells, Column, Table, scratch_source, spans_of
+from daskclust.inputs.table import Cells, Column, Table, spans_of
 from daskclust.inputs.text.block import find_block
 from daskclust.inputs.text.header import find_header
 from daskclust.inputs.text.numerals import MISSING, Numerals, holds_numbers
@@ -52,10 +51,9 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
     names: Sequence[str | None] = header.names or (None,) * block.width
     by_column = list(zip(*rows, strict=True))
     columns = list(map(partial(_describe, block.numerals), names, range(block.width), by_column))
-    if re.search(r"(?i)\.xvg(\.\w+)?$", origin) or any(
-        line.startswith("@TYPE") for line in preamble
-    ):
-        is_rising = bool((np.diff(_values(block.numerals, by_column[0])) > 0).all())
+    has_xvg_ending = re.search(r"(?i)\.xvg(\.\w+)?$", origin)
+    if has_xvg_ending or any(line.startswith("@TYPE") for line in preamble):
+        is_rising = all(a < b for a, b in pairwise(_values(block.numerals, by_column[0])))
         columns = xvg_columns(preamble, columns, is_rising and block.width > 1)
     columns = colvar_columns(preamble, block.width, origin) or columns
     names_line = text[header.line.start].strip("\r\n") if header.line else ""
@@ -90,8 +88,7 @@ class _Text(Table):
 
     def numbers(self, positions: Sequence[int]) -> Source:
         blocks = self._rows(self.parser.numbers, positions, partial(np.full, fill_value=np.nan))
-        array = remembered("rows", lambda: Scratch(on_disk=True).spool(blocks, len(positions)))
-        return scratch_source(array, self.origin)
+        return source_of(copy_stream(blocks, len(positions)), self.origin)
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         return (table.columns for table in self._rows(self.parser.texts, positions, _no_texts))
@@ -164,7 +161,5 @@ def _describe(numerals: Numerals, name: str | None, position: int, cells: Sequen
     )
 
 
-def _values(numerals: Numerals, cells: Sequence[str]) -> np.ndarray:
-    return np.array(
-        [numerals.value(cell) for cell in cells[:ROLE_ROWS] if numerals.is_number(cell)]
-    )
+def _values(numerals: Numerals, cells: Sequence[str]) -> Iterator[float]:
+    return map(numerals.value, filter(numerals.is_number, cells[:ROLE_ROWS]))

@@ -1,12 +1,13 @@
 """A text file as blocks of whole lines in UTF-8."""
 
+import codecs
 import io
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from bs4.dammit import UnicodeDammit
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
@@ -18,6 +19,15 @@ LONGEST_LINE = 4 * MIB
 BLOCK_BYTES = 2 * MIB
 HEAD_BYTES = MIB // 16
 LONGEST_CELL_LINES = 1000
+
+# The mark of UTF-32 may begin with that of UTF-16.
+_BY_MARK = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 Opener = Callable[[], IO[bytes]]
 
@@ -33,10 +43,7 @@ class TextStream:
     def of(opener: Opener, origin: str, encoding: str | None) -> "TextStream":
         with opener() as file:
             head = file.read(HEAD_BYTES)
-        # Not in the middle of a character, of one byte or of two.
-        end = head.rfind(b"\n")
-        head = head[: end + end % 2] if end > 0 and len(head) == HEAD_BYTES else head
-        encoding = encoding or _decoder(head).original_encoding or "utf-8"
+        encoding = encoding or _encoding_of(head)
         return TextStream(opener, origin, encoding, encoding != "utf-8" or b"\n" not in head)
 
     def blocks(
@@ -51,16 +58,19 @@ class TextStream:
             is_first = skipped_lines == 0
             while block := self._encoded(file.read(size)):
                 block += self._line(file)
-                is_in_quotes = b'"' in block and block.count(b'"') % 2
-                rest: list[bytes] = []
-                while (
-                    is_in_quotes and len(rest) < LONGEST_CELL_LINES and sum(map(len, rest)) < size
-                ):
-                    rest.append(self._line(file))
-                    is_in_quotes ^= rest[-1].count(b'"') % 2
-                block += b"".join(rest)
+                if b'"' in block and block.count(b'"') % 2:
+                    block += self._rest_of_cell(file, size)
                 yield block.removeprefix("\ufeff".encode()) if is_first else block
                 is_first = False
+
+    def _rest_of_cell(self, file: Any, most_bytes: int) -> bytes:
+        """The lines up to the one that closes a quotation, if that comes soon."""
+        rest = b""
+        for _ in range(LONGEST_CELL_LINES):
+            rest += (line := self._line(file))
+            if line.count(b'"') % 2 or len(rest) >= most_bytes:
+                break
+        return rest
 
     def _line(self, file: Any) -> bytes:
         line = file.readline(LONGEST_LINE)
@@ -83,12 +93,26 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 
 def decoded(block: bytes) -> str:
-    return _decoder(block).unicode_markup or ""
+    """A file that begins as UTF-8 may go on in another encoding."""
+    return block.decode(_single_byte_or_utf8(block))
 
 
 def as_utf8(block: bytes) -> bytes:
     return block if block.isascii() else decoded(block).encode()
 
 
-def _decoder(text: bytes) -> UnicodeDammit:
-    return UnicodeDammit(text, user_encodings=["utf-8", "windows-1252", "latin-1"])
+def _encoding_of(head: bytes) -> str:
+    for mark, encoding in _BY_MARK.items():
+        if head.startswith(mark):
+            return encoding
+    if len(head) == HEAD_BYTES:  # it may end in the middle of a character
+        head = head.rstrip(bytes(range(128, 256)))
+    return _single_byte_or_utf8(head)
+
+
+def _single_byte_or_utf8(text: bytes) -> str:
+    for encoding in ("utf-8", "cp1252"):
+        with suppress(UnicodeDecodeError):
+            text.decode(encoding)
+            return encoding
+    return "latin-1"

@@ -1,0 +1,103 @@
+"""The decoded numbers of a file that is slow to read, in scratch or, if they are few, in memory."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from daskclust.data import checkpoints
+from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
+from daskclust.data.source import Source, Span, StoredSource
+from daskclust.inputs.table import spans_of
+from daskclust.runtime.budget import current_budget
+from daskclust.runtime.tasks import Tasks, shares_memory
+
+Piece = Callable[[], Iterable[np.ndarray]]  # gives successive blocks of rows
+
+SHARE_OF_DRIVER = 0.25  # of its memory, for the copies of all files together
+
+_bytes_in_memory: WeakKeyDictionary[ScratchArray, int] = WeakKeyDictionary()
+
+
+def copy_pieces(
+    origin: str, shape: tuple[int, int], pieces: Mapping[int, Piece], dtype: DTypeLike = np.float64
+) -> ScratchArray:
+    """`pieces` are keyed by their first row. Each is one task."""
+
+    def filled(array: ScratchArray) -> ScratchArray:
+        Tasks.over(partial(_write_piece, array), pieces.keys(), pieces.values()).compute()
+        return array
+
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < _room_in_memory():
+        return filled(_in_memory(np.empty(shape, dtype)))
+    require_scratch_space(f"Reading {origin}", size)
+    return checkpoints.remembered("rows", lambda: filled(Scratch(on_disk=True).array(shape, dtype)))
+
+
+def copy_rows(source: StoredSource, spans: Iterable[Span]) -> Source:
+    """Each span is one task."""
+    pieces = {span[0]: partial(_read_span, source, span) for span in spans}
+    return source_of(copy_pieces(source.origin, source.shape, pieces), source.origin)
+
+
+def copy_stream(blocks: Iterator[np.ndarray], width: int) -> ScratchArray:
+    """Blocks of unknown number. They move to scratch once they outgrow the memory."""
+    # The system supplies only those pages that are written.
+    values, n_rows = np.empty((_room_in_memory() // (8 * width), width)), 0
+    if not len(values):
+        return _spooled(blocks, width)
+    for block in blocks:
+        if n_rows + len(block) > len(values):
+            return _spooled(chain([values[:n_rows], block], blocks), width)
+        values[n_rows : n_rows + len(block)] = block
+        n_rows += len(block)
+    values.resize((n_rows, width), refcheck=False)
+    return _in_memory(values)
+
+
+def copy_whole(origin: str, values: np.ndarray) -> ScratchArray:
+    if values.nbytes < _room_in_memory():
+        return _in_memory(values)
+    require_scratch_space(f"Reading {origin}", values.nbytes)
+    array = Scratch(on_disk=True).array(values.shape, values.dtype)
+    for start, stop in spans_of(*values.shape):
+        array.write(start, values[start:stop])
+    return array
+
+
+def source_of(copy: ScratchArray, origin: str) -> Source:
+    n_rows, width = copy.shape
+    return StoredSource(shape=(n_rows, width), origin=origin, read_rows=copy.rows)
+
+
+def _room_in_memory() -> int:
+    """Other processes, and a later run that resumes this one, can only find a file."""
+    if checkpoints.are_kept() or not shares_memory():
+        return 0
+    allowed = int(SHARE_OF_DRIVER * current_budget().driver)
+    return max(allowed - sum(_bytes_in_memory.values()), 0)
+
+
+def _in_memory(values: np.ndarray) -> ScratchArray:
+    array = Scratch().store(values)
+    _bytes_in_memory[array] = values.nbytes
+    return array
+
+
+def _spooled(blocks: Iterable[np.ndarray], width: int) -> ScratchArray:
+    return checkpoints.remembered("rows", lambda: Scratch(on_disk=True).spool(blocks, width))
+
+
+def _read_span(source: StoredSource, span: Span) -> list[np.ndarray]:
+    return [source.read_rows(*span)]
+
+
+def _write_piece(array: ScratchArray, start: int, piece: Piece) -> None:
+    for block in piece():
+        array.write(start, block)
+        start += len(block)
