@@ -7,14 +7,15 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import zarr
 
 from daskclust.errors import ChangedInputError
-from daskclust.inputs.columns import label_of
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.features import matching
 from daskclust.inputs.files import explained
 from daskclust.inputs.table import IDENTIFYING_ROLES, Cells, spans_of
+from daskclust.results.arrow import as_arrow
 from daskclust.results.spreadsheets import MOST_SPREADSHEET_ROWS, write_csv
 
 LABELS_CSV = "labels.csv"
@@ -44,9 +45,8 @@ def labelled_cells(
     table, first, row = data.tables[file], sum(data.file_sizes[:file]), 0
     with explained(table.origin):
         if positions:
-            batches = (
-                (len(c[0]), c) for c in table.cells(matching(data.tables[0], table, positions))
-            )
+            found = table.cells(matching(data.tables[0], table, positions))
+            batches = ((len(cells[0]), cells) for cells in found)
         else:
             batches = ((stop - start, []) for start, stop in spans_of(data.file_sizes[file], 1))
         for count, cells in batches:
@@ -79,28 +79,38 @@ def write_fcs_copies(folder: Path, names: Sequence[str], data: Dataset, labels: 
 
 
 def _write_labels(path: Path, data: Dataset, labels: zarr.Array, files: Sequence[int]) -> None:
-    first, positions = data.tables[0], _identifying(data)
-    names = [first.columns[at].name or f"column_{label_of(first, at)}" for at in positions]
-    batches = (
-        [*[[data.tables[file].origin] * len(rows)] * (len(files) > 1), rows, found, *cells]
-        for file in files
-        for rows, found, cells in labelled_cells(data, labels, file, positions)
-    )
-    write_csv(path, [*["file"] * (len(files) > 1), "row", "cluster", *names], batches)
+    positions, names_files = _identifying(data), len(files) > 1
+    names = [data.tables[0].columns[at].name or f"column_{at}" for at in positions]
+
+    def batches() -> Iterator[list[Any]]:
+        for file in files:
+            origin = as_arrow([data.tables[file].origin])
+            for rows, found, cells in labelled_cells(data, labels, file, positions):
+                batch = [rows, found, *cells]
+                yield [pa.repeat(origin[0], len(rows)), *batch] if names_files else batch
+
+    header = ["row", "cluster", *names]
+    write_csv(path, ["file", *header] if names_files else header, batches())
 
 
 def _identifying(data: Dataset) -> list[int]:
-    """With the truth, and with what was excluded by its name. Every file must have them."""
+    """The columns to repeat beside the labels, by their positions in the first file.
+
+    They are IDs, texts and times, and measurements that were named as the truth or to be excluded.
+    One that cannot be found in every file is left out.
+    """
     first, *others = data.tables
-    own, named = (
-        [column.name for column in first.columns],
-        {*data.reading.exclude, data.reading.truth} - {None},
-    )
-    theirs = [names for table in others if (names := [each.name for each in table.columns]) != own]
+    named = {*data.reading.exclude, data.reading.truth} - {None}
+    first_names = [column.name for column in first.columns]
+    names_by_file = ([column.name for column in table.columns] for table in others)
+    unlike_first = [names for names in names_by_file if names != first_names]
+    features = set(data.features)
     return [
         position
         for position, column in enumerate(first.columns)
-        if (column.role in IDENTIFYING_ROLES or (column.name in named and column.role == "feature"))
-        and position not in data.features
-        and all(names.count(column.name) == 1 for names in theirs)
+        if position not in features
+        and (
+            column.role in IDENTIFYING_ROLES or (column.name in named and column.role == "feature")
+        )
+        and all(names.count(column.name) == 1 for names in unlike_first)
     ]

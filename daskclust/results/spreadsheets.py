@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from daskclust.results.arrow import as_arrow
+
 MOST_SPREADSHEET_ROWS = 2**20 - 1
 
 _FORMULA = r"^\s*[-+=@\t\r]"
@@ -19,11 +21,11 @@ _NUMBER = r"^[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?$"
 def write_csv(path: Path, names: Sequence[str], batches: Iterable[Sequence[Any]]) -> None:
     """Each batch holds a column for each name."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    header = _defused(pa.array(_distinct(names))).to_pylist()
+    header = _defused(as_arrow(_distinct(names))).to_pylist()
     with path.open("wb") as file:
-        is_ascii = _write(file, pa.table([[]] * len(header), header), with_header=True)
+        is_ascii = _write(file, [pa.nulls(0)] * len(header), header, with_header=True)
         for batch in batches:
-            is_ascii &= _write(file, pa.table(list(map(_column, batch)), header), with_header=False)
+            is_ascii &= _write(file, list(map(_column, batch)), header, with_header=False)
     if not is_ascii:  # Excel needs the mark to read UTF-8, and some other tools trip over it
         plain = path.rename(path.with_name(f".{path.name}"))
         with plain.open("rb") as source, path.open("wb") as target:
@@ -32,36 +34,26 @@ def write_csv(path: Path, names: Sequence[str], batches: Iterable[Sequence[Any]]
         plain.unlink()
 
 
-def as_text(cells: Any) -> pa.Array:
-    return _array(cells).cast(pa.string())
-
-
-def _array(cells: Any) -> pa.Array:
-    return (
-        cells
-        if isinstance(cells, pa.Array | pa.ChunkedArray)
-        else pa.array(cells, from_pandas=True)
-    )
-
-
-def _write(file: Any, table: pa.Table, with_header: bool) -> bool:
-    text = pa.BufferOutputStream()
+def _write(file: Any, columns: list[pa.Array], names: list[str], with_header: bool) -> bool:
+    """Returns whether all was ASCII."""
+    table, text = pa.Table.from_arrays(columns, names), pa.BufferOutputStream()
     pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=with_header))
     file.write(written := text.getvalue().to_pybytes())
     return written.isascii()
 
 
 def _column(cells: Any) -> pa.Array:
-    array = _array(cells)
+    array = as_arrow(cells)
     is_number = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
     return array if is_number else _defused(array.cast(pa.string()))
 
 
 def _defused(cells: pa.Array) -> pa.Array:
     """A spreadsheet runs a cell that begins like a formula, unless an apostrophe precedes it."""
-    is_formula = pc.and_not(
-        *(pc.match_substring_regex(cells, each) for each in (_FORMULA, _NUMBER))
-    )
+    is_suspect = pc.match_substring_regex(cells, _FORMULA)
+    if not pc.any(is_suspect).as_py():
+        return cells
+    is_formula = pc.and_not(is_suspect, pc.match_substring_regex(cells, _NUMBER))
     return pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
 
 

@@ -1,6 +1,8 @@
 """How the clusters compare with a known grouping, or with those of another step."""
 
+import math
 from collections import Counter
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,8 @@ import zarr
 from natsort import natsorted
 
 from daskclust.inputs.dataset import Dataset
+from daskclust.results.arrow import as_arrow
 from daskclust.results.exports import labelled_cells
-from daskclust.results.spreadsheets import as_text
 
 MOST_CLASSES = 1000
 ROWS_AT_A_TIME = 2**20
@@ -22,7 +24,7 @@ def compare_with_truth(data: Dataset, labels: zarr.Array, n_clusters: int) -> di
     pairs: Counter[tuple[str, int]] = Counter()
     for file in range(len(data.tables)):
         for _, found, (cells,) in labelled_cells(data, labels, file, [data.truth_column]):
-            pairs += _count_pairs(as_text(cells), found)
+            pairs += _count_pairs(as_arrow(cells).cast(pa.string()), found)
             if len({name for name, _ in pairs}) > MOST_CLASSES:
                 return None
     classes = natsorted({name for name, _ in pairs} - {None, "", "NA", "NaN", "nan"})
@@ -42,19 +44,26 @@ def agreement(a: zarr.Array, b: zarr.Array) -> float:
     return rand_index(pairs, {first for first, _ in pairs})
 
 
-def rand_index(counts: Counter[tuple[Any, int]], classes: Any) -> float:
+def rand_index(counts: Counter[tuple[Any, int]], classes: Collection[Hashable]) -> float:
     """The adjusted Rand index (Hubert and Arabie, 1985) of the rows in these classes."""
-    sides: list[Counter[Any]] = [Counter(), Counter(), Counter(), Counter()]
-    for (name, label), count in counts.items():
-        for side, key in zip(sides, ((name, label), name, label, None), strict=True):
-            side[key] += count * (name in classes)
-    both, first, second, every = (sum(n * (n - 1) for n in side.values()) for side in sides)
+    known = set(classes)
+    cells = {(name, label): count for (name, label), count in counts.items() if name in known}
+    by_class: Counter[Hashable] = Counter()
+    by_label: Counter[int] = Counter()
+    for (name, label), count in cells.items():
+        by_class[name] += count
+        by_label[label] += count
+    both, every = _pairs_within(cells.values()), _pairs_within([by_class.total()])
+    first, second = _pairs_within(by_class.values()), _pairs_within(by_label.values())
     spread = (first + second) * every - 2 * first * second
     return 2 * (both * every - first * second) / spread if spread else 1.0
 
 
+def _pairs_within(sizes: Iterable[int]) -> int:
+    return sum(math.comb(size, 2) for size in sizes)
+
+
 def _count_pairs(first: Any, second: np.ndarray) -> Counter[tuple[Any, int]]:
-    groups = (
-        pa.table([first, second], ["a", "b"]).group_by(["a", "b"]).aggregate([([], "count_all")])
-    )
+    table = pa.Table.from_arrays([as_arrow(first), as_arrow(second)], ["a", "b"])
+    groups = table.group_by(["a", "b"]).aggregate([([], "count_all")])
     return Counter({(each["a"], each["b"]): each["count_all"] for each in groups.to_pylist()})

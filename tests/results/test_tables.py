@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -89,6 +91,25 @@ def test_awkward_identifying_columns_do_not_cost_the_result(daskclust):
     assert list(pd.read_csv("text/labels.csv").iloc[-1][["column_0", "Batch"]]) == [599, 14]
     frame.assign(uuid=[b"\xff"] * 600).to_parquet("x.parquet")
     assert "uuid (annotation)" in daskclust("kmeans", "x.parquet", "-k", 3, "-o", "binary")
+
+
+@pytest.mark.parametrize("dtype", [">f8", "f2", "u1"])
+def test_a_truth_of_any_numeric_type(daskclust, dtype):
+    np.save("x.npy", np.c_[BLOBS + 9, TRUTH].astype(dtype))
+    daskclust("kmeans", "x.npy", "-k", 3, "--truth", 2, "-o", "out")
+    assert json.loads(Path("out/summary.json").read_text())["truth"]["ari"] == 1
+
+
+def test_plain_tables_are_written_without_importing_pandas(tmp_path):
+    script = """
+import sys, pathlib, numpy
+from daskclust.results.spreadsheets import write_csv
+gappy = numpy.ma.masked_equal([1, 2], 1)
+write_csv(pathlib.Path("x.csv"), [*"abc"], [[["x", "y"], numpy.array([0.5, numpy.nan]), gappy]])
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "x.csv").read_text() == '"a","b","c"\n"x",0.5,\n"y",,2\n'
 
 
 def save_hdf5(path, values):
