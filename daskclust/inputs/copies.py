@@ -4,23 +4,17 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from daskclust.data import checkpoints
-from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
+from daskclust.data.scratch import Scratch, ScratchArray, hold, require_scratch_space, room_to_hold
 from daskclust.data.source import Source, Span, StoredSource
 from daskclust.inputs.table import spans_of
-from daskclust.runtime.budget import current_budget
-from daskclust.runtime.tasks import Tasks, shares_memory
+from daskclust.runtime.tasks import Tasks
 
 Piece = Callable[[], Iterable[np.ndarray]]  # gives successive blocks of rows
-
-SHARE_OF_DRIVER = 0.25  # of its memory, for the copies of all files together
-
-_bytes_in_memory: WeakKeyDictionary[ScratchArray, int] = WeakKeyDictionary()
 
 
 def copy_pieces(
@@ -34,7 +28,7 @@ def copy_pieces(
 
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < _room_in_memory():
-        return filled(_in_memory(np.empty(shape, dtype)))
+        return filled(hold(np.empty(shape, dtype)))
     require_scratch_space(f"Reading {origin}", size)
     return checkpoints.remembered("rows", lambda: filled(Scratch(on_disk=True).array(shape, dtype)))
 
@@ -57,12 +51,12 @@ def copy_stream(blocks: Iterator[np.ndarray], width: int) -> ScratchArray:
         values[n_rows : n_rows + len(block)] = block
         n_rows += len(block)
     values.resize((n_rows, width), refcheck=False)
-    return _in_memory(values)
+    return hold(values)
 
 
 def copy_whole(origin: str, values: np.ndarray) -> ScratchArray:
     if values.nbytes < _room_in_memory():
-        return _in_memory(values)
+        return hold(values)
     require_scratch_space(f"Reading {origin}", values.nbytes)
     array = Scratch(on_disk=True).array(values.shape, values.dtype)
     for start, stop in spans_of(*values.shape):
@@ -76,17 +70,8 @@ def source_of(copy: ScratchArray, origin: str) -> Source:
 
 
 def _room_in_memory() -> int:
-    """Other processes, and a later run that resumes this one, can only find a file."""
-    if checkpoints.are_kept() or not shares_memory():
-        return 0
-    allowed = int(SHARE_OF_DRIVER * current_budget().driver)
-    return max(allowed - sum(_bytes_in_memory.values()), 0)
-
-
-def _in_memory(values: np.ndarray) -> ScratchArray:
-    array = Scratch().store(values)
-    _bytes_in_memory[array] = values.nbytes
-    return array
+    """A later run that resumes this one can only find a file."""
+    return 0 if checkpoints.are_kept() else room_to_hold()
 
 
 def _spooled(blocks: Iterable[np.ndarray], width: int) -> ScratchArray:

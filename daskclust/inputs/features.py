@@ -23,7 +23,9 @@ def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
     names = {column.name for column in first.columns}
     for table in others:
         matching(first, table, features)
-        for position in () if reading.columns else _chosen(table, reading):
+        if reading.columns:
+            continue
+        for position in _chosen(table, reading):
             if table.columns[position].name not in names:
                 raise InputError(
                     f"{table.origin} has the column {label_of(table, position)!r}, which "
@@ -34,6 +36,8 @@ def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
 
 def share_hints(tables: list[Table]) -> list[Table]:
     """The first file stands for all, so it learns what only later ones show about a column."""
+    if len(tables) == 1:
+        return tables
     later = [column for table in tables[1:] for column in table.columns if column.name]
     periods = {column.name: column.period for column in later if column.period}
     filled = {column.name for column in later if column.role == "feature"}
@@ -72,19 +76,17 @@ def _as_fitted(
 ) -> list[int]:
     """By name where both sides have names. `columns` stands in for names that have changed."""
     table, count = tables[0], len(fitted.positions)
-    has_names = fitted.names and len(set(fitted.names)) == count
+    names = list(fitted.names or ())
+    has_names = len(set(names)) == count
     if reading.columns:
         chosen = choose_features(tables, reading)
         if len(chosen) != count:
             raise InputError(f"The model takes {count} columns, not {len(chosen)}.")
-        is_reordered = has_names and set(names_of(table, chosen) or ()) == set(fitted.names or ())
-        return find_named(table, fitted.names or ()) if is_reordered else chosen
+        is_reordered = has_names and set(names_of(table, chosen) or ()) == set(names)
+        return find_named(table, names) if is_reordered else chosen
     if has_names and any(column.name for column in table.columns):
-        if names_of(table, [at for at in fitted.positions if at < len(table.columns)]) == list(
-            fitted.names or ()
-        ):
-            return list(fitted.positions)
-        return find_named(table, fitted.names or ())
+        within = [at for at in fitted.positions if at < len(table.columns)]
+        return within if names_of(table, within) == names else find_named(table, names)
     is_as_wide = len(table.columns) == fitted.input_width
     if is_as_wide and all(table.columns[at].role == "feature" for at in fitted.positions):
         return list(fitted.positions)

@@ -50,9 +50,8 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
     formats = [_format_of(file) for file in files]
     for option in _TAKEN_BY:
         if getattr(reading, option) is not None and not any(takes(file, option) for file in files):
-            raise InputError(
-                f"--{option.replace('_', '-')} does not apply to {files[0]}. Leave it out."
-            )
+            flag = "--" + option.replace("_", "-")
+            raise InputError(f"{flag} does not apply to {files[0]}. Leave it out.")
     tables = []
     for file, kind in zip(files, formats, strict=True):
         _, module, function = _READERS[kind]

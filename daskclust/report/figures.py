@@ -30,7 +30,7 @@ def figures(path: str | os.PathLike[str]) -> dict[str, Figure]:
     steps = read_steps(folder, read_summary(folder))
     with styled():
         return {
-            f"{name}-" * (len(steps) > 1) + panel.name: panel.draw()
+            f"{name}-{panel.name}" if len(steps) > 1 else panel.name: panel.draw()
             for name, found in steps.items()
             for panel in panels(found)
         }

@@ -34,9 +34,8 @@ class Findings:
     def read(folder: Path, summary: dict[str, Any]) -> "Findings":
         has_model = (folder / MODEL).exists()
         model = read_attributes(folder / MODEL, _DRAWN_ATTRIBUTES) if has_model else {}
-        return Findings(
-            summary, model, read_profile(folder / PROFILE) if summary["input"] else None
-        )
+        sample = read_profile(folder / PROFILE) if summary["input"] else None
+        return Findings(summary, model, sample)
 
     @property
     def profile(self) -> Profile:
@@ -47,12 +46,10 @@ class Findings:
     def preprocessing(self) -> Preprocessing | None:
         return self.sample and self.sample[1]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return [
-            name if not name.isdecimal() or self.summary["input"]["has_names"] else f"column {name}"
-            for name in self.summary["input"]["columns"]
-        ]
+        labels = self.summary["input"]["columns"]
+        return labels if self.summary["input"]["has_names"] else [f"column {n}" for n in labels]
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -94,10 +91,8 @@ class Findings:
     @cached_property
     def values(self) -> np.ndarray:
         """The sample as the model sees it."""
-        values, axes = (
-            self.profile.sample_values[self._whole],
-            self.preprocessing and self.preprocessing.axes,
-        )
+        values = self.profile.sample_values[self._whole]
+        axes = self.preprocessing.axes if self.preprocessing else None
         return values if axes is None else values @ axes
 
     @cached_property
@@ -110,10 +105,8 @@ class Findings:
     @cached_property
     def shares(self) -> np.ndarray:
         """The share of all rows that each sampled row stands for."""
-        sampled = np.bincount(
-            self.labels % len(self.profile.means), minlength=len(self.profile.means)
-        )
         totals = self.profile.counts.sum(axis=0)
+        sampled = np.bincount(self.labels % len(totals), minlength=len(totals))
         return (totals / np.maximum(sampled, 1) / totals.sum())[self.labels]
 
     @cached_property
@@ -125,9 +118,8 @@ class Findings:
         if "means_" not in self.model:
             return None
         kind, means = COVARIANCE_TYPES[self.model["covariance_type_"]], self.model["means_"]
-        return Mixture(
-            self.model["weights_"], means, kind.expand(self.model["covariances_"], *means.shape)
-        )
+        covariances = kind.expand(self.model["covariances_"], *means.shape)
+        return Mixture(self.model["weights_"], means, covariances)
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -145,9 +137,8 @@ class Findings:
         if self.sample and len(self.sizes) > len(PALETTE):
             places = self.places[self.drawn] / (np.ptp(self.projection.points, axis=0) + 1e-300)
             room = np.full((len(PALETTE), len(places)), np.inf)
-            for place, (label, distances) in enumerate(
-                zip(self.drawn, cdist(places, places), strict=True)
-            ):
+            distances = cdist(places, places)
+            for place, label in enumerate(self.drawn):
                 choices[label] = choice = room[:, place].argmax()
-                room[choice] = np.minimum(room[choice], distances)
+                room[choice] = np.minimum(room[choice], distances[place])
         return np.array([*np.take(PALETTE, choices), NO_CLUSTER])

@@ -29,33 +29,21 @@ def mixture_panels(found: Findings) -> Iterator[Panel]:
     if _is_flat(found):
         caption = "Each contour encloses another tenth of the mixture."
         yield Panel("contours", "method", "Density", caption, partial(_contours, found, mixture))
-        yield Panel(
-            "surface", "method", "Density as a surface", "", partial(_surface, found, mixture)
-        )
+        draw = partial(_surface, found, mixture)
+        yield Panel("surface", "method", "Density as a surface", "", draw)
     if len(candidates := found.summary["scores"]["candidates"]) > 1:
         criterion = found.summary["parameters"]["criterion"]
         caption = "Lower is better, and the ring marks the choice."
-        yield Panel(
-            "candidates",
-            "method",
-            f"{criterion.upper()} by candidate",
-            caption,
-            partial(_candidates, found, candidates, criterion),
-        )
+        draw = partial(_candidates, found, candidates, criterion)
+        yield Panel("candidates", "method", f"{criterion.upper()} by candidate", caption, draw)
     certainty = probabilities(mixture.components(), frozen(found.values)).max(axis=1)
     share = np.average(certainty >= SURE, weights=found.shares)
     caption = f"{share:.0%} of the rows have a probability of at least {SURE}."
-    yield Panel(
-        "certainty",
-        "method",
-        "Certainty of the labels",
-        caption,
-        partial(_certainty, found, certainty),
-    )
+    draw = partial(_certainty, found, certainty)
+    yield Panel("certainty", "method", "Certainty of the labels", caption, draw)
     caption = "A dip on the sample is a move that merges two components and splits another."
-    yield Panel(
-        "likelihood", "method", "Likelihood by iteration", caption, partial(_likelihood, found)
-    )
+    draw = partial(_likelihood, found)
+    yield Panel("likelihood", "method", "Likelihood by iteration", caption, draw)
 
 
 def animate(found: Findings, path: Path) -> None:
@@ -121,15 +109,9 @@ def _candidates(found: Findings, candidates: list[dict[str, Any]], criterion: st
     best = min(cost for *_, cost in table)
     for name, marker in _MARKERS.items():
         if own := [(k, cost - best) for kind, k, cost in table if kind == name]:
-            is_chosen = name == found.model["covariance_type_"]
-            axes.plot(
-                *zip(*own, strict=True),
-                marker=marker,
-                markersize=4,
-                color=INK if is_chosen else PALE,
-                label=name,
-                linewidth=1,
-            )
+            color = INK if name == found.model["covariance_type_"] else PALE
+            counts, costs = zip(*own, strict=True)
+            axes.plot(counts, costs, marker=marker, markersize=4, color=color, label=name, lw=1)
     axes.plot(len(found.sizes), 0, "o", markersize=13, fillstyle="none", color=INK, clip_on=False)
     axes.set_yscale("symlog", linthresh=10)
     axes.yaxis.set_major_formatter("{x:,.0f}")
@@ -153,11 +135,10 @@ def _likelihood(found: Findings) -> Figure:
     figure, axes = new_axes()
     first, bounds = found.model["sample_bounds_"], found.model["lower_bounds_"]
     style = {"marker": "o" if len(first) + len(bounds) < 80 else "", "markersize": 3}
+    steps = np.arange(len(first) + len(bounds)) + 1
     if first:
-        axes.plot(np.arange(len(first)) + 1, first, color=PALE, label="on the sample", **style)
-    axes.plot(
-        np.arange(len(bounds)) + len(first) + 1, bounds, color=INK, label="on all rows", **style
-    )
+        axes.plot(steps[: len(first)], first, color=PALE, label="on the sample", **style)
+    axes.plot(steps[len(first) :], bounds, color=INK, label="on all rows", **style)
     axes.set(xlabel="iteration", ylabel="mean log-likelihood")
     axes.legend(loc="lower right")
     if np.ptp([*first, *bounds]) < 1e-4:  # an axis of ten digits would show nothing but rounding

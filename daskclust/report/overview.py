@@ -30,23 +30,16 @@ MOST_LINES, FEWEST_IN_A_SPECTRUM = 30, 40
 
 def overview_panels(found: Findings) -> Iterator[Panel]:
     d = len(found.names)
-    which = f" These are the {MOST_COLUMNS} of {d:,} columns that differ most." * (d > MOST_COLUMNS)
-    yield Panel(
-        "centres",
-        "answer",
-        "Cluster centres",
+    caption = (
         "Colour is the distance from the overall mean, in standard deviations. The centres are "
-        f"in the input's units, and all are in clusters.csv.{which}",
-        partial(_heat_map, found),
+        "in the input's units, and all are in clusters.csv."
     )
-    if d >= FEWEST_IN_A_SPECTRUM and _axis_of(found) is not None:
-        yield Panel(
-            "spectra",
-            "answer",
-            "Mean spectra",
-            "One line for each cluster.",
-            partial(_spectra, found),
-        )
+    if d > MOST_COLUMNS:
+        caption += f" These are the {MOST_COLUMNS} of {d:,} columns that differ most."
+    yield Panel("centres", "answer", "Cluster centres", caption, partial(_heat_map, found))
+    if d >= FEWEST_IN_A_SPECTRUM and (axis := _axis_of(found)) is not None:
+        caption = "One line for each cluster."
+        yield Panel("spectra", "answer", "Mean spectra", caption, partial(_spectra, found, axis))
     n_rows, n_drawn = found.summary["n_rows"], len(found.labels)
     caption = (
         f"All {n_rows:,} rows."
@@ -84,7 +77,6 @@ def draw_ellipses(axes: Any, found: Findings, mixture: Any, colors: Any) -> None
 def _scatter(found: Findings) -> Figure:
     points = found.projection.points
     figure, axes = new_axes(FULL, 3.4 if points.shape[1] == 1 else 6.2)
-    labels = np.intersect1d(found.drawn, found.labels)
     if points.shape[1] == 1:
         heights = _histogram(axes, found)
         places = np.c_[found.places, np.full(len(found.places), heights * 1.04)]
@@ -95,33 +87,31 @@ def _scatter(found: Findings) -> Figure:
             axes.autoscale_view()
             axes.autoscale(False)
             draw_ellipses(axes, found, found.mixture, found.colors)
-    size = 12 if len(labels) <= 30 else 8
-    style = {
-        "size": size,
-        "weight": "bold",
-        "path_effects": [withStroke(linewidth=3, foreground="white")],
-    }
-    room = np.ptp(points, axis=0) * size * 0.003
+    _number_clusters(axes, found, places)
+    return figure
+
+
+def _number_clusters(axes: Any, found: Findings, places: np.ndarray) -> None:
+    """Where many numbers would overlap, the larger cluster keeps its own."""
+    labels = np.intersect1d(found.drawn, found.labels)
+    are_many = len(labels) > MOST_LINES
+    size, outline = 8 if are_many else 12, withStroke(linewidth=3, foreground="white")
+    style = {"size": size, "weight": "bold", "path_effects": [outline], "in_layout": False}
+    room = np.ptp(found.projection.points, axis=0) * size * 0.003
     taken: list[np.ndarray] = []
     for label in sorted(labels, key=lambda each: -found.sizes[each]):
-        # Where many numbers would overlap, the larger cluster keeps its own.
-        if len(labels) <= 30 or all(
-            (abs(found.places[label] - each) > room).any() for each in taken
-        ):
-            axes.text(
-                *places[label], str(label), ha="center", va="center", in_layout=False, **style
-            )
-            taken.append(found.places[label])
-    return figure
+        if are_many and any((abs(found.places[label] - each) <= room).all() for each in taken):
+            continue
+        axes.text(*places[label], str(label), ha="center", va="center", **style)
+        taken.append(found.places[label])
 
 
 def _histogram(axes: Any, found: Findings) -> float:
     """Returns the height of its tallest bar."""
     x = found.projection.points[:, 0]
     margin = 100 * np.spacing(np.abs(x).max()) if np.ptp(x) else max(1e-3 * abs(x[0]), 0.5)
-    edges = np.linspace(
-        x.min() - margin, x.max() + margin, int(np.clip(2 * np.sqrt(len(x)), 10, 120))
-    )
+    n_edges = int(np.clip(2 * np.sqrt(len(x)), 10, 120))
+    edges = np.linspace(x.min() - margin, x.max() + margin, n_edges)
     below = np.zeros(len(edges) - 1)
     for label in np.unique(found.labels):
         own = found.labels == label
@@ -131,9 +121,8 @@ def _histogram(axes: Any, found: Findings) -> float:
     if found.mixture and found.projection.loses_nothing:
         grid, density = mixture_density(found, found.mixture, 400)
         axes.plot(grid[0], density, color=INK, linewidth=1.2)
-    axes.set(
-        xlabel=plain(found.projection.titles[0], 60), ylabel="density", ylim=(0, 1.12 * below.max())
-    )
+    axes.set(xlabel=plain(found.projection.titles[0], 60), ylabel="density")
+    axes.set_ylim(0, 1.12 * below.max())
     return float(below.max())
 
 
@@ -145,10 +134,8 @@ def mixture_density(found: Findings, mixture: Any, steps: int) -> tuple[Any, np.
     ends = zip(points.min(axis=0) - margin, points.max(axis=0) + margin, strict=True)
     grid = np.meshgrid(*(np.linspace(low, high, steps) for low, high in ends))
     values = (np.stack(grid, axis=-1).reshape(-1, len(grid)) - offset) @ np.linalg.inv(matrix)
-    density = np.exp(log_densities(mixture.components(), frozen(values))) / abs(
-        np.linalg.det(matrix)
-    )
-    return grid, density.reshape(grid[0].shape)
+    density = np.exp(log_densities(mixture.components(), frozen(values)))
+    return grid, density.reshape(grid[0].shape) / abs(np.linalg.det(matrix))
 
 
 def _heat_map(found: Findings) -> Figure:
@@ -194,16 +181,10 @@ def _axis_of(found: Findings) -> np.ndarray | None:
         return None
 
 
-def _spectra(found: Findings) -> Figure:
+def _spectra(found: Findings, axis: np.ndarray) -> Figure:
     figure, axes = new_axes(FULL)
     for label in found.drawn:
-        axes.plot(
-            _axis_of(found),
-            found.centers[label],
-            color=found.colors[label],
-            linewidth=1,
-            label=label,
-        )
+        axes.plot(axis, found.centers[label], color=found.colors[label], linewidth=1, label=label)
     axes.set(xlabel="column", ylabel="mean")
     if len(found.drawn) <= len(PALETTE):
         figure.legend(title="cluster", loc="outside right upper")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from PIL import Image
+from PIL import Image, WebPImagePlugin
 from ruamel.yaml import YAML
 
 from daskclust.report.figures import panels, read_steps, styled
@@ -21,6 +21,8 @@ from daskclust.runtime.threads import map_in_order
 DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 140, 3_000_000
 # A column describes a cluster from this many standard deviations on.
 NOTABLE, MOST_TRAITS = 0.5, 3
+# Given only a name, Pillow would import the plugins of all formats.
+_FORMAT = WebPImagePlugin.WebPImageFile.format
 
 
 def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
@@ -46,7 +48,9 @@ def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
             **found.summary,
             "attention": list(_attention(found)),
             "clusters": list(_clusters(found)),
-            "other_cuts": list(_other_cuts(found, home + f"/{name}" * (len(steps) > 1), home)),
+            "other_cuts": list(
+                _other_cuts(found, f"{home}/{name}" if len(steps) > 1 else home, home)
+            ),
             "pictures": [
                 {"panel": panel, "width": width, "data": base64.b64encode(file).decode()}
                 for panel, (width, file) in zip(drawn[name], pictures, strict=False)
@@ -84,7 +88,7 @@ def _small_enough(files: list[bytes]) -> list[bytes]:
 
 
 def _webp(image: Image.Image) -> bytes:
-    image.save(file := io.BytesIO(), "webp", lossless=True, quality=0, method=0)
+    image.save(file := io.BytesIO(), _FORMAT, lossless=True, quality=0, method=0)
     return file.getvalue()
 
 
@@ -92,10 +96,8 @@ def _attention(found: Findings) -> Iterator[str]:
     summary, options = found.summary, found.summary["parameters"]
     yield from summary["warnings"]
     if count := summary["rows_without_cluster"]:
-        cause = " or ".join(
-            ["are noise"] * bool(options.get("noise"))
-            + ["lack values"] * (options["missing"] != "error")
-        )
+        causes = {"are noise": options.get("noise"), "lack values": options["missing"] != "error"}
+        cause = " or ".join(text for text, applies in causes.items() if applies)
         yield f"{count:,} rows ({count / summary['n_rows']:.1%}) {cause}, and have the label -1."
     if len(found.sizes) == 1 and summary["method"] == "legclust" and not options["n_clusters"]:
         yield "No split is convincing. Clusters that overlap need a count (-k), or a mixture."
@@ -116,31 +118,29 @@ def _clusters(found: Findings) -> Iterator[dict[str, Any]]:
 
 
 def _traits(found: Findings, label: int) -> Iterator[dict[str, Any]]:
-    contrasts, angles = (
-        found.contrasts[label],
-        found.preprocessing.where("angle") if found.preprocessing else [],
-    )
-    strongest = np.argsort(-np.abs(contrasts), kind="stable")[:MOST_TRAITS]
-    for column in strongest[
-        np.abs(contrasts[strongest]) >= min(NOTABLE, abs(contrasts[strongest[0]]))
-    ]:
-        centers, contrast = found.centers[found.drawn, column], contrasts[column]
-        side = "mid" if abs(contrast) < NOTABLE else "high" if contrast > 0 else "low"
+    contrasts, sizes = found.contrasts[label], np.abs(found.contrasts[label])
+    angles = found.preprocessing.where("angle") if found.preprocessing else []
+    strongest = np.argsort(-sizes, kind="stable")[:MOST_TRAITS]
+    for column in strongest[sizes[strongest] >= min(NOTABLE, sizes[strongest[0]])]:
+        centers = found.centers[found.drawn, column]
         yield {
-            "side": "" if column in angles else side,
+            "side": "" if column in angles else _side(contrasts[column]),
             "name": found.names[column][:80],
             "value": number(found.centers[label, column], np.nanmax(centers) - np.nanmin(centers)),
         }
 
 
+def _side(contrast: float) -> str:
+    if abs(contrast) < NOTABLE:
+        return "mid"
+    return "high" if contrast > 0 else "low"
+
+
 def _other_cuts(found: Findings, model: str, home: str) -> Iterator[dict[str, Any]]:
     for count, score in found.summary["scores"].get("cluster_counts", {}).items():
         command = shlex.join(["daskclust", "cut", model, "-k", str(count), "-o", f"{home}-{count}"])
-        yield {
-            "count": count,
-            "score": score,
-            "command": command * (int(count) != len(found.sizes)),
-        }
+        is_this_one = int(count) == len(found.sizes)
+        yield {"count": count, "score": score, "command": "" if is_this_one else command}
 
 
 def _yaml(values: dict[str, Any]) -> str:

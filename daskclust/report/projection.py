@@ -36,9 +36,8 @@ def project(
     if angles := steps.where("angle"):
         points[:, angles] = steps.invert(values)[:, angles]
         return Projection(points, titles, None, offset)
-    return Projection(
-        points, titles, np.diag(np.ones(width) if steps.scale is None else steps.scale), offset
-    )
+    scale = np.ones(width) if steps.scale is None else steps.scale
+    return Projection(points, titles, np.diag(scale), offset)
 
 
 def _on_principal_axes(values: np.ndarray, shares: np.ndarray) -> Projection:

@@ -1,5 +1,6 @@
 """How far the clusters can be trusted, and how the files and the known classes fall into them."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -33,21 +34,15 @@ def quality_panels(found: Findings) -> Iterator[Panel]:
             "apart, and near 0 it touches another. Long or curved clusters score low even when "
             "they are right."
         )
-        yield Panel(
-            "silhouette", "quality", "Silhouette", caption, partial(_bars, found, widths, mean)
-        )
+        draw = partial(_bars, found, widths, mean)
+        yield Panel("silhouette", "quality", "Silhouette", caption, draw)
     if (truth := found.summary.get("truth")) and truth["classes"]:
         caption = (
             f"The adjusted Rand index is {truth['ari']:.3f}, where 1 is full agreement and 0 is "
             "chance. Numbers are rows, and colour is their share of the class."
         )
-        yield Panel(
-            "truth",
-            "quality",
-            f"Against {truth['column']}",
-            caption,
-            partial(_contingency, found, truth),
-        )
+        draw = partial(_contingency, found, truth)
+        yield Panel("truth", "quality", f"Against {truth['column']}", caption, draw)
     if len(found.profile.counts) > 1:
         caption = "Each file's share per cluster. counts.csv has the numbers."
         yield Panel("files", "quality", "Files", caption, partial(_files, found))
@@ -76,7 +71,7 @@ def _bars(found: Findings, widths: np.ndarray, mean: float) -> Figure:
     figure, axes = new_axes(HALF if len(widths) <= 16 else FULL)
     axes.bar(range(len(widths)), widths, color=found.colors[found.drawn])
     axes.axhline(mean, color=INK, linestyle="--", linewidth=1)
-    step = -(-len(widths) // 40)
+    step = math.ceil(len(widths) / MOST_LINES)
     axes.set_xticks(range(0, len(widths), step), found.drawn[::step])
     axes.set(
         xlabel="cluster",
@@ -88,7 +83,8 @@ def _bars(found: Findings, widths: np.ndarray, mean: float) -> Figure:
 
 
 def _shown_labels(found: Findings) -> list[int]:
-    return [*found.drawn.tolist(), *[-1] * bool(found.summary["rows_without_cluster"])]
+    labels = found.drawn.tolist()
+    return [*labels, -1] if found.summary["rows_without_cluster"] else labels
 
 
 def _contingency(found: Findings, truth: dict[str, Any]) -> Figure:
@@ -100,9 +96,8 @@ def _contingency(found: Findings, truth: dict[str, Any]) -> Figure:
     axes.set_yticks(range(len(classes)), [plain(truth["classes"][each]) for each in classes])
     cluster_ticks(axes, "x", labels, found.colors)
     if shares.size <= MOST_WRITTEN_CELLS and len(labels) <= 24:
-        texts = [
-            [f"{count:,}" if count else "" for count in row] for row in counts[classes][:, labels]
-        ]
+        shown = counts[classes][:, labels]
+        texts = [[f"{count:,}" if count else "" for count in row] for row in shown]
         write_cells(axes, texts, shares > 0.6)
     return figure
 
@@ -110,26 +105,19 @@ def _contingency(found: Findings, truth: dict[str, Any]) -> Figure:
 def _files(found: Findings) -> Figure:
     counts, labels = found.profile.counts, _shown_labels(found)
     shares = counts[:, labels] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    figure, axes = new_axes(
-        HALF if len(counts) <= 8 else FULL, np.clip(0.2 * len(counts) + 1.2, 2, 9)
-    )
+    height = np.clip(0.2 * len(counts) + 1.2, 2, 9)
+    figure, axes = new_axes(HALF if len(counts) <= 8 else FULL, height)
     edges, left = np.arange(len(counts) + 1) - 0.5, np.zeros(len(counts))
+    tag = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8, "linewidth": 0}
     for label, own in zip(labels, shares.T, strict=True):
-        axes.stairs(
-            left + own,
-            edges,
-            baseline=left,
-            orientation="horizontal",
-            fill=True,
-            color=found.colors[label],
-        )
-        for file in np.flatnonzero(own > 0.06) if len(counts) <= 12 and label >= 0 else ():
-            tag = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8, "linewidth": 0}
-            axes.text(
-                left[file] + own[file] / 2, file, label, ha="center", va="center", size=8, bbox=tag
-            )
-        left = left + own
-    step = -(-len(counts) // MOST_NAMED)
+        right, color = left + own, found.colors[label]
+        axes.stairs(right, edges, baseline=left, orientation="horizontal", fill=True, color=color)
+        if len(counts) <= 12 and label >= 0:
+            for file in np.flatnonzero(own > 0.06):
+                middle = (left[file] + right[file]) / 2
+                axes.text(middle, file, label, ha="center", va="center", size=8, bbox=tag)
+        left = right
+    step = math.ceil(len(counts) / MOST_NAMED)
     if step == 1:
         axes.hlines(edges, 0, 1, color="white", linewidth=2)
     names = short_names(found.summary["input"]["files"], "/")[::step]

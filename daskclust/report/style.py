@@ -61,11 +61,9 @@ def number(value: float, resolution: float = 0.0) -> str:
         return ""
     size = min(abs(value), resolution or np.inf) if abs(value) > resolution else resolution
     decimals = 2 - int(np.floor(np.log10(size))) if size else 0
-    return (
-        f"{value:.3g}"
-        if decimals > 6 or abs(value) >= 1e9
-        else f"{round(value, max(decimals, 0)) + 0:,.{max(decimals, 0)}f}"
-    )
+    if decimals > 6 or abs(value) >= 1e9:
+        return f"{value:.3g}"
+    return f"{value:z,.{max(decimals, 0)}f}"
 
 
 def cluster_ticks(axes: Axes, side: str, labels: Sequence[int], colors: np.ndarray) -> None:
@@ -75,7 +73,7 @@ def cluster_ticks(axes: Axes, side: str, labels: Sequence[int], colors: np.ndarr
     axis.set_label_text("cluster")
     is_crowded = len(labels) > 30
     axis.set_tick_params(length=7, width=4 if is_crowded else 6, labelsize=6 if is_crowded else 9)
-    axis.set_tick_params(labelrotation=90 * is_crowded)
+    axis.set_tick_params(labelrotation=90 if is_crowded else 0)
     for tick, label in zip(axis.get_major_ticks(), labels, strict=True):
         tick.tick1line.set_markeredgecolor(colors[label])
 

@@ -21,13 +21,8 @@ def legclust_panels(found: Findings) -> Iterator[Panel]:
         yield Panel("layers", "method", "Clusters by layer", caption, partial(_by_layer, counts))
     if (tree := found.model.get("dendrogram_")) and len(tree.linkage):
         caption = "Splits in the order in which they are made. The dashed line is the cut."
-        yield Panel(
-            "dendrogram",
-            "method",
-            "Top of the dendrogram",
-            caption,
-            partial(_dendrogram, found, tree),
-        )
+        draw = partial(_dendrogram, found, tree)
+        yield Panel("dendrogram", "method", "Top of the dendrogram", caption, draw)
 
 
 def _by_layer(counts: list[int]) -> Figure:
@@ -65,23 +60,13 @@ def _dendrogram(found: Findings, tree: Dendrogram) -> Figure:
 
     draw(2 * n_groups - 2, 1)
     figure, axes = new_axes(FULL, 3.6)
+    width = 2 if k <= 30 else 1.2
     axes.add_collection(
-        LineCollection(
-            lines, colors=colors, linewidths=2 if k <= 30 else 1.2, capstyle="projecting"
-        )
+        LineCollection(lines, colors=colors, linewidths=width, capstyle="projecting")
     )
-    axes.axhline(
-        np.sqrt(k * (k + 1)) if k < n_leaves else 1.07 * n_leaves,
-        color=INK,
-        linestyle="--",
-        linewidth=1,
-    )
-    axes.set(
-        yscale="log",
-        ylim=(bottom, 1.2),
-        xlim=(-1, n_leaves),
-        ylabel="number of clusters",
-    )
+    cut = np.sqrt(k * (k + 1)) if k < n_leaves else 1.07 * n_leaves
+    axes.axhline(cut, color=INK, linestyle="--", linewidth=1)
+    axes.set(yscale="log", ylim=(bottom, 1.2), xlim=(-1, n_leaves), ylabel="number of clusters")
     axes.yaxis.set(
         major_locator=LogLocator(subs=(1, 2, 3, 5)),
         minor_locator=NullLocator(),
@@ -89,7 +74,7 @@ def _dendrogram(found: Findings, tree: Dendrogram) -> Figure:
     )
     numbered = numbers if k <= MOST_NUMBERED else {}
     axes.set_xticks(list(numbered.values()), list(map(str, numbered)), size=9 if k <= 25 else 7)
-    axes.set_xlabel("cluster" * bool(numbered))
+    axes.set_xlabel("cluster" if numbered else "")
     axes.tick_params(axis="x", length=0)
     axes.spines["bottom"].set_visible(False)
     return figure

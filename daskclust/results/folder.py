@@ -47,9 +47,8 @@ def require_known_format(version: int, path: Path) -> None:
 def write_summary(folder: Path, files: Sequence[str], summary: dict[str, Any]) -> None:
     """It lists those of the files that were written."""
     files = [name for name in files if (folder / name).exists()]
-    _write_whole(
-        folder / SUMMARY, _encoded({"format_version": FORMAT_VERSION, **summary, "files": files})
-    )
+    whole = {"format_version": FORMAT_VERSION, **summary, "files": files}
+    _write_whole(folder / SUMMARY, _encoded(whole))
 
 
 def _encoded(summary: dict[str, Any]) -> bytes:
@@ -106,7 +105,7 @@ class ResultFolder:
 
     def require_replaceable(self, overwrite: bool) -> None:
         found = read_contents(self.path / SUMMARY)
-        ours = {*self._owned(), *[SUMMARY] * bool(found)}
+        ours = {*self._owned(), SUMMARY} if found else set(self._owned())
         self._require_apart_from_inputs([*ours, *self.files])
         for name in (*self.files, SUMMARY):
             target = self.path / name
@@ -212,10 +211,11 @@ class ResultFolder:
         """
         if new := read_contents(self._staging / SUMMARY):
             self._move_into_place(new.files)
-        finished = [each.parent for each in self._staging.glob(f"*/{SUMMARY}") if not new]
-        for entry in self._staging.glob("[!.]*") if finished else [self._staging]:
-            if entry not in finished:
-                _remove(entry)
+        steps = [] if new else [each.parent for each in self._staging.glob(f"*/{SUMMARY}")]
+        if not steps:
+            _remove(self._staging)
+        for entry in set(self._staging.glob("[!.]*")) - set(steps):
+            _remove(entry)
 
     def _move_into_place(self, files: list[str]) -> None:
         with suppress(FileNotFoundError):

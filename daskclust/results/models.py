@@ -125,9 +125,8 @@ def _write(value: Any, path: Path) -> dict[str, Any]:
 
 def _read(entry: dict[str, Any], path: Path, record: Any = None) -> Any:
     if "fields" in entry:
-        return record(
-            *(_read(entry["fields"][name], _field(path, name)) for name in record._fields)
-        )
+        fields = entry["fields"]
+        return record(*(_read(fields[name], _field(path, name)) for name in record._fields))
     return _READERS[entry["kind"]](path) if "kind" in entry else entry["value"]
 
 

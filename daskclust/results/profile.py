@@ -61,10 +61,9 @@ def write_profile(path: Path, profile: Profile, preprocessing: Preprocessing | N
 
 def read_profile(path: Path) -> tuple[Profile, Preprocessing | None]:
     with explained(str(path)), path.open("rb") as file, np.load(file) as stored:
+        profile = Profile(*(stored[name] for name in Profile._fields))
         steps: Any = {name: stored[name] for name in Preprocessing._fields if name in stored}
-        return Profile(*(stored[name] for name in Profile._fields)), Preprocessing(
-            **steps
-        ) if steps else None
+    return profile, Preprocessing(**steps) if steps else None
 
 
 def measure_profile(
@@ -73,9 +72,8 @@ def measure_profile(
     """`sizes` ends with the number of rows without a cluster."""
     wanted = min(SAMPLE_ROWS, SAMPLE_VALUES // rows.n_columns)
     # Half of the sample follows the sizes, and half is shared equally, for the rare clusters.
-    quotas = np.maximum(
-        wanted / 2 * (np.divide(sizes, sum(sizes)) + 1 / len(sizes)), FEWEST_PER_CLUSTER
-    )
+    shares = (np.divide(sizes, sum(sizes)) + 1 / len(sizes)) / 2
+    quotas = np.maximum(wanted * shares, FEWEST_PER_CLUSTER)
     chances = np.ones(len(sizes)) if sum(sizes) <= wanted else quotas / np.maximum(sizes, 1)
     starts, spans = np.array([0, *accumulate(file_sizes)]), rows.spans(2)
     each = partial(_block_profile, open_array(labels), rows.weights, frozen(chances), starts)
@@ -106,9 +104,8 @@ def _block_profile(
 
 def _merge(a: Profile, b: Profile) -> Profile:
     moments = merge_moments(ColumnMoments(*a[:3]), ColumnMoments(*b[:3]))
-    return Profile(
-        *moments, a.counts + b.counts, *map(np.concatenate, zip(a[4:], b[4:], strict=True))
-    )
+    samples = map(np.concatenate, zip(a[4:], b[4:], strict=True))
+    return Profile(*moments, a.counts + b.counts, *samples)
 
 
 @kernel

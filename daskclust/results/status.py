@@ -43,13 +43,9 @@ def read_status(folder: Path) -> Status | None:
 def current_status(folder: Path) -> Status | None:
     status = read_status(folder)
     if status and status.state == "running" and not is_locked(folder):
-        # It may also have ended a moment ago.
-        status = read_status(folder)
-        return (
-            status.model_copy(update={"state": "killed"})
-            if status and status.state == "running"
-            else status
-        )
+        status = read_status(folder)  # it may also have ended a moment ago
+        if status and status.state == "running":
+            status.state = "killed"
     return status
 
 
@@ -84,17 +80,18 @@ def queueing(folder: Path) -> Iterator[Callable[[str], None]]:
 
 @contextmanager
 def reporting(folder: Path) -> Iterator[None]:
-    was_empty, last = not any(folder.glob("[!.]*")), [Status(state="running")]
-    last[0].write(folder)
+    was_empty, last = not any(folder.glob("[!.]*")), Status(state="running")
+    last.write(folder)
 
     def update(event: Progress) -> None:
-        is_new = event.stage != last[0].reached.stage
-        if event.stage and (is_new or time.time() - last[0].updated > SECONDS_BETWEEN_WRITES):
-            last[0] = Status(state="running", reached=event)
-            last[0].write(folder)
+        nonlocal last
+        is_new = event.stage != last.reached.stage
+        if event.stage and (is_new or time.time() - last.updated > SECONDS_BETWEEN_WRITES):
+            last = Status(state="running", reached=event)
+            last.write(folder)
 
     def end(state: Literal["stopped", "failed"], message: str) -> None:
-        Status(state=state, reached=last[0].reached, message=shown(message)).write(folder)
+        Status(state=state, reached=last.reached, message=shown(message)).write(folder)
 
     try:
         with (

@@ -42,11 +42,14 @@ def write_cluster_tables(folder: Path, profile: Profile, data: Dataset, rows: Ro
         wanted, places = np.unique(np.maximum(chosen, 0), return_inverse=True)
         values = Rows(times, False, Layout(["time"], [0], 1), missing="drop").take(wanted)
         columns["representative_time"] = np.where(is_empty, np.nan, values[places, 0])
-    names = [*columns, *data.layout.labels]
-    write_csv(
-        folder / CLUSTERS, names, [[*columns.values(), *centers(profile, rows.preprocessing).T]]
-    )
+    means = centers(profile, rows.preprocessing)
+    write_csv(folder / CLUSTERS, [*columns, *data.layout.labels], [[*columns.values(), *means.T]])
     if len(origins) > 1:
-        labels = [*range(len(chosen)), *[-1] * bool(sizes[-1])]
-        counts = [origins, *profile.counts[:, labels].T]
-        write_csv(folder / COUNTS, ["file", *map(str, labels)], [counts])
+        _write_counts(folder / COUNTS, profile.counts, origins)
+
+
+def _write_counts(path: Path, counts: np.ndarray, origins: list[str]) -> None:
+    labels = list(range(counts.shape[1] - 1))
+    if counts[:, -1].any():
+        labels.append(-1)
+    write_csv(path, ["file", *map(str, labels)], [[origins, *counts[:, labels].T]])

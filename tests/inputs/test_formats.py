@@ -16,7 +16,6 @@ import zarr
 from samples import BLOBS, read, save_csv, save_fcs, save_zarr
 
 from daskclust import InputError, KMeans, configure, open_data
-from daskclust.inputs import copies
 from daskclust.inputs.formats.deflated import read_box
 
 FRAME = pd.DataFrame({"x": BLOBS[:, 0], "name": [f"c{i}" for i in range(600)], "y": BLOBS[:, 1]})
@@ -101,8 +100,7 @@ def test_a_damaged_file_is_named(name, damage, tmp_path):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_a_copy_in_scratch_gives_the_same_rows(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "SHARE_OF_DRIVER", 0)
+def test_a_copy_in_scratch_gives_the_same_rows(name, tmp_path, on_disk):
     WRITERS[name](path := tmp_path / name)
     np.testing.assert_allclose(read(path), BLOBS, rtol=1e-7)
 
@@ -199,6 +197,13 @@ def test_packed_integers_are_unpacked(zarr_format, tmp_path):
     dataset = xarray.Dataset({"v": (("row", "column"), values)})
     dataset.to_zarr(tmp_path / "x.zarr", encoding={"v": packing}, zarr_format=zarr_format)
     np.testing.assert_allclose(read(tmp_path / "x.zarr", "drop"), values, atol=0.005)
+
+
+def test_every_declared_gap_is_missing(tmp_path):
+    with h5py.File(tmp_path / "x.nc", "w") as file:
+        file["x"] = np.array([[-1], [-2], [-3], [4]], "i2")
+        file["x"].attrs.update(_FillValue=[-1], missing_value=[-2, -3])
+    np.testing.assert_array_equal(read(tmp_path / "x.nc", "drop")[:, 0], [np.nan] * 3 + [4])
 
 
 def test_files_join_in_natural_order_by_column_name(tmp_path):

@@ -31,11 +31,13 @@ def open_anndata(store: Store, root: Any, origin: str, wanted: str | None) -> Ta
         Column("cell" if index.endswith("index") else index, "ID", is_numeric=False),
         *(Column(field, "annotation", is_numeric=False) for field in others),
     ]
-    also = ", ".join(other for other in matrices if other != name)
+    note = f"Read {name}."
+    if also := ", ".join(other for other in matrices if other != name):
+        note += f" --array chooses another of: {also}."
     return _AnnData(
         origin=origin,
         columns=[*features, *about_cells],
-        notes=[f"Read {name}." + f" --array chooses another of: {also}." * bool(also)],
+        notes=[note],
         has_records=True,
         read=read,
         store=store,

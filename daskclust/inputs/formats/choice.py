@@ -19,8 +19,10 @@ def choose_array(shapes: Mapping[str, tuple[int, ...]], wanted: str | None, orig
     if len(candidates := matrices or list(shapes)) == 1:
         return candidates[0]
     names = list(dict.fromkeys([*candidates, *shapes]))
-    listed = ", ".join(f"{n} ({' x '.join(map(str, shapes[n]))})" for n in names[:MOST_LISTED])
+    listed = [f"{name} ({' x '.join(map(str, shapes[name]))})" for name in names]
+    if len(listed) > MOST_LISTED:
+        listed[MOST_LISTED:] = ["..."]
     raise InputError(
-        f"{origin} holds several arrays: {listed}{', ...' * (len(names) > MOST_LISTED)}. "
+        f"{origin} holds several arrays: {', '.join(listed)}. "
         f"Choose one, as in --array {names[0]!r}."
     )

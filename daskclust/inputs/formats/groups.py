@@ -53,9 +53,9 @@ def _open(store: Store, origin: str, wanted: str | None) -> Table:
 def _coordinates(root: Any, key: str) -> list[str] | None:
     """xarray keeps the column names in an array that is called after the second dimension."""
     array = root[key]
-    dimensions = array.attrs.get("_ARRAY_DIMENSIONS") or getattr(
-        getattr(array, "metadata", None), "dimension_names", None
-    )
+    dimensions = array.attrs.get("_ARRAY_DIMENSIONS")  # in Zarr 2
+    if not dimensions and isinstance(array, zarr.Array):
+        dimensions = getattr(array.metadata, "dimension_names", None)
     if not dimensions or len(dimensions) != 2:
         return None
     labels = root.get(f"{key.rpartition('/')[0]}/{dimensions[1]}".lstrip("/"))

@@ -20,6 +20,8 @@ from daskclust.inputs.table import MatrixTable, Table, matrix_shape, plain_colum
 from daskclust.runtime.budget import current_budget
 
 _NOT_NUMBERS = ("char", "cell", "struct", "object", "function", "opaque", "unknown")
+# In version 7.3, the numbers of an array with such an attribute are not the variable's values.
+_STAND_INS = frozenset(["MATLAB_object_decode", "MATLAB_empty"])
 
 
 def open_matlab(path: Path, origin: str, reading: Reading) -> Table:
@@ -50,7 +52,7 @@ def _hdf5_variables(store: Store) -> list[tuple[str, tuple[int, ...], str]]:
         return [
             (name, array.shape[::-1], np.bytes_(array.attrs.get("MATLAB_class", "cell")).decode())
             for name, array in numeric_arrays(root)
-            if not name.startswith("#") and "MATLAB_object_decode" not in array.attrs
+            if not name.startswith("#") and _STAND_INS.isdisjoint(array.attrs)
         ]
 
 

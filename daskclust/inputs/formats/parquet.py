@@ -1,7 +1,7 @@
 """Parquet files. Their row groups are decoded once, side by side, into a copy."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -30,12 +30,10 @@ def open_parquet(path: Path, origin: str, _: Reading) -> Table:
     file = _open(path)
     schema, metadata = file.schema_arrow, file.metadata
     require_width(len(schema), origin)
-    first = next(
-        file.iter_batches(ROLE_ROWS, use_threads=False), pa.RecordBatch.from_pylist([], schema)
-    )
+    first = next(file.iter_batches(ROLE_ROWS, use_threads=False), None)
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     columns = [
-        _describe(field, position, first.column(position), field.name in index)
+        _describe(field, position, first[position] if first else (), field.name in index)
         for position, field in enumerate(schema)
     ]
     sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
@@ -76,7 +74,7 @@ def _open(path: Path) -> pq.ParquetFile:
     )
 
 
-def _describe(field: pa.Field, position: int, first: pa.Array, is_index: bool) -> Column:
+def _describe(field: pa.Field, position: int, first: Iterable[pa.Scalar], is_index: bool) -> Column:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
     if not any(is_kind(field.type) for is_kind in kinds):
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type

@@ -52,9 +52,8 @@ class Store:
         with self.opened() as root:
             array = root[key] if key else root
             if self.is_zarr:
-                return _unpacked(zarr_source(array, origin, self.is_sparse), array).selected(
-                    positions
-                )
+                whole = zarr_source(array, origin, self.is_sparse)
+                return _unpacked(whole, array).selected(positions)
             shape = (*array.shape, *(array.dtype[field].shape if field else (1,)))[:2]
             whole = StoredSource(
                 shape=shape[::-1] if transposed else shape,
@@ -70,9 +69,10 @@ class Store:
         self, key: str, origin: str, positions: Sequence[int], shape: tuple[int, int], by_row: bool
     ) -> Source:
         """A matrix in SciPy's compressed form."""
-        with self.opened() as root:
-            for part in ("indptr", "data") if self.is_zarr and not self.is_sparse else ():
-                require_all_chunks(root[key][part], f"{origin}/{part}")
+        if self.is_zarr and not self.is_sparse:
+            with self.opened() as root:
+                for part in ("indptr", "data"):
+                    require_all_chunks(root[key][part], f"{origin}/{part}")
         if by_row:
             chosen = None if list(positions) == list(range(shape[1])) else positions
             read = partial(self._read_lines, key, shape[1], chosen)
@@ -109,7 +109,8 @@ class Store:
             stored = [root[key][part][borders[0] : borders[-1]] for part in ("data", "indices")]
         lines = csr_array((*stored, borders - borders[0]), (stop - start, width), np.float64)
         lines.check_format()
-        return (lines if positions is None else lines[:, positions]).toarray()
+        lines = lines if positions is None else lines[:, positions]
+        return lines.toarray(out=np.empty(lines.shape))  # unlike zeros, it gets huge pages
 
 
 def _open_hdf5(source: Any) -> h5py.File:
@@ -132,18 +133,28 @@ def _copied(whole: StoredSource, positions: Sequence[int], chunk_rows: int) -> S
 
 def _unpacked(source: StoredSource, array: Any) -> StoredSource:
     """xarray and NetCDF store small integers, and say in attributes what they stand for."""
-    gap = array.attrs.get("_FillValue", array.attrs.get("missing_value"))
-    if isinstance(gap, str):  # xarray's form of a float in Zarr 3
-        gap = np.frombuffer(base64.b64decode(gap), "<f8")[0]
-    if gap is None and isinstance(array, zarr.Array) and "_ARRAY_DIMENSIONS" in array.attrs:
-        gap = array.metadata.fill_value
     scale, offset = array.attrs.get("scale_factor"), array.attrs.get("add_offset")
-    return replace(source, read_rows=partial(_unpack, source.read_rows, gap, scale, offset))
+    return replace(
+        source, read_rows=partial(_unpack, source.read_rows, _gaps(array), scale, offset)
+    )
 
 
-def _unpack(read: ReadRows, gap: Any, scale: Any, offset: Any, start: int, stop: int) -> np.ndarray:
+def _gaps(array: Any) -> list[float]:
+    """The values that stand for a missing one."""
+    fill = array.attrs.get("_FillValue")
+    if isinstance(fill, str):  # xarray's form of a float in Zarr 3
+        fill = np.frombuffer(base64.b64decode(fill), "<f8")
+    if fill is None and isinstance(array, zarr.Array) and "_ARRAY_DIMENSIONS" in array.attrs:
+        fill = array.metadata.fill_value
+    declared = [*np.ravel(fill).tolist(), *np.ravel(array.attrs.get("missing_value")).tolist()]
+    return [gap for gap in declared if isinstance(gap, int | float) and not np.isnan(gap)]
+
+
+def _unpack(
+    read: ReadRows, gaps: list[float], scale: Any, offset: Any, start: int, stop: int
+) -> np.ndarray:
     values = read(start, stop)
-    if gap is not None and not np.isnan(gap):
+    for gap in gaps:
         values = np.where(values == gap, np.nan, values)
     if scale is None and offset is None:
         return values

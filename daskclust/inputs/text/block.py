@@ -79,9 +79,8 @@ def find_block(lines: list[str], reading: Reading, origin: str) -> Block:
         raise InputError(f"{origin} holds no rows of numbers in its first {len(lines):,} lines.")
     best = max(blocks, key=_merit)
     if best.delimiter == "," and not reading.delimiter and _could_be_decimals(best, reading):
-        best = _two_columns_or_one(
-            best, next(b for b in blocks if b.delimiter == " "), reading, origin
-        )
+        by_spaces = next(block for block in blocks if block.delimiter == " ")
+        best = _two_columns_or_one(best, by_spaces, reading, origin)
     require_width(best.width, origin)
     columns = list(zip(*(row.cells for row in best.rows), strict=True))
     require_unambiguous(best.styles, columns, best.delimiter, origin)
@@ -89,9 +88,8 @@ def find_block(lines: list[str], reading: Reading, origin: str) -> Block:
 
 
 def _block(text: list[str], delimiter: str, decimal: str | None) -> Block | None:
-    if not all(
-        re.match(r"#\w+[,;\t]", line) for line in text[-2:]
-    ):  # then # begins the rows' names
+    marks_row_names = all(re.match(r"#\w+[,;\t]", line) for line in text[-2:])
+    if not marks_row_names:
         text = ["\n" if is_comment(line) else line for line in text]
     try:
         lines = [line for line in split(text, delimiter) if any(line.cells)]

@@ -33,9 +33,8 @@ def find_header(text: list[str], block: Block, is_there: bool | None, origin: st
     # A row with a stray word or with gaps is still a row, and must not pass for a title.
     while above and _is_like_a_row(above[-1], block, numeric):
         first = above.pop()
-    in_numbers = Header(
-        first.cells, first.stop, first, f"Line {first.start + 1} holds the column names."
-    )
+    note = f"Line {first.start + 1} holds the column names."
+    in_numbers = Header(first.cells, first.stop, first, note)
     if is_there is False:
         is_row = above and len(above[-1].cells) == block.width
         return Header(None, (above[-1] if is_row else first).start)
@@ -53,9 +52,8 @@ def find_header(text: list[str], block: Block, is_there: bool | None, origin: st
 
 def _is_clean(line: Line, block: Block, numeric: list[int]) -> bool:
     cells, numerals = [line.cells[at] for at in numeric], block.numerals
-    return not any(map(numerals.is_word, cells)) and 2 * sum(map(numerals.is_number, cells)) > len(
-        cells
-    )
+    n_numbers = sum(map(numerals.is_number, cells))
+    return 2 * n_numbers > len(cells) and not any(map(numerals.is_word, cells))
 
 
 def _names(line: Line, numeric: list[int]) -> list[str]:
@@ -84,9 +82,8 @@ def _names_in_words(
         is_short = len(line.cells) < block.width
         places = [at - is_short for at in numeric if at >= is_short]
         is_long_enough = len(line.cells) >= max(block.filled_width - 1, min(block.width, 2))
-        return is_long_enough and 2 * len(_names(line, places)) > len(places) - (
-            "" in line.cells[:1]
-        )
+        has_empty_corner = line.cells[0] == ""
+        return is_long_enough and 2 * len(_names(line, places)) > len(places) - has_empty_corner
 
     for place in reversed(range(len(above))):
         line, before = above[place], above[place - 1]
@@ -94,9 +91,8 @@ def _names_in_words(
         are_units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
         if place and are_units and before.stop == line.start and can_name(before):
             header = _aligned(before, line.stop, block, numeric, origin)
-            return header._replace(
-                note=f"Line {line.start + 1} is taken for units. {header.note}".strip()
-            )
+            note = f"Line {line.start + 1} is taken for units. {header.note}".strip()
+            return header._replace(note=note)
         if can_name(line) and cells:
             return _aligned(line, line.stop, block, numeric, origin)
     return None
@@ -130,7 +126,9 @@ def _names_in_one_line(text: list[str], block: Block) -> list[str] | None:
     """In a comment, as NumPy and cpptraj write them, or aligned, with spaces inside them."""
     last = next((line for line in reversed(text) if line.strip()), "")
     bare = last.strip(" #%!/\r\n")
-    readings = [cells_of(bare, block.delimiter)] * is_comment(last)
-    readings += [re.split(r" {2,}|\t", bare)] * (block.delimiter == " ")
-    fitting = (names for names in readings if len(names) == block.width > 1 - is_comment(last))
+    readings = [cells_of(bare, block.delimiter)] if is_comment(last) else []
+    # Outside a comment, a lone cell is a title.
+    if block.delimiter == " " and (block.width > 1 or is_comment(last)):
+        readings.append(re.split(r" {2,}|\t", bare))
+    fitting = (names for names in readings if len(names) == block.width)
     return next((names for names in fitting if any(map(block.numerals.is_word, names))), None)

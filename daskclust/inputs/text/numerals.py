@@ -107,12 +107,16 @@ def require_unambiguous(
 ) -> None:
     """1,234 and 1.234 are about one, or over a thousand."""
     first, *rivals = styles
-    for column in columns if any(rival.decimal != first.decimal for rival in rivals) else ():
+    if all(rival.decimal == first.decimal for rival in rivals):
+        return
+    for column in columns:
         numbers = [cell for cell in column if not cell.isdigit() and first.is_number(cell)]
         doubtful = [cell for cell in numbers if first.decimal in cell]
         # With three decimals throughout, whole numbers would have them too.
         has_plain = any(cell.lstrip("-").isdigit() and cell != "0" for cell in column)
-        is_usual = delimiter == ";" if first.decimal == "," else delimiter != ";" or not has_plain
+        is_usual = (
+            (delimiter == ";") if first.decimal == "," else not (delimiter == ";" and has_plain)
+        )
         if doubtful and not is_usual:
             raise InputError(
                 f"{origin}: {doubtful[0]} may have a decimal mark or a mark between thousands. "

@@ -23,13 +23,8 @@ def has_corner(first: Line, block: Block, numeric: list[int]) -> bool:
     labels = [label for label in labels if label != first.cells[0]] or labels
     if first.cells[0] == "":
         are_labels = 0 not in numeric or all(map(str.isdigit, labels))
-        is_full = len(set(first.cells)) == block.width
-        return (
-            is_full
-            and are_labels
-            and len(set(labels)) == len(labels)
-            and _is_odd(first, block, numeric)
-        )
+        are_distinct = len(set(first.cells)) == block.width and len(set(labels)) == len(labels)
+        return are_labels and are_distinct and _is_odd(first, block, numeric)
     return bool(_CORNER.fullmatch(first.cells[0])) and first.cells[0] not in labels
 
 
@@ -38,19 +33,17 @@ def holds_names(first: Line, block: Block, numeric: list[int], origin: str, is_a
     cells, line, rows = _compared(first, block, numeric)
     if is_asked or not rows.size or len(set(cells)) < len(cells):
         return is_asked
-    is_long, steps = len(line) >= FEWEST_ON_AN_AXIS, np.abs(np.diff(line))
-    is_axis = (
-        is_long and _is_ordered(line) and (_is_apart(line, rows) or _is_ordered(rows).mean() < 0.1)
-    )
-    counts = cells == [*map(str, range(len(cells)))]
-    if is_axis and (steps.max() < 1.05 * steps.min() or _is_apart(line, rows)):
+    if _is_axis(line, rows):
+        steps = np.abs(np.diff(line))
+        if steps.max() < 1.05 * steps.min() or _is_apart(line, rows):
+            return True
+    if _counts_columns(cells) and (rows % 1).any(axis=0).all():
         return True
-    if counts and len(cells) > 1 and (rows % 1).any(axis=0).all():
-        return True
+    may_be_odd = len(cells) > 1 or cells == ["0"]
     if (
-        is_axis
-        or (counts and len(cells) > 1)
-        or ((counts or len(cells) > 1) and _is_odd(first, block, numeric))
+        _is_axis(line, rows)
+        or _counts_columns(cells)
+        or (may_be_odd and _is_odd(first, block, numeric))
     ):
         raise InputError(
             f"{origin}, line {first.start + 1} holds numbers that may be column names. "
@@ -78,11 +71,19 @@ def _is_odd(first: Line, block: Block, numeric: list[int]) -> bool:
     if len(rows) < FEWEST_TO_COMPARE or not cells:
         return first.cells[0] == ""
     is_whole = all(map(str.isdigit, cells)) and bool(((rows % 1 > 0).mean(axis=0) > 0.8).all())
-    return (
-        is_whole
-        or _is_apart(line, rows)
-        or cells == [*map(str, range(len(cells)))] * (len(cells) > 1)
-    )
+    return is_whole or _is_apart(line, rows) or _counts_columns(cells)
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """As pandas names the columns of a plain matrix."""
+    return len(cells) > 1 and cells == list(map(str, range(len(cells))))
+
+
+def _is_axis(line: np.ndarray, rows: np.ndarray) -> bool:
+    """It is long and ordered, unlike the rows or far from them."""
+    if len(line) < FEWEST_ON_AN_AXIS or not _is_ordered(line):
+        return False
+    return _is_apart(line, rows) or _is_ordered(rows).mean() < 0.1
 
 
 def _is_apart(line: np.ndarray, rows: np.ndarray) -> bool:

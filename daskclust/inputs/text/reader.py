@@ -57,14 +57,14 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
         columns = xvg_columns(preamble, columns, is_rising and block.width > 1)
     columns = colvar_columns(preamble, block.width, origin) or columns
     names_line = text[header.line.start].strip("\r\n") if header.line else ""
+    # A short line of numbers may also be a row, which must not be dropped where it recurs.
+    is_unmistakable = names_line and (block.width > 2 or re.search(r"[^\W\d]", names_line))
     parser = Parser(
         block.delimiter,
         block.numerals,
-        [column.name or str(position) for position, column in enumerate(columns)],
-        [column.is_numeric for column in columns],
-        names_line.encode()
-        if names_line and (block.width > 2 or re.search(r"[^\W\d]", names_line))
-        else None,
+        labels=[column.name or str(position) for position, column in enumerate(columns)],
+        is_numeric=[column.is_numeric for column in columns],
+        header=names_line.encode() if is_unmistakable else None,
     )
     notes = [header.note] if header.note else []
     if not header.line and any(parser.is_empty_row(line.encode()) for line in preamble):
@@ -118,9 +118,8 @@ class _Text(Table):
                 progress.report()
         except LineError as error:
             # Lines are counted only now, because that takes a good share of the parsing time.
-            before = sum(
-                each.count(b"\n") for each in islice(self.stream.blocks(self.first_line), done)
-            )
+            parsed = islice(self.stream.blocks(self.first_line), done)
+            before = sum(block.count(b"\n") for block in parsed)
             line, complaint = error.args
             raise InputError(
                 f"{self.origin}, line {self.first_line + before + line + 1}: {complaint}."
@@ -137,10 +136,8 @@ def _head(stream: TextStream, skipped: int) -> list[str]:
     with closing(stream.blocks(skipped, HEAD_BYTES)) as blocks:
         for block in blocks:
             head += block
-            if (
-                len(head) > LARGEST_HEAD_BYTES
-                or len(re.findall(rb"\n[^#@\r\n]", head)) > FEWEST_HEAD_ROWS
-            ):
+            n_rows = len(re.findall(rb"\n[^#@\r\n]", head))
+            if n_rows > FEWEST_HEAD_ROWS or len(head) > LARGEST_HEAD_BYTES:
                 break
     if b"\0" in head:
         raise InputError(
@@ -154,11 +151,9 @@ def _head(stream: TextStream, skipped: int) -> list[str]:
 def _describe(numerals: Numerals, name: str | None, position: int, cells: Sequence[str]) -> Column:
     if holds_numbers(cells, numerals):
         return Column(name, numeric_role(name, position, _values(numerals, cells)))
-    return (
-        Column(name, "empty")
-        if MISSING.issuperset(cells)
-        else Column(name, "text", is_numeric=False)
-    )
+    if MISSING.issuperset(cells):
+        return Column(name, "empty")
+    return Column(name, "text", is_numeric=False)
 
 
 def _values(numerals: Numerals, cells: Sequence[str]) -> Iterator[float]:

@@ -28,13 +28,16 @@ def xvg_columns(comments: Sequence[str], columns: list[Column], is_rising: bool)
     legends = {int(n) + 1: name for n, name in re.findall(r'@ *s(\d+) +legend +"(.*)"', text)}
     names = {0: axes.get("x")} | (legends or {1: axes.get("y")})
     columns = [each._replace(name=names.get(at) or each.name) for at, each in enumerate(columns)]
-    if axes["x"].lower().startswith("time") if "x" in axes else is_rising:
+    is_time = axes["x"].lower().startswith("time") if "x" in axes else is_rising
+    if is_time:
         columns[0] = columns[0]._replace(role="time")
     return columns
 
 
 def _colvar_role(name: str) -> Role:
-    return "time" if name == "time" else "bias" if _BIAS.fullmatch(name) else "feature"
+    if name == "time":
+        return "time"
+    return "bias" if _BIAS.fullmatch(name) else "feature"
 
 
 def _period(name: str, settings: dict[str, str]) -> tuple[float, float] | None:
@@ -47,4 +50,6 @@ def _bound(text: str) -> float:
     if not pi:
         return float(text)
     factor = factor.rstrip("*")
-    return float(factor + "1" * (factor in "+-")) * math.pi / float(divisor.lstrip("/") or 1)
+    if factor in ("", "+", "-"):
+        factor += "1"
+    return float(factor) * math.pi / float(divisor.lstrip("/") or 1)

@@ -59,7 +59,7 @@ class FcsTable(Table):
         needed, mixture = np.array(positions), None
         if self.unmixing is not None:
             needed = np.flatnonzero(self.unmixing[:, positions].any(axis=1))
-            mixture = self.unmixing[np.ix_(needed, positions)]
+            mixture = self.unmixing[needed][:, positions]
         source = StoredSource(
             shape=(self.events.count, len(positions)),
             origin=self.origin,

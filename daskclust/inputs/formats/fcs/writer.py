@@ -38,7 +38,7 @@ def write_labelled(
 def _for_floats(keywords: dict[str, str], events: Events) -> dict[str, str]:
     """Floats are on a linear scale, also where the amplifier was not."""
     kept = {key: text for key, text in keywords.items() if not re.fullmatch(r"datatype|p\d+e", key)}
-    for position in np.flatnonzero(events.is_logarithmic):
+    for position in np.flatnonzero(events.is_logarithmic).tolist():
         channel = events.channels[position]
         kept[f"p{position + 1}r"] = str(round(channel.linear(channel.top)))
         kept[f"p{position + 1}g"] = "1"
