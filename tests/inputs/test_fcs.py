@@ -86,10 +86,10 @@ def test_compensation_spreads_no_gap_from_an_unused_channel(tmp_path):
 
 
 def test_a_file_that_is_cut_short_after_it_was_opened(tmp_path):
-    rows = open_data(path := save(tmp_path / "x.fcs")).rows("error")
+    (data := open_data(path := save(tmp_path / "x.fcs"))).describe()
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match="cut short since"):
-        rows.resident()
+        data.rows("error")
 
 
 def test_copies_gain_a_cluster_channel(daskclust):

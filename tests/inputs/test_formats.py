@@ -16,7 +16,7 @@ import zarr
 from samples import BLOBS, read, save_csv, save_fcs, save_zarr
 
 from daskclust import InputError, KMeans, configure, open_data
-from daskclust.inputs.formats.deflated import read_box
+from daskclust.inputs.formats import deflated
 
 FRAME = pd.DataFrame({"x": BLOBS[:, 0], "name": [f"c{i}" for i in range(600)], "y": BLOBS[:, 1]})
 
@@ -120,7 +120,8 @@ def test_the_copies_of_all_files_share_their_room_in_memory(tmp_path):
 
 @pytest.mark.parametrize("dtype", ["<f8", ">f4", "<i2", "u1"])
 @pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"fletcher32": True}])
-def test_deflated_chunks_are_read_as_h5py_reads_them(dtype, options, tmp_path):
+def test_deflated_chunks_are_read_as_h5py_reads_them(dtype, options, tmp_path, monkeypatch):
+    monkeypatch.setattr(deflated, "SMALLEST_CHUNK_BYTES", 0)
     with h5py.File(tmp_path / "x.h5", "w") as file:
         array = file.create_dataset(
             "x", (50, 7), dtype, chunks=(8, 3), compression="gzip", fillvalue=9, **options
@@ -128,10 +129,11 @@ def test_deflated_chunks_are_read_as_h5py_reads_them(dtype, options, tmp_path):
         array[:30] = np.arange(210).reshape(30, 7)
         array.id.write_direct_chunk((40, 0), np.ones((8, 3), dtype).tobytes(), filter_mask=3)
         for box in (np.s_[0:50, 0:7], np.s_[5:43, 2:7], np.s_[9:10, 4:5]):
-            np.testing.assert_array_equal(read_box(array, box), array[box])
+            np.testing.assert_array_equal(deflated.read_box(array, box), array[box])
 
 
-def test_a_damaged_hdf5_chunk_is_refused(tmp_path):
+def test_a_damaged_hdf5_chunk_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(deflated, "SMALLEST_CHUNK_BYTES", 0)
     hdf5(path := tmp_path / "x.h5", chunks=(300, 2), compression="gzip")
     with h5py.File(path, "r+") as file:
         stored = file["run/values"].id.read_direct_chunk((300, 0))[1]

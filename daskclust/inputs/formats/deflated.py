@@ -3,6 +3,7 @@
 h5py admits one thread at a time, also while it inflates a chunk, so it is asked only for the bytes.
 """
 
+import math
 import zlib
 from contextlib import suppress
 from itertools import product
@@ -10,22 +11,34 @@ from itertools import product
 import h5py
 import numpy as np
 
+SMALLEST_CHUNK_BYTES = 2**14  # below this, Python's share of the time outweighs the gain
+
 _DEFLATE, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
 
 
 def read_box(array: h5py.Dataset, box: tuple[slice, ...]) -> np.ndarray:
     """The same as `array[box]`, for a slice with both ends along each axis."""
-    settings, dtype, chunk = array.id.get_create_plist(), array.dtype, array.chunks
-    filters = [settings.get_filter(number)[0] for number in range(settings.get_nfilters())]
-    is_plain = dtype.kind in "iuf" and array.id.get_type() == h5py.h5t.py_create(dtype)
-    if not is_plain or filters not in ([_DEFLATE], [_SHUFFLE, _DEFLATE]):
+    filters = _filters(array)
+    if filters not in ([_DEFLATE], [_SHUFFLE, _DEFLATE]) or not _has_large_plain_chunks(array):
         return array[box]
-    values = np.empty([side.stop - side.start for side in box], dtype)
-    for overlaps in product(*map(_overlaps, box, chunk)):
+    values = np.empty([side.stop - side.start for side in box], array.dtype)
+    for overlaps in product(*map(_overlaps, box, array.chunks)):
         corner, in_chunk, in_box, in_array = zip(*overlaps, strict=True)
         inflated = _inflated(array, corner, is_shuffled=_SHUFFLE in filters)
         values[in_box] = array[in_array] if inflated is None else inflated[in_chunk]
     return values
+
+
+def _filters(array: h5py.Dataset) -> list[int]:
+    settings = array.id.get_create_plist()
+    return [settings.get_filter(number)[0] for number in range(settings.get_nfilters())]
+
+
+def _has_large_plain_chunks(array: h5py.Dataset) -> bool:
+    """Plain values are stored as NumPy would hold them."""
+    dtype = array.dtype
+    is_plain = dtype.kind in "iuf" and array.id.get_type() == h5py.h5t.py_create(dtype)
+    return is_plain and math.prod(array.chunks) * dtype.itemsize >= SMALLEST_CHUNK_BYTES
 
 
 def _overlaps(side: slice, step: int) -> list[tuple[int, slice, slice, slice]]:

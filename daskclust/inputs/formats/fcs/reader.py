@@ -16,7 +16,7 @@ from daskclust.inputs.formats.fcs.events import Events, record_type
 from daskclust.inputs.formats.fcs.writer import bytes_to_write, write_labelled
 from daskclust.inputs.options import FcsState, Reading
 from daskclust.inputs.table import Column, Table, spans_of
-from daskclust.locations import is_remote
+from daskclust.runtime.blas import one_blas_thread
 from daskclust.runtime.budget import current_budget
 
 FLOW_COFACTOR, LOW_COUNT_COFACTOR = 150.0, 5.0
@@ -55,7 +55,7 @@ class FcsTable(Table):
             self.notes.append("Compensated with each file's spillover matrix.")
 
     def numbers(self, positions: Sequence[int]) -> Source:
-        """Decoding costs little more than reading a copy would, so a local file needs none."""
+        """A pass over the file itself would take twice as long as one over a copy."""
         needed, mixture = np.array(positions), None
         if self.unmixing is not None:
             needed = np.flatnonzero(self.unmixing[:, positions].any(axis=1))
@@ -65,9 +65,8 @@ class FcsTable(Table):
             origin=self.origin,
             read_rows=partial(_read_rows, self.events, needed, mixture),
         )
-        if is_remote(self.events.path):
+        with one_blas_thread():
             return copy_rows(source, spans_of(self.events.count, len(self.columns)))
-        return source
 
     def require_room_for_copy(self) -> None:
         size = bytes_to_write(self.events)
@@ -158,8 +157,5 @@ def _read_rows(
     events: Events, needed: np.ndarray, mixture: np.ndarray | None, start: int, stop: int
 ) -> np.ndarray:
     """`mixture` turns the `needed` channels into the compensated columns."""
-    rows = np.empty((stop - start, len(needed) if mixture is None else mixture.shape[1]))
-    for top, bottom in spans_of(len(rows), len(events.channels)):
-        values = events.read(start + top, start + bottom, needed)
-        rows[top:bottom] = values if mixture is None else values @ mixture
-    return rows
+    values = events.read(start, stop, needed)
+    return values if mixture is None else values @ mixture
