@@ -22,11 +22,15 @@ from dask.utils import format_bytes
 from numpy.typing import DTypeLike
 
 from daskclust.errors import BudgetError, InputError
+from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import frozen
 from daskclust.runtime.settings import current_settings
 from daskclust.runtime.tasks import shares_memory
 
 _PREFIX, _PIN = "daskclust-scratch-", "pinned"
+SHARE_OF_DRIVER = 0.25  # of its memory, for all the arrays that `hold` keeps
+
+_held_bytes: dict[int, int] = {}
 
 
 def remove_unpinned(parent: Path) -> None:
@@ -59,6 +63,21 @@ def require_scratch_space(purpose: str, needed: int) -> None:
             f"{format_bytes(free)} free. Name a larger disk with --scratch or "
             "daskclust.configure(scratch=...)."
         )
+
+
+def room_to_hold() -> int:
+    """The bytes that `hold` may still take. Tasks in other processes could only find a file."""
+    if not shares_memory():
+        return 0
+    return max(int(SHARE_OF_DRIVER * current_budget().driver) - sum(_held_bytes.values()), 0)
+
+
+def hold(values: np.ndarray) -> ScratchArray:
+    """Keep values in memory, where they take up room until the array is gone."""
+    array = _MemoryArray(values)
+    _held_bytes[id(array)] = values.nbytes
+    weakref.finalize(array, _held_bytes.pop, id(array))
+    return array
 
 
 class Scratch:
@@ -119,6 +138,8 @@ class Scratch:
 
 
 class ScratchArray:
+    shape: tuple[int, ...]
+
     def write(self, start: int, values: np.ndarray) -> None:
         raise NotImplementedError
 
@@ -132,7 +153,7 @@ class ScratchArray:
 
 class _MemoryArray(ScratchArray):
     def __init__(self, values: np.ndarray) -> None:
-        self._values = values
+        self._values, self.shape = values, values.shape
 
     def write(self, start: int, values: np.ndarray) -> None:
         self._values[start : start + len(values)] = values
@@ -140,18 +161,21 @@ class _MemoryArray(ScratchArray):
     def view(self) -> np.ndarray:
         return frozen(self._values)
 
+    def rows(self, start: int, stop: int) -> np.ndarray:
+        return frozen(self._values[start:stop])
+
 
 class FileArray(ScratchArray):
     def __init__(
         self, owner: Scratch | None, path: Path, shape: tuple[int, ...], dtype: np.dtype
     ) -> None:
-        self._owner, self._path, self._shape, self._dtype = owner, path, shape, dtype
+        self._owner, self._path, self.shape, self._dtype = owner, path, shape, dtype
         self._row_bytes = math.prod(shape[1:]) * dtype.itemsize
 
     def pinned(self) -> tuple[str, tuple[int, ...], np.dtype]:
         """Keep the file when this array is gone. Returns the arguments of `reopened`."""
         self._path.with_name(_PIN).touch()
-        return str(self._path), self._shape, self._dtype
+        return str(self._path), self.shape, self._dtype
 
     @staticmethod
     def reopened(path: str, shape: tuple[int, ...], dtype: np.dtype) -> FileArray:
@@ -165,10 +189,10 @@ class FileArray(ScratchArray):
             file.write(np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8))
 
     def view(self) -> np.ndarray:
-        if 0 in self._shape:
-            return frozen(np.empty(self._shape, self._dtype))
+        if 0 in self.shape:
+            return frozen(np.empty(self.shape, self._dtype))
         with self._open("rb") as file:
-            return frozen(np.memmap(file, self._dtype, "r", shape=self._shape))
+            return frozen(np.memmap(file, self._dtype, "r", shape=self.shape))
 
     @contextmanager
     def _open(self, mode: str) -> Iterator[Any]:

@@ -23,7 +23,7 @@ _READERS = {
     ".npy": ((".npy",), "formats.npy", "open_npy"),
     "Parquet": ((".parquet", ".pq"), "formats.parquet", "open_parquet"),
     "MATLAB": ((".mat",), "formats.matlab", "open_matlab"),
-    "FCS": ((".fcs", ".lmd"), "formats.fcs", "open_fcs"),
+    "FCS": ((".fcs", ".lmd"), "formats.fcs.reader", "open_fcs"),
     "Excel": ((".xlsx", ".xlsm"), "formats.excel", "open_excel"),
     "text": ((), "text.reader", "open_text"),
 }
@@ -50,9 +50,8 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
     formats = [_format_of(file) for file in files]
     for option in _TAKEN_BY:
         if getattr(reading, option) is not None and not any(takes(file, option) for file in files):
-            raise InputError(
-                f"--{option.replace('_', '-')} does not apply to {files[0]}. Leave it out."
-            )
+            flag = "--" + option.replace("_", "-")
+            raise InputError(f"{flag} does not apply to {files[0]}. Leave it out.")
     tables = []
     for file, kind in zip(files, formats, strict=True):
         _, module, function = _READERS[kind]
@@ -63,7 +62,7 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
             tables.append(reader(absolute(file), shown(file), reading))
     if "FCS" in formats:
         with explained(shown(files[0]), "FCS file"):
-            import_module("daskclust.inputs.formats.fcs").settle_states(tables)
+            import_module("daskclust.inputs.formats.fcs.reader").settle_states(tables)
     return tables
 
 

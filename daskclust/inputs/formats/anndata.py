@@ -31,11 +31,13 @@ def open_anndata(store: Store, root: Any, origin: str, wanted: str | None) -> Ta
         Column("cell" if index.endswith("index") else index, "ID", is_numeric=False),
         *(Column(field, "annotation", is_numeric=False) for field in others),
     ]
-    also = ", ".join(other for other in matrices if other != name)
+    note = f"Read {name}."
+    if also := ", ".join(other for other in matrices if other != name):
+        note += f" --array chooses another of: {also}."
     return _AnnData(
         origin=origin,
         columns=[*features, *about_cells],
-        notes=[f"Read {name}." + f" --array chooses another of: {also}." * bool(also)],
+        notes=[note],
         has_records=True,
         read=read,
         store=store,
@@ -55,14 +57,22 @@ class _AnnData(MatrixTable):
     fields: dict[int, str]  # of `obs`, by position
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
-        if not set(positions) <= set(self.fields):
-            yield from super().cells(positions)
+        genes = [at for at in positions if at not in self.fields]
+        for rows, found in self._batches(genes, len(positions)):
+            with self.store.opened() as root:
+                for at in set(positions) - set(genes):
+                    found[at] = texts(_field(root, "obs", self.fields[at], rows))
+            yield [found[at] for at in positions]
+
+    def _batches(self, genes: list[int], width: int) -> Iterator[tuple[slice, dict[int, Any]]]:
+        """Some rows at a time, with their values of these columns of the matrix."""
+        if not genes:
+            yield from ((slice(*span), {}) for span in spans_of(self.n_rows, 8 * width))
             return
-        with self.store.opened() as root:
-            for span in spans_of(self.n_rows, 8 * len(positions)):
-                yield [
-                    texts(_field(root, "obs", self.fields[at], slice(*span))) for at in positions
-                ]
+        start = 0
+        for cells in super().cells(genes):
+            yield slice(start, start + len(cells[0])), dict(zip(genes, cells, strict=True))
+            start += len(cells[0])
 
 
 def _matrices(store: Store, root: Any, origin: str) -> Iterator[tuple[str, _Matrix]]:

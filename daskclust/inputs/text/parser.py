@@ -2,9 +2,11 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +16,7 @@ import pyarrow.csv
 from daskclust.inputs.text.block import COMMENT_MARKS, cells_of, is_comment, split
 from daskclust.inputs.text.numerals import MISSING, Numerals, is_measurement
 from daskclust.inputs.text.simulation import FIELDS
-from daskclust.inputs.text.stream import decoded
+from daskclust.inputs.text.stream import as_utf8, decoded
 from daskclust.runtime.jit import kernel
 
 _SPACE, _TAB, _QUOTE, _RETURN, _NEWLINE = b' \t"\r\n'
@@ -27,6 +29,11 @@ class LineError(Exception):
     """With the line, counting from 0 within the block, and what is wrong there."""
 
 
+class Parsed(NamedTuple):
+    rows: Any  # a matrix or a pyarrow table
+    n_empty_below: int  # lines of bare delimiters. They are rows only if a later block has more
+
+
 @dataclass(frozen=True)
 class Parser:
     delimiter: str
@@ -35,30 +42,62 @@ class Parser:
     is_numeric: Sequence[bool]
     header: bytes | None  # the line of names, which recurs where files were joined
 
-    def numbers(self, positions: Sequence[int], block: bytes) -> np.ndarray:
+    def numbers(self, positions: Sequence[int], block: bytes) -> Parsed:
+        block, n_empty = self._trimmed(self._spaced(block))
         _require_no_summary(block)
+        if self._looks_clean(block, positions):
+            with suppress(pa.ArrowInvalid):
+                return Parsed(_matrix(self._read(block, positions, pa.float64())), n_empty)
+        block, n_more = self._trimmed(self._tidied(block))
+        return Parsed(self._tidy_numbers(block, positions), n_empty + n_more)
+
+    def texts(self, positions: Sequence[int], block: bytes) -> Parsed:
+        block, n_empty = self._trimmed(self._spaced(block))
+        block, n_more = self._trimmed(self._tidied(block))
+        table = self._read(as_utf8(block), positions, pa.string())
+        return Parsed(_by_column(pc.utf8_trim_whitespace, table), n_empty + n_more)
+
+    def is_empty_row(self, line: bytes) -> bool:
+        """As dataframes and spreadsheets write a row without values, unlike a blank line."""
+        if self.delimiter == " ":
+            line = line.strip()
+        has_cells = self.delimiter.encode() in line or b'""' in line
+        return has_cells and not line.strip(self._filler) and line.count(b'"') % 2 == 0
+
+    @property
+    def _filler(self) -> bytes:
+        return b' \t\r\n"\x1a' + self.delimiter.encode()
+
+    def _spaced(self, text: bytes) -> bytes:
+        """Aligned columns get one space between their cells."""
+        if self.delimiter != " " or not any(blank in text for blank in (_SPACE, _TAB, _RETURN)):
+            return text
+        out = np.empty(len(text), np.uint8)
+        return out[: _squeeze(np.frombuffer(text, np.uint8), out)].tobytes()
+
+    def _trimmed(self, block: bytes) -> tuple[bytes, int]:
+        """Without the closing lines that hold nothing, and how many of those are empty rows."""
+        filled = len(block.rstrip(self._filler))
+        end = (block.find(b"\n", filled) + 1 or len(block)) if filled else 0
+        if block.count(b'"', end) % 2:  # that mark closes a cell of several lines
+            end = block.find(b"\n", block.index(b'"', end)) + 1 or len(block)
+        return block[:end], sum(map(self.is_empty_row, block[end:].split(b"\n")))
+
+    def _looks_clean(self, block: bytes, positions: Sequence[int]) -> bool:
         # Searching for single bytes is nearly free. A header of words would fail to parse anyway.
         suspects = [mark[:1].encode() for mark in COMMENT_MARKS]
-        if self.header and self.numerals.is_number(self.labels[positions[0]]):
-            suspects.append(self.header)
-        if self.delimiter != " " and not any(each in block for each in suspects):
-            with suppress(pa.ArrowInvalid):
-                table = self._read(block, positions, pa.float64())
-                # A gap may be a blank row, which only the whole line can show.
-                if not any(column.null_count for column in table.columns):
-                    return _matrix(table)
-        block = self._tidied(block)
+        if self.header and not self.numerals.is_word(self.labels[positions[0]]):
+            suspects.append(self._spaced(self.header))
+        return not any(each in block for each in suspects)
+
+    def _tidy_numbers(self, block: bytes, positions: Sequence[int]) -> np.ndarray:
         with suppress(pa.ArrowInvalid):
             return _matrix(self._read(block, positions, pa.float64()))
         try:
-            table = self._read(decoded(block).encode(), positions, pa.string())
-            return _matrix(pa.table(list(map(self._converted, table.columns)), table.column_names))
+            table = self._read(as_utf8(block), positions, pa.string())
+            return _matrix(_by_column(self._converted, table))
         except pa.ArrowInvalid as error:
             raise self._first_mistake(block, positions) or error from None
-
-    def texts(self, positions: Sequence[int], block: bytes) -> list[pa.ChunkedArray]:
-        table = self._read(decoded(self._tidied(block)).encode(), positions, pa.string())
-        return list(map(pc.utf8_trim_whitespace, table.columns))
 
     def _read(self, block: bytes, positions: Sequence[int], kind: pa.DataType) -> pa.Table:
         keys, has_quotes = list(map(str, positions)), b'"' in block
@@ -84,33 +123,28 @@ class Parser:
 
     def _tidied(self, block: bytes) -> bytes:
         """With all lines that are not rows left empty, so that the others keep their numbers."""
-        if self.delimiter == " ":
-            squeezed = np.empty(len(block), np.uint8)
-            block = squeezed[: _squeeze(np.frombuffer(block, np.uint8), squeezed)].tobytes()
-        block = b"\n" + block
-        if self.header and self.header in block:
-            block = re.sub(
-                rb"\n(?:\xef\xbb\xbf)?%b\r?(?=\n)" % re.escape(self.header), b"\n", block
-            )
-        return _SUSPECT_LINE.sub(self._blanked, block)[1:]
+        block, header = b"\n" + block, self.header and self._spaced(self.header)
+        if header and header in block:
+            block = re.sub(rb"\n(?:\xef\xbb\xbf)?%b\r?(?=\n)" % re.escape(header), b"\n", block)
+        return _SUSPECT_LINE.sub(self._tidied_line, block)[1:]
 
-    def _blanked(self, match: re.Match[bytes]) -> bytes:
+    def _tidied_line(self, match: re.Match[bytes]) -> bytes:
+        if self.is_empty_row(match[0]):
+            return b"\n" + self.delimiter.encode().join([b'""'] * len(self.labels))
+        if match[0].strip() == b'"':  # it closes a cell of several lines
+            return match[0]
         line = decoded(match[0]).strip("\r\n")
         cells = cells_of(line.strip("\x1a&"), self.delimiter)
         if line.startswith(FIELDS) and line.split()[2:] != list(self.labels):
-            raise LineError(
-                match.string.count(b"\n", 0, match.start()),
-                "the FIELDS change here. Split the file",
-            )
+            number = match.string.count(b"\n", 0, match.start())
+            raise LineError(number, "the FIELDS change here. Split the file")
         # Where rows begin with a name, that may be one such as #12.
         is_row = len(cells) == len(self.labels) and not self.is_numeric[0] and self._is_row(cells)
-        is_dropped = is_comment(line) and not is_row if any(cells) else True
+        is_dropped = not any(cells) or (is_comment(line) and not is_row)
         return b"\n" if is_dropped else match[0]
 
     def _is_row(self, cells: list[str]) -> bool:
-        numbers = (
-            cell for cell, is_numeric in zip(cells, self.is_numeric, strict=True) if is_numeric
-        )
+        numbers = compress(cells, self.is_numeric)
         return cells[0][1:2].strip() != "" and not any(map(self.numerals.is_word, numbers))
 
     def _converted(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -137,27 +171,26 @@ class Parser:
     def _first_mistake(self, block: bytes, positions: Sequence[int]) -> LineError | None:
         for line, _, cells in split(_lines(block), self.delimiter):
             if cells and len(cells) != len(self.labels):
+                count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
                 return LineError(
                     line,
-                    f"it has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has "
-                    f"{len(self.labels)} columns. Correct or delete the line, or put # before it",
+                    f"it has {count}, but the table has {len(self.labels)} columns. "
+                    "Correct or delete the line, or put # before it",
                 )
-            if len(cells) > 1 and not any(
-                cell in MISSING or is_measurement(cell) for cell in cells
-            ):
+            has_values = any(cell in MISSING or is_measurement(cell) for cell in cells)
+            if len(cells) > 1 and not has_values:
                 remedy = "Correct it or, if the table begins here, use --skip-rows"
                 return LineError(line, f"it holds only words, such as {cells[-1][:60]!r}. {remedy}")
             for position in positions if cells else ():
                 if self.numerals.is_word(cell := cells[position]):
-                    is_misread = re.fullmatch(r"-?[\d.,]+", cell)
-                    return LineError(
-                        line,
-                        f"{cell[:60]!r} in column {self.labels[position]!r} is not a number. "
-                        + f"The decimal mark is taken to be {self.numerals.decimal!r} (--decimal). "
-                        * bool(is_misread)
-                        + "Correct it, or leave the column out with --exclude",
-                    )
+                    return LineError(line, self._not_a_number(cell, position))
         return None
+
+    def _not_a_number(self, cell: str, position: int) -> str:
+        complaint = f"{cell[:60]!r} in column {self.labels[position]!r} is not a number. "
+        if re.fullmatch(r"-?[\d.,]+", cell):
+            complaint += f"The decimal mark is taken to be {self.numerals.decimal!r} (--decimal). "
+        return complaint + "Correct it, or leave the column out with --exclude"
 
 
 def _require_no_summary(block: bytes) -> None:
@@ -172,6 +205,10 @@ def _require_no_summary(block: bytes) -> None:
 
 def _lines(block: bytes) -> list[str]:
     return [line + "\n" for line in decoded(block).split("\n")]
+
+
+def _by_column(function: Callable[[Any], Any], table: pa.Table) -> pa.Table:
+    return pa.Table.from_arrays(list(map(function, table.columns)), table.column_names)
 
 
 def _matrix(table: pa.Table) -> np.ndarray:

@@ -1,33 +1,31 @@
-"""Delimited text. Its first lines settle the layout, and then it is parsed once, into scratch."""
+"""Delimited text. Its first lines settle the layout, and then it is parsed once."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from daskclust.data.checkpoints import remembered
-from daskclust.data.scratch import Scratch
 from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.columns import ROLE_ROWS, numeric_role
+from daskclust.inputs.copies import copy_stream, source_of
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Cells, Column, Table, scratch_source
+from daskclust.inputs.table import Cells, Column, Table, spans_of
 from daskclust.inputs.text.block import find_block
 from daskclust.inputs.text.header import find_header
 from daskclust.inputs.text.numerals import MISSING, Numerals, holds_numbers
-from daskclust.inputs.text.parser import LineError, Parser
+from daskclust.inputs.text.parser import LineError, Parsed, Parser
 from daskclust.inputs.text.simulation import FIELDS, colvar_columns, xvg_columns
 from daskclust.inputs.text.stream import HEAD_BYTES, Opener, TextStream, decoded, open_bytes
 from daskclust.runtime import progress
 from daskclust.runtime.threads import map_in_order
-
-T = TypeVar("T")
 
 FEWEST_HEAD_ROWS, LARGEST_HEAD_BYTES = 30, 32 * HEAD_BYTES
 
@@ -53,26 +51,28 @@ def text_table(opener: Opener, origin: str, reading: Reading) -> Table:
     names: Sequence[str | None] = header.names or (None,) * block.width
     by_column = list(zip(*rows, strict=True))
     columns = list(map(partial(_describe, block.numerals), names, range(block.width), by_column))
-    if re.search(r"(?i)\.xvg(\.\w+)?$", origin) or any(
-        line.startswith("@TYPE") for line in preamble
-    ):
-        is_rising = bool((np.diff(_values(block.numerals, by_column[0])) > 0).all())
+    has_xvg_ending = re.search(r"(?i)\.xvg(\.\w+)?$", origin)
+    if has_xvg_ending or any(line.startswith("@TYPE") for line in preamble):
+        is_rising = all(a < b for a, b in pairwise(_values(block.numerals, by_column[0])))
         columns = xvg_columns(preamble, columns, is_rising and block.width > 1)
     columns = colvar_columns(preamble, block.width, origin) or columns
     names_line = text[header.line.start].strip("\r\n") if header.line else ""
+    # A short line of numbers may also be a row, which must not be dropped where it recurs.
+    is_unmistakable = names_line and (block.width > 2 or re.search(r"[^\W\d]", names_line))
     parser = Parser(
         block.delimiter,
         block.numerals,
-        [column.name or str(position) for position, column in enumerate(columns)],
-        [column.is_numeric for column in columns],
-        names_line.encode()
-        if names_line and (block.width > 2 or re.search(r"[^\W\d]", names_line))
-        else None,
+        labels=[column.name or str(position) for position, column in enumerate(columns)],
+        is_numeric=[column.is_numeric for column in columns],
+        header=names_line.encode() if is_unmistakable else None,
     )
+    notes = [header.note] if header.note else []
+    if not header.line and any(parser.is_empty_row(line.encode()) for line in preamble):
+        notes.append(f"The rows begin at line {header.first_line + 1}, below empty ones.")
     return _Text(
         origin=origin,
         columns=columns,
-        notes=[header.note] * bool(header.note),
+        notes=notes,
         has_records=True,
         stream=stream,
         first_line=header.first_line,
@@ -87,14 +87,29 @@ class _Text(Table):
     parser: Parser
 
     def numbers(self, positions: Sequence[int]) -> Source:
-        blocks = self._parsed(partial(self.parser.numbers, positions))
-        array = remembered("rows", lambda: Scratch(on_disk=True).spool(blocks, len(positions)))
-        return scratch_source(array, self.origin)
+        blocks = self._rows(self.parser.numbers, positions, partial(np.full, fill_value=np.nan))
+        return source_of(copy_stream(blocks, len(positions)), self.origin)
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
-        return self._parsed(partial(self.parser.texts, positions))
+        return (table.columns for table in self._rows(self.parser.texts, positions, _no_texts))
 
-    def _parsed(self, parse: Callable[[bytes], T]) -> Iterator[T]:
+    def _rows(
+        self,
+        parse: Callable[[Sequence[int], bytes], Parsed],
+        positions: Sequence[int],
+        gaps: Callable[[tuple[int, int]], Any],
+    ) -> Iterator[Any]:
+        """Empty rows keep their place, so that labels line up. Those at the end are no rows."""
+        n_waiting = 0
+        for rows, n_empty_below in self._parsed(partial(parse, positions)):
+            if len(rows):
+                for start, stop in spans_of(n_waiting, len(positions)):
+                    yield gaps((stop - start, len(positions)))
+                yield rows
+                n_waiting = 0
+            n_waiting += n_empty_below
+
+    def _parsed(self, parse: Callable[[bytes], Parsed]) -> Iterator[Parsed]:
         done = 0
         try:
             for result in map_in_order(parse, self.stream.blocks(self.first_line)):
@@ -103,13 +118,17 @@ class _Text(Table):
                 progress.report()
         except LineError as error:
             # Lines are counted only now, because that takes a good share of the parsing time.
-            before = sum(
-                each.count(b"\n") for each in islice(self.stream.blocks(self.first_line), done)
-            )
+            parsed = islice(self.stream.blocks(self.first_line), done)
+            before = sum(block.count(b"\n") for block in parsed)
             line, complaint = error.args
             raise InputError(
                 f"{self.origin}, line {self.first_line + before + line + 1}: {complaint}."
             ) from None
+
+
+def _no_texts(shape: tuple[int, int]) -> pa.Table:
+    n_rows, width = shape
+    return pa.Table.from_arrays([pa.repeat("", n_rows)] * width, list(map(str, range(width))))
 
 
 def _head(stream: TextStream, skipped: int) -> list[str]:
@@ -117,10 +136,8 @@ def _head(stream: TextStream, skipped: int) -> list[str]:
     with closing(stream.blocks(skipped, HEAD_BYTES)) as blocks:
         for block in blocks:
             head += block
-            if (
-                len(head) > LARGEST_HEAD_BYTES
-                or len(re.findall(rb"\n[^#@\r\n]", head)) > FEWEST_HEAD_ROWS
-            ):
+            n_rows = len(re.findall(rb"\n[^#@\r\n]", head))
+            if n_rows > FEWEST_HEAD_ROWS or len(head) > LARGEST_HEAD_BYTES:
                 break
     if b"\0" in head:
         raise InputError(
@@ -134,14 +151,10 @@ def _head(stream: TextStream, skipped: int) -> list[str]:
 def _describe(numerals: Numerals, name: str | None, position: int, cells: Sequence[str]) -> Column:
     if holds_numbers(cells, numerals):
         return Column(name, numeric_role(name, position, _values(numerals, cells)))
-    return (
-        Column(name, "empty")
-        if MISSING.issuperset(cells)
-        else Column(name, "text", is_numeric=False)
-    )
+    if MISSING.issuperset(cells):
+        return Column(name, "empty")
+    return Column(name, "text", is_numeric=False)
 
 
-def _values(numerals: Numerals, cells: Sequence[str]) -> np.ndarray:
-    return np.array(
-        [numerals.value(cell) for cell in cells[:ROLE_ROWS] if numerals.is_number(cell)]
-    )
+def _values(numerals: Numerals, cells: Sequence[str]) -> Iterator[float]:
+    return map(numerals.value, filter(numerals.is_number, cells[:ROLE_ROWS]))
