@@ -1,10 +1,11 @@
 """Local paths and fsspec URLs, which the rest of the package treats alike."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import cast
 
-from daskclust.errors import InputError, did_you_mean
+from daskclust.errors import InputError, did_you_mean, shown
 
 WINE_EXAMPLE = "example:wine"
 
@@ -37,6 +38,11 @@ def absolute(path: Path) -> Path:
 def real(path: Path) -> Path:
     """The same for all names of one file."""
     return path if is_remote(path) else path.resolve()
+
+
+def short_name(path: Path) -> str:
+    """By which a later run finds what an earlier one has left for this path."""
+    return hashlib.sha256(shown(real(path)).encode()).hexdigest()[:12]
 
 
 def zarr_store(path: Path) -> str | Path:

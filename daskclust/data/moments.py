@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.rows import Rows
+from daskclust.data.rows import NO_WEIGHTS, Rows
 from daskclust.runtime.budget import current_budget
+from daskclust.runtime.jit import frozen, kernel
 
 WIDEST_EXACT = 2048
 SPARE_AXES, POWER_PASSES = 20, 7
 
 
 class ColumnMoments(NamedTuple):
-    """Of the values that are present, whatever their rows weigh."""
+    """Of the values that are present."""
 
     counts: np.ndarray
     mean: np.ndarray
@@ -21,6 +22,7 @@ class ColumnMoments(NamedTuple):
 
 
 def column_moments(rows: Rows) -> ColumnMoments:
+    """Whatever the rows weigh."""
     counts, mean, variance = rows.reduce_weighted(_block_moments, merge_moments)
     variance = _settled(variance, variance * 2.0**-32)
     spacing = np.maximum(np.sqrt(variance) * 2.0**-32, np.abs(mean) * 2.0**-40)
@@ -34,18 +36,46 @@ def _settled(values: np.ndarray, spacing: np.ndarray | float) -> np.ndarray:
 
 
 def _block_moments(block: np.ndarray, _: np.ndarray) -> ColumnMoments:
-    missing = np.isnan(block)
-    has_gaps = missing.any()
-    counts = np.full(block.shape[1], len(block)) - (missing.sum(axis=0) if has_gaps else 0)
-    # Measured from one of its values, a constant column has a variance of exactly zero.
-    origin = np.nan_to_num(np.fmin.reduce(block if has_gaps else block[:1], initial=np.nan))
-    centered = block - origin
-    np.copyto(centered, 0, where=missing)
-    shift = np.einsum("ij->j", centered) / np.maximum(counts, 1)
-    centered -= shift
-    np.copyto(centered, 0, where=missing)
-    variance = np.einsum("ij,ij->j", centered, centered) / np.maximum(counts, 1)
-    return ColumnMoments(counts, origin + shift, variance)
+    found = moments_by_label(block, frozen(np.zeros(len(block), np.int32)), NO_WEIGHTS, 1)
+    return ColumnMoments(*(each[0] for each in found))
+
+
+def moments_by_label(
+    block: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_lines: int
+) -> ColumnMoments:
+    """With a line for each label. Empty `weights` are all 1."""
+    origins = np.full((n_lines, block.shape[1]), np.nan)
+    totals, sums, squares = np.zeros((3, *origins.shape))
+    _accumulate(block, labels, weights, origins, totals, sums, squares)
+    shifts, seconds = np.array([sums, squares]) / np.where(totals, totals, 1)
+    return ColumnMoments(
+        totals, np.nan_to_num(origins) + shifts, np.maximum(seconds - shifts**2, 0)
+    )
+
+
+@kernel
+def _accumulate(
+    block: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    origins: np.ndarray,
+    totals: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Sums are taken about each label's first value, so that they do not cancel."""
+    for row in range(len(block)):
+        label, weight = labels[row], weights[row] if len(weights) else 1.0
+        origin, total, first, second = origins[label], totals[label], sums[label], squares[label]
+        for column in range(block.shape[1]):
+            value = block[row, column]
+            if value == value:
+                if origin[column] != origin[column]:
+                    origin[column] = value
+                offset = value - origin[column]
+                total[column] += weight
+                first[column] += weight * offset
+                second[column] += weight * offset * offset
 
 
 def merge_moments(a: ColumnMoments, b: ColumnMoments) -> ColumnMoments:

@@ -1,7 +1,7 @@
 """What the clusters are like, from one pass: their moments, their files, and a sample of each."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
-from daskclust.data.moments import ColumnMoments, merge_moments
+from daskclust.data.moments import ColumnMoments, merge_moments, moments_by_label
 from daskclust.data.preprocessing import Preprocessing
-from daskclust.data.rows import NO_WEIGHTS, Rows
+from daskclust.data.rows import NO_WEIGHTS, Blocks, Rows
 from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.inputs.files import explained
@@ -75,62 +75,41 @@ def measure_profile(
     shares = (np.divide(sizes, sum(sizes)) + 1 / len(sizes)) / 2
     quotas = np.maximum(wanted * shares, FEWEST_PER_CLUSTER)
     chances = np.ones(len(sizes)) if sum(sizes) <= wanted else quotas / np.maximum(sizes, 1)
-    starts, spans = np.array([0, *accumulate(file_sizes)]), rows.spans(2)
-    each = partial(_block_profile, open_array(labels), rows.weights, frozen(chances), starts)
-    return rows.blocks(spans).map(each, spans).reduce(_merge)
+    starts, (stretches, spans) = np.array([0, *accumulate(file_sizes)]), rows.stretches()
+    each = partial(_block_profile, rows.weights, frozen(chances), starts)
+    return stretches.map(partial(_stretch_profile, open_array(labels), each), spans).reduce(_merge)
+
+
+def _stretch_profile(
+    stored: zarr.Array, measure: Callable[..., Profile], blocks: Blocks, stretch: Span
+) -> Profile:
+    labels, top = frozen(stored[slice(*stretch)]), stretch[0]
+    return reduce(
+        _merge, (measure(block, labels[a - top : b - top], a) for block, (a, b) in blocks)
+    )
 
 
 def _block_profile(
-    stored: zarr.Array,
     weights: ScratchArray | None,
     chances: np.ndarray,
     file_starts: np.ndarray,
     block: np.ndarray,
-    span: Span,
+    labels: np.ndarray,
+    first_row: int,
 ) -> Profile:
-    labels, n_lines = frozen(stored[slice(*span)]), len(chances)
-    origins = np.full((n_lines, block.shape[1]), np.nan)
-    totals, sums, squares = np.zeros((3, *origins.shape))
+    row_weights = weights.rows(first_row, first_row + len(block)) if weights else NO_WEIGHTS
+    moments = moments_by_label(block, labels, row_weights, len(chances))
+    counts = np.zeros((len(file_starts) - 1, len(chances)), np.int64)
     is_drawn = np.empty(len(block), bool)
-    row_weights = weights.rows(*span) if weights else NO_WEIGHTS
-    _accumulate(block, labels, row_weights, origins, totals, sums, squares)
-    counts = np.zeros((len(file_starts) - 1, n_lines), np.int64)
-    _count_and_draw(labels, span[0], file_starts, chances, counts, is_drawn)
-    shifts, seconds = np.array([sums, squares]) / np.where(totals, totals, 1)
-    means, drawn = np.nan_to_num(origins) + shifts, np.flatnonzero(is_drawn)
-    variances = np.maximum(seconds - shifts**2, 0)
-    return Profile(totals, means, variances, counts, span[0] + drawn, labels[drawn], block[drawn])
+    _count_and_draw(labels, first_row, file_starts, chances, counts, is_drawn)
+    drawn = np.flatnonzero(is_drawn)
+    return Profile(*moments, counts, first_row + drawn, labels[drawn], block[drawn])
 
 
 def _merge(a: Profile, b: Profile) -> Profile:
     moments = merge_moments(ColumnMoments(*a[:3]), ColumnMoments(*b[:3]))
     samples = map(np.concatenate, zip(a[4:], b[4:], strict=True))
     return Profile(*moments, a.counts + b.counts, *samples)
-
-
-@kernel
-def _accumulate(
-    block: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    origins: np.ndarray,
-    totals: np.ndarray,
-    sums: np.ndarray,
-    squares: np.ndarray,
-) -> None:
-    """Sums are taken about each cluster's first value, so that they do not cancel."""
-    for row in range(len(block)):
-        label, weight = labels[row], weights[row] if len(weights) else 1.0
-        origin, total, first, second = origins[label], totals[label], sums[label], squares[label]
-        for column in range(block.shape[1]):
-            value = block[row, column]
-            if value == value:
-                if origin[column] != origin[column]:
-                    origin[column] = value
-                offset = value - origin[column]
-                total[column] += weight
-                first[column] += weight * offset
-                second[column] += weight * offset * offset
 
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)

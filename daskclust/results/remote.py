@@ -1,6 +1,5 @@
 """A result folder behind a URL. It is written on a local disk, and sent when it is whole."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from daskclust.data.scratch import scratch_parent
 from daskclust.errors import shown
-from daskclust.locations import is_remote
+from daskclust.locations import is_remote, short_name
 from daskclust.results.folder import FORMAT_VERSION, SUMMARY, ResultFolder, read_contents
 
 _CLAIM = ".daskclust-claim.json"
@@ -26,8 +25,7 @@ class _RemoteFolder(ResultFolder):
 
     @cached_property
     def local(self) -> Path:
-        name = hashlib.sha256(shown(self.path).encode()).hexdigest()[:12]
-        return scratch_parent() / f".daskclust-upload-{name}"
+        return scratch_parent() / f".daskclust-upload-{short_name(self.path)}"
 
     @contextmanager
     def writing(self, overwrite: bool) -> Iterator[Path]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
-from daskclust.data.rows import Layout, Rows
+from daskclust.data.rows import Rows
 from daskclust.inputs.dataset import Dataset
 from daskclust.results.profile import Profile
 from daskclust.results.spreadsheets import write_csv

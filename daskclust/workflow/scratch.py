@@ -1,7 +1,5 @@
 """A run's scratch folder. It outlives a run that is cut off, for the sake of its checkpoints."""
 
-import hashlib
-import os
 import shutil
 import socket
 from collections.abc import Iterator
@@ -14,8 +12,8 @@ from daskclust import __version__
 from daskclust.cluster.config import Config
 from daskclust.data import checkpoints
 from daskclust.data.scratch import remove_unpinned
-from daskclust.errors import ChangedInputError, InputError, shown
-from daskclust.locations import is_remote, real
+from daskclust.errors import ChangedInputError, InputError
+from daskclust.locations import is_remote, short_name
 
 _OWNER, _CHECKPOINTS = "owner", "checkpoints"
 
@@ -28,9 +26,7 @@ def scratch_parent(output: Path, config: Config) -> Path:
 
 
 def scratch_folder(output: Path, config: Config) -> Path:
-    """It is named after the output, so that the next run finds it."""
-    name = hashlib.sha256(os.fsencode(shown(real(output)))).hexdigest()[:12]
-    return scratch_parent(output, config) / f".daskclust-scratch-{name}"
+    return scratch_parent(output, config) / f".daskclust-scratch-{short_name(output)}"
 
 
 @contextmanager

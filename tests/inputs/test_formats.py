@@ -253,3 +253,14 @@ def test_a_workbook_with_a_far_cell_is_refused_before_it_is_read(tmp_path):
     book.save(tmp_path / "x.xlsx")
     with pytest.raises(InputError, match="save it as CSV"):
         read(tmp_path / "x.xlsx")
+
+
+def test_wide_parquet_is_read_a_few_columns_at_a_time(tmp_path):
+    X = np.random.default_rng(0).normal(size=(3000, 300))
+    pd.DataFrame(X).rename(columns=str).assign(cell_id=range(len(X))).to_parquet(
+        tmp_path / "x.parquet"
+    )
+    with configure(memory="320MiB", workers=1):
+        data = open_data(tmp_path / "x.parquet")
+        assert data.tables[0].at_once < 100
+        np.testing.assert_array_equal(data.rows("error").take(np.arange(len(X))), X)

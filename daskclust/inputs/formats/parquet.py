@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from daskclust.data.source import Source
+from daskclust.data import checkpoints
+from daskclust.data.scratch import ScratchArray
+from daskclust.data.source import Source, StoredSource
 from daskclust.inputs.columns import ROLE_ROWS, numeric_role
 from daskclust.inputs.copies import copy_pieces, source_of
 from daskclust.inputs.options import Reading
@@ -24,21 +26,34 @@ VALUES_PER_TASK = 2**24
 # Each column of a batch has a cost of its own, which few rows would not repay.
 FEWEST_BATCH_ROWS, AMPLE_BATCH_ROWS = 256, 4096
 BATCH_COPIES = 4
+# A column that is being read holds a buffer, its dictionary, and a page as stored and as decoded.
+BUFFER_BYTES, PAGE_BYTES, PAGE_COPIES = 2**16, 2**20, 6
 
 
 def open_parquet(path: Path, origin: str, _: Reading) -> Table:
     file = _open(path)
     schema, metadata = file.schema_arrow, file.metadata
     require_width(len(schema), origin)
-    first = next(file.iter_batches(ROLE_ROWS, use_threads=False), None)
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    largest = max((group.total_byte_size for group in groups), default=0) // max(len(schema), 1)
+    at_once = max(
+        current_budget().task // (PAGE_COPIES * min(largest, PAGE_BYTES) + BUFFER_BYTES), 1
+    )
+    heads = _first_values(file, [field.name for field in schema if _is_numeric(field)], at_once)
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     columns = [
-        _describe(field, position, first[position] if first else (), field.name in index)
+        _describe(field, position, heads.get(field.name, ()), field.name in index)
         for position, field in enumerate(schema)
     ]
-    sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+    sizes = [group.num_rows for group in groups]
     return _Parquet(
-        origin=origin, columns=columns, has_records=True, path=path, sizes=sizes, schema=schema
+        origin=origin,
+        columns=columns,
+        has_records=True,
+        path=path,
+        sizes=sizes,
+        schema=schema,
+        at_once=at_once,
     )
 
 
@@ -47,8 +62,21 @@ class _Parquet(Table):
     path: Path
     sizes: list[int]
     schema: pa.Schema
+    at_once: int  # the columns whose pages fit in a task
 
     def numbers(self, positions: Sequence[int]) -> Source:
+        copies = []
+        for first in range(0, len(positions), self.at_once):
+            with checkpoints.within(f"columns-{first}-{self.at_once}"):
+                copies.append(self._copy(positions[first : first + self.at_once]))
+        if len(copies) == 1:
+            return source_of(copies[0], self.origin)
+        shape = (sum(self.sizes), len(positions))
+        return StoredSource(
+            shape=shape, origin=self.origin, read_rows=partial(_side_by_side, copies)
+        )
+
+    def _copy(self, positions: Sequence[int]) -> ScratchArray:
         fields, budget = [self.schema.field(position) for position in positions], current_budget()
         starts = list(accumulate(self.sizes, initial=0))
         shape = (starts[-1], len(fields))
@@ -58,7 +86,7 @@ class _Parquet(Table):
         read = partial(_read_groups, self.path, [field.name for field in fields], height)
         pieces = {starts[each[0]]: partial(read, each.tolist()) for each in shares if len(each)}
         dtype = np.float32 if all(field.type == pa.float32() for field in fields) else np.float64
-        return source_of(copy_pieces(self.origin, shape, pieces, dtype), self.origin)
+        return copy_pieces(self.origin, shape, pieces, dtype)
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         names = [self.schema.names[position] for position in positions]
@@ -70,13 +98,28 @@ def _open(path: Path) -> pq.ParquetFile:
     # With a buffer, a row group of any size is read a page at a time.
     source = path.open("rb") if is_remote(path) else path
     return pq.ParquetFile(
-        source, pre_buffer=False, buffer_size=2**16, page_checksum_verification=True
+        source, pre_buffer=False, buffer_size=BUFFER_BYTES, page_checksum_verification=True
     )
 
 
-def _describe(field: pa.Field, position: int, first: Iterable[pa.Scalar], is_index: bool) -> Column:
+def _first_values(file: pq.ParquetFile, names: list[str], at_once: int) -> dict[str, pa.Array]:
+    heads: dict[str, pa.Array] = {}
+    for first in range(0, len(names), at_once):
+        batches = file.iter_batches(
+            ROLE_ROWS, columns=names[first : first + at_once], use_threads=False
+        )
+        for batch in islice(batches, 1):
+            heads.update(zip(batch.schema.names, batch.columns, strict=True))
+    return heads
+
+
+def _is_numeric(field: pa.Field) -> bool:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    if not any(is_kind(field.type) for is_kind in kinds):
+    return any(is_kind(field.type) for is_kind in kinds)
+
+
+def _describe(field: pa.Field, position: int, first: Iterable[pa.Scalar], is_index: bool) -> Column:
+    if not _is_numeric(field):
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         is_text = pa.types.is_temporal(kind) or kind in (pa.string(), pa.large_string())
         return Column(field.name, "text" if is_text else "annotation", is_numeric=False)
@@ -96,6 +139,10 @@ def _read_groups(
     for batch in _open(path).iter_batches(height, groups, names, use_threads=False):
         arrays = list(map(_for_tensor, batch.select(names).columns))
         yield pa.RecordBatch.from_arrays(arrays, names).to_tensor(null_to_nan=True).to_numpy()
+
+
+def _side_by_side(copies: list[ScratchArray], start: int, stop: int) -> np.ndarray:
+    return np.hstack([copy.rows(start, stop) for copy in copies])
 
 
 def _for_tensor(column: pa.Array) -> pa.Array:
