@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 
@@ -22,6 +23,14 @@ class Targets:
 
     def at_most(self, name, value, target):
         self._report(name, value, f"<= {target:g}", value <= target)
+
+    def beside(self, name, ours, theirs, target=None, peer="scikit-learn"):
+        """Two times in seconds, and how many times as fast we are."""
+        label = f"{name}: {1e3 * ours:,.1f} ms, {peer} {1e3 * theirs:,.1f} ms"
+        if target:
+            self.at_least(label, theirs / ours, target)
+        else:
+            print(f"{label:72} {theirs / ours:9.3f}", flush=True)
 
     def finish(self):
         sys.exit(int(self.missed > 0))
@@ -48,6 +57,28 @@ def best_time(function, repeats=3):
     return min(times)
 
 
+def side_by_side(*functions):
+    """The best time of each. They take turns, because the machine's speed drifts.
+
+    A turn is long enough for the other's idle threads to stop spinning.
+    """
+
+    def turn(function):
+        times = [best_time(function, 1)]
+        while sum(times) < 0.2:
+            times.append(best_time(function, 1))
+        return min(times)
+
+    first = list(map(turn, functions))
+    return np.minimum(
+        first, [turn(f) if t < 5 else t for f, t in zip(functions, first, strict=True)]
+    )
+
+
+def large_folder():
+    return tempfile.TemporaryDirectory(dir=sys.argv[1])
+
+
 def run_command(*arguments):
     """Run daskclust. Returns its seconds, and its process tree's peak anonymous memory in MiB."""
     started, peak = time.perf_counter(), 0
@@ -58,7 +89,7 @@ def run_command(*arguments):
         with suppress(psutil.NoSuchProcess):
             usage = [each.memory_info() for each in (process, *process.children(recursive=True))]
             peak = max(peak, sum(each.rss - each.shared for each in usage))
-        time.sleep(0.05)
+        time.sleep(0.02)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return time.perf_counter() - started, peak / 2**20

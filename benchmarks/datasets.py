@@ -71,3 +71,10 @@ def unequal_blobs(rng, size):
     centers = 5 * np.array([[0, 0], [1, 0], [0.5, 0.866], [2, 0], [0.5, -0.866]])
     truth = rng.choice(5, size, p=[0.45, 0.25, 0.15, 0.1, 0.05])
     return centers[truth] + rng.normal(size=(size, 2)), truth
+
+
+def blobs(n_rows, n_columns, k, spread=2.0):
+    """`spread` is about half the distance between two centres."""
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=(k, n_columns)) * spread * np.sqrt(2 / n_columns)
+    return means[rng.integers(k, size=n_rows)] + rng.normal(size=(n_rows, n_columns))
