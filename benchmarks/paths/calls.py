@@ -51,7 +51,7 @@ def chunks(targets):
 
 
 def processes(targets):
-    """The workers read a Zarr array, while the peers have the rows in memory."""
+    """Our workers and the peers read the same Zarr array."""
     X = blobs(300_000, 7, 5, spread=4)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
@@ -89,7 +89,7 @@ def _compare(targets, case, data, X, k, target=1):
 
 
 def _calls(data, X, k):
-    """We are given `data`, and the peers the same rows as `X`."""
+    """Both sides are timed on `data`. `X` holds the same rows in memory."""
 
     def pair(ours, theirs, method, **options):
         def our_call():
@@ -97,7 +97,7 @@ def _calls(data, X, k):
             return result if result is ours else np.asarray(result)
 
         name = f"{ours.method} {'weighted' if options else method}"
-        return name, our_call, partial(getattr(theirs, method), X, **options), "scikit-learn"
+        return name, our_call, partial(getattr(theirs, method), data, **options), "scikit-learn"
 
     shape = {"covariance_type": "full" if 10 * k * X.shape[1] <= len(X) else "diag"}
     ours = GaussianMixture(k, random_state=0, **shape).fit(X)

@@ -48,20 +48,25 @@ def rows_that_count(
     left_out = np.flatnonzero(weights == 0)
     if missing != "error":
         incomplete = incomplete_rows(block)
-        is_useless = missing == "drop" or np.isnan(block[incomplete]).all(axis=1)
-        left_out = np.r_[
-            left_out, np.extract(np.broadcast_to(is_useless, incomplete.shape), incomplete)
-        ]
+        if missing == "marginalize":
+            incomplete = incomplete[np.isnan(block.take(incomplete, axis=0)).all(axis=1)]
+        left_out = np.concatenate([left_out, incomplete])
     if len(left_out) == 0:
         return block, weights
-    kept_weights = np.delete(weights, left_out) if len(weights) else weights
-    return frozen(np.delete(block, left_out, axis=0)), frozen(kept_weights)
+    return without_rows(block, left_out), without_rows(weights, left_out) if len(
+        weights
+    ) else weights
+
+
+def without_rows(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`np.delete` takes several times as long on short rows."""
+    return frozen(block.take(np.delete(np.arange(len(block)), rows), axis=0))
 
 
 def around_gaps(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> np.ndarray:
     """Apply `function` to the complete rows. The others get -1, or NaN among floats."""
     incomplete = incomplete_rows(block)
-    results = function(frozen(np.delete(block, incomplete, axis=0)) if len(incomplete) else block)
+    results = function(without_rows(block, incomplete) if len(incomplete) else block)
     blank = np.nan if results.dtype.kind == "f" else -1
     return np.insert(results, incomplete - np.arange(len(incomplete)), blank, axis=0)
 

@@ -18,6 +18,7 @@ class Assignment(NamedTuple):
 
 class Settled(NamedTuple):
     centers: np.ndarray
+    counts: np.ndarray
     inertia: float
 
 
@@ -50,7 +51,7 @@ def settle(
 ) -> Settled:
     """Lloyd's iteration on this block alone. A centre without rows stays where it is."""
     moved, found = _iterate(block, weights, centers, max_iter, tol)
-    return Settled(moved, found.inertia)
+    return Settled(moved, found.counts, found.inertia)
 
 
 def _iterate(

@@ -35,9 +35,9 @@ class Sample(NamedTuple):
     def effective_size(self) -> float:
         return float(1 / (self.weights @ self.weights))
 
-    def subset(self, chosen: np.ndarray) -> "Sample":
-        """The rows of these numbers."""
-        return _normalized(self.values.take(chosen, axis=0), self.weights.take(chosen))
+    def subset(self, chosen: np.ndarray, shares: np.ndarray | float = 1.0) -> "Sample":
+        """The rows of these numbers, with these shares of their weights."""
+        return _normalized(self.values.take(chosen, axis=0), self.weights.take(chosen) * shares)
 
     def filled(self) -> "Sample":
         """With each missing value replaced by its column's mean."""

@@ -1,59 +1,81 @@
-"""Leaves a local optimum of k-means by moving the least useful centre into the worst cluster.
+"""Leaves a local optimum of k-means by splitting the worst clusters and merging the closest.
 
-After Fritzke's breathing k-means (2020): add a centre, settle, take one away, and settle again.
+After Fritzke's breathing k-means (2020): add centres, settle, take as many away, and settle again.
 """
+
+from functools import partial
 
 import numpy as np
 
 from daskclust.kmeans.blocks import Settled, misfits, settle, squared_distances
 from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.seeding import draw
+from daskclust.runtime.jit import frozen
 
 # Optima that differ enough to matter can be told apart on this many rows, at this tolerance.
 SEARCHED_ROWS, SEARCH_TOL = 1024, 1e-4
-PATIENCE, NEGLIGIBLE, SETTLING = 3, 1e-4, 4
-VALUES_AT_A_TIME = 2**17
+PATIENCE, MOST_PATIENCE, NEGLIGIBLE = 3, 8, 1e-4
+CENTERS_PER_SWAP = 16
+CENTERS_AT_A_TIME = 256
 
 
 def improve_by_swaps(
     sample: Sample, best: Settled, rng: np.random.Generator, max_iter: int, tol: float
 ) -> Settled:
-    patience = PATIENCE
-    while better := _swap(sample, best, patience, rng, max_iter, tol):
-        best, patience = better, patience + 1  # where one swap has paid, more are likely to
+    k, settled = len(best.centers), partial(settle, *sample, max_iter=max_iter, tol=tol)
+    at_once, failures, patience = k // CENTERS_PER_SWAP + 1, 0, PATIENCE
+    while failures < patience and 1 < k < len(sample.values):
+        if not len(added := _added_centers(sample, best, slice(failures, failures + at_once), rng)):
+            break
+        trial = settled(_merged(settled(np.concatenate([best.centers, added])), k))
+        if trial.inertia < (1 - NEGLIGIBLE) * best.inertia:
+            # Where one swap has paid, more are likely to.
+            best, failures, patience = trial, 0, min(patience + 1, MOST_PATIENCE)
+        elif at_once > 1:
+            at_once //= 2
+        else:
+            failures += 1
     return best
 
 
-def _swap(
-    sample: Sample, best: Settled, tries: int, rng: np.random.Generator, max_iter: int, tol: float
-) -> Settled | None:
-    """The first that lowers the inertia."""
-    if not 1 < (k := len(best.centers)) < len(sample.values):
-        return None
+def _added_centers(
+    sample: Sample, best: Settled, ranks: slice, rng: np.random.Generator
+) -> np.ndarray:
+    """One in each of these clusters, counted from the worst, unless it could not pay."""
     labels, squares = misfits(sample.values, best.centers)
     errors = sample.weights * squares
-    by_cluster = np.bincount(labels, errors, k)
-    # A new centre saves at most a cluster's error, and settling wins back only part of a loss.
-    promising = np.count_nonzero(by_cluster > _usefulness(sample, best.centers).min() / SETTLING)
-    for worst in np.argsort(-by_cluster, kind="stable")[: min(tries, promising)]:
-        toward = sample.values[draw(errors * (labels == worst), 1, rng)]
-        # Near the old centre, so that the two share the cluster instead of one taking an outlier.
-        added = 0.99 * best.centers[worst] + 0.01 * toward
-        more = settle(*sample, np.concatenate([best.centers, added]), max_iter, tol).centers
-        is_kept = np.arange(k + 1) != _usefulness(sample, more).argmin()
-        trial = settle(*sample, more[is_kept], max_iter, tol)
-        if trial.inertia < (1 - NEGLIGIBLE) * best.inertia:
-            return trial
-    return None
+    by_cluster = np.bincount(labels, errors, len(best.centers))
+    worst = np.argsort(-by_cluster, kind="stable")[ranks]
+    # A new centre saves at most its cluster's error. Settling may win back half of a merge's cost.
+    worst = worst[by_cluster[worst] > _cheapest_merges(best)[1].min() / 2]
+    toward = [draw(errors * (labels == each), 1, rng)[0] for each in worst]
+    # Near the old centre, so that the two share the cluster instead of one taking an outlier.
+    return 0.99 * best.centers[worst] + 0.01 * sample.values[toward]
 
 
-def _usefulness(sample: Sample, centers: np.ndarray) -> np.ndarray:
-    """By how much the inertia would grow without each centre."""
-    losses, step = np.zeros(len(centers)), VALUES_AT_A_TIME // len(centers) + 1
-    for start in range(0, len(sample.values), step):
-        values, weights = (each[start : start + step] for each in sample)
-        labels, nearest = misfits(values, centers)
-        squares = squared_distances(values, centers)
-        squares[labels, np.arange(len(labels))] = np.inf
-        losses += np.bincount(labels, weights * (squares.min(axis=0) - nearest), len(centers))
-    return losses
+def _merged(found: Settled, k: int) -> np.ndarray:
+    """Down to `k` centres. None takes part in two merges."""
+    (partners, costs), centers, sizes = _cheapest_merges(found), found.centers.copy(), found.counts
+    is_kept, is_free = np.ones((2, len(centers)), bool)
+    for gone in costs.argsort(kind="stable"):
+        if is_free[pair := [gone, partners[gone]]].all():
+            centers[pair[1]] = np.average(centers[pair], axis=0, weights=sizes[pair] + 1e-300)
+            is_kept[gone], is_free[pair] = False, False
+            if is_kept.sum() == k:
+                break
+    return centers[is_kept][:k]
+
+
+def _cheapest_merges(found: Settled) -> tuple[np.ndarray, np.ndarray]:
+    """For each cluster a partner, and what joining it would add to the inertia (Ward, 1963)."""
+    centers, inverse_sizes = frozen(found.centers), 1 / (found.counts + 1e-300)
+    partners, costs = [], []
+    for start in range(0, len(centers), CENTERS_AT_A_TIME):
+        some = np.s_[start : start + CENTERS_AT_A_TIME]
+        each = squared_distances(centers, centers[some]) / (
+            inverse_sizes[some, None] + inverse_sizes
+        )
+        np.fill_diagonal(each[:, some], np.inf)
+        partners.append(each.argmin(axis=1))
+        costs.append(each.min(axis=1))
+    return np.concatenate(partners), np.concatenate(costs)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
 
 from daskclust.mixture.kernels import Components
 
@@ -49,20 +48,22 @@ def batch_moments(batch: Batch, weights: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _condition(components: Components, block: np.ndarray, rows: np.ndarray) -> Batch:
     d, means, factors, offsets = components
-    gaps = np.nonzero(np.isnan(block[rows]))[1].reshape(len(rows), -1)
-    differences = np.nan_to_num(block[rows] - means[:, None, :d], copy=False)
+    values = block.take(rows, axis=0)
+    gaps = (np.flatnonzero(np.isnan(values)) % d).reshape(len(rows), -1)
+    in_gaps = np.s_[:, np.arange(len(rows))[:, None], gaps]
+    differences = values - means[:, None, :d]
+    differences[in_gaps] = 0
     if factors.ndim == 3:
-        whitening = factors[:, :d, :d].transpose(0, 2, 1)
+        whitening = np.ascontiguousarray(factors[:, :d, :d].mT)
         precisions = whitening @ factors[:, :d, :d]
-        patterns, of_row = np.unique(gaps, axis=0, return_inverse=True)
+        patterns, of_row = _patterns(gaps, d)
         within_gaps = precisions[:, patterns[:, :, None], patterns[:, None, :]]
         doubts = np.linalg.inv(within_gaps)[:, of_row]
         log_determinants = np.linalg.slogdet(within_gaps)[1][:, of_row]
-        pulls = np.take_along_axis(differences @ precisions, gaps[None], axis=2)
-        np.put_along_axis(
-            differences, gaps[None], -np.einsum("krab,krb->kra", doubts, pulls), axis=2
-        )
-        distances = ((differences @ whitening) ** 2).sum(axis=2)
+        pulls = (differences @ precisions)[in_gaps]
+        differences[in_gaps] = -np.einsum("krab,krb->kra", doubts, pulls)
+        white = differences @ whitening
+        distances = np.einsum("krd,krd->kr", white, white)
     else:
         precisions = factors[:, :d] if factors.ndim == 2 else np.outer(factors, np.ones(d))
         doubts, log_determinants = 1 / precisions[:, gaps], np.log(precisions)[:, gaps].sum(axis=2)
@@ -71,6 +72,17 @@ def _condition(components: Components, block: np.ndarray, rows: np.ndarray) -> B
         offsets[:, None]
         + (gaps.shape[1] * math.log(2 * math.pi) - log_determinants - distances) / 2
     )
-    return Batch(
-        rows, gaps, logsumexp(log_joints, axis=0), softmax(log_joints, axis=0), differences, doubts
-    )
+    peaks = log_joints.max(axis=0)
+    shares = np.exp(log_joints - peaks)
+    totals = shares.sum(axis=0)
+    return Batch(rows, gaps, peaks + np.log(totals), shares / totals, differences, doubts)
+
+
+def _patterns(gaps: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct lines, and which each line is. `np.unique` is slow along an axis."""
+    of_row = np.zeros(len(gaps), np.intp)
+    for columns in gaps.T:
+        _, first_rows, of_row = np.unique(
+            of_row * n_columns + columns, return_index=True, return_inverse=True
+        )
+    return gaps[first_rows], of_row

@@ -5,23 +5,26 @@ nothing to merge, so this also restarts it.
 """
 
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from daskclust.kmeans.sample import Sample
 from daskclust.mixture import model
 from daskclust.mixture.model import Mixture
-from daskclust.mixture.normality import looks_gaussian
+from daskclust.mixture.normality import misfit
 from daskclust.mixture.start import start_from_labels, whitened
 from daskclust.mixture.trials import Bench
 from daskclust.runtime.jit import frozen
 
-MERGES_TRIED, MOVES_TRIED = 3, 4
+MERGES_TRIED, SPLITS_TRIED, MOVES_TRIED = 3, 16, 4
+COMPONENTS_PER_TRY = 10  # a large mixture gets more merges and splits
 SPLIT_STEPS = 8
-LEAST_SHARE, LEAST_TESTED_SHARE = 0.02, 1e-4
+LEAST_SHARE, NEGLIGIBLE_SHARE = 0.02, 1e-4
+SHARES_AT_A_TIME = 2**19
 OUTLYING_ROWS = 64
 TELLING_ROWS = 500
 HOPELESS = -0.1  # a gain in the score per row that EM steps will not make up for
@@ -37,41 +40,64 @@ class Landscape:
     """How a mixture explains the sample, from which the gain of a local change follows."""
 
     def __init__(self, bench: Bench, mixture: Mixture) -> None:
-        self.bench, self.mixture = bench, mixture
-        self._values, self._filled = frozen(bench.sample.values), bench.sample.filled()
-        self.labels, self._shares, self._log_densities = model.evaluation(
-            mixture.components(), self._values
-        )
+        self.bench, self.mixture, self._filled = bench, mixture, bench.sample.filled()
+        values, components = frozen(bench.sample.values), mixture.components()
+        labels, shares, densities = [], [], []
+        for piece in np.array_split(
+            values, len(values) * len(mixture.weights) // SHARES_AT_A_TIME + 1
+        ):
+            found = model.evaluation(components, piece)
+            labels.append(found.labels)
+            shares.append(_without_negligible(found.probabilities))
+            densities.append(found.log_densities)
+        self.labels, self._log_densities = np.concatenate(labels), np.concatenate(densities)
+        self._shares = sparse.vstack(shares).tocsc()
 
     @property
     def is_flat(self) -> bool:
         """Whether each component describes its rows so well that no other mixture can do better."""
-        covariances, is_free = self.mixture.covariances, self.bench.kind.has_own_matrices
-        fewest = np.inf
-        for component, covariance in enumerate(covariances):
-            own = self._rows_of((component,), LEAST_TESTED_SHARE)
-            if not (own and looks_gaussian(own, covariance, is_free, len(covariances))):
-                return False
-            fewest = min(own.effective_size, fewest)
+        misfits, sizes = self._misfits
+        if misfits.max() >= 1:
+            return False
         # Among few rows, only clusters that lie far apart are sure to be noticed.
-        return bool(fewest >= TELLING_ROWS or self._cheapest_merges[0].gain < HOPELESS)
+        return bool(sizes.min() >= TELLING_ROWS or self._cheapest_merges[0].gain < HOPELESS)
 
     def best_moves(self) -> list[Mixture]:
+        k = len(self.mixture.weights)
+        worst = np.argsort(-self._misfits[0], kind="stable")[
+            : max(SPLITS_TRIED, k // COMPONENTS_PER_TRY)
+        ]
         merges = self._cheapest_merges
-        places = [*np.ndindex(self.mixture.weights.shape), *(merge.replaced for merge in merges)]
-        moves = _moves(merges, list(filter(None, map(self._best_split, places))))
-        return [self._changed(*move) for move in moves[:MOVES_TRIED] if _gain(move) > HOPELESS]
+        places = [*((each,) for each in sorted(worst)), *(merge.replaced for merge in merges)]
+        splits = list(filter(None, map(self._best_split, places)))
+        moves = [move for move in _single_moves(merges, splits) if _gain(move) > HOPELESS]
+        if len(together := _joint_move(merges, splits)) > 2:
+            moves.insert(0, together)
+        return [self._changed(*move) for move in moves[:MOVES_TRIED]]
+
+    @cached_property
+    def _misfits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of each component, with the effective number of its rows."""
+        covariances, is_free = self.mixture.covariances, self.bench.kind.has_own_matrices
+        misfits, sizes = np.ones(len(covariances)), np.zeros(len(covariances))
+        for component, covariance in enumerate(covariances):
+            if own := self._rows_of((component,), 0):
+                misfits[component] = misfit(own, covariance, is_free, len(covariances))
+                sizes[component] = own.effective_size
+        return misfits, sizes
 
     @cached_property
     def _cheapest_merges(self) -> list[Change]:
-        overlaps = (np.sqrt(self._shares.T) * self.bench.sample.weights) @ np.sqrt(self._shares)
+        roots = self._shares.sqrt()
+        overlaps = (roots.T @ (roots * self.bench.sample.weights[:, None])).toarray()
         # Components that share no rows pair with the nearest mean instead.
         means = self.mixture.means / self.bench.regularization.widths
         closeness = overlaps / np.sqrt(self.mixture.weights) + 1e-12 / (1 + cdist(means, means))
         np.fill_diagonal(closeness, -1)
         pairs = sorted({(min(pair), max(pair)) for pair in enumerate(closeness.argmax(axis=1))})
         merges = (self._change(pair, self._merged(pair)) for pair in pairs)
-        return sorted(merges, key=lambda change: -change.gain)[:MERGES_TRIED]
+        count = max(MERGES_TRIED, len(means) // COMPONENTS_PER_TRY)
+        return sorted(merges, key=lambda change: -change.gain)[:count]
 
     def _best_split(self, replaced: tuple[int, ...]) -> Change | None:
         """Two components in the place of one, or of two afresh."""
@@ -93,11 +119,18 @@ class Landscape:
         )
         return Mixture(weights, means, self.bench.kind.constrain(covariances, weights))
 
+    def _shares_of(self, components: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in which they have a share, and that share."""
+        starts, summed = self._shares.indptr, np.zeros(self._shares.shape[0])
+        for component in components:
+            entries = slice(starts[component], starts[component + 1])
+            summed[self._shares.indices[entries]] += self._shares.data[entries]
+        return (rows := np.flatnonzero(summed > 0)), summed[rows]
+
     def _rows_of(self, components: tuple[int, ...], least_share: float) -> Sample | None:
-        shares = reduce(np.add, (self._shares[:, component] for component in components))
-        if len(near := np.flatnonzero(shares > least_share)) < 4:
-            return None
-        return Sample(self._filled.values, self._filled.weights * shares).subset(near)
+        rows, shares = self._shares_of(components)
+        near = shares > least_share
+        return self._filled.subset(rows[near], shares[near]) if near.sum() >= 4 else None
 
     def _merged(self, pair: tuple[int, int]) -> Mixture:
         weights, means, covariances = (each[[*pair]] for each in self.mixture)
@@ -108,15 +141,35 @@ class Landscape:
         return Mixture(weights.sum(keepdims=True), (shares @ means)[None], constrained)
 
     def _change(self, replaced: tuple[int, ...], by: Mixture) -> Change:
-        others = np.maximum(1 - self._shares[:, replaced].sum(axis=1), 1e-300)
-        new = model.log_densities(by.components(), self._values) - self._log_densities
-        gain = self.bench.sample.weights @ np.logaddexp(np.log(others), new)
+        rows, shares = self._shares_of(replaced)
+        values, weights = (each.take(rows, axis=0) for each in self.bench.sample)
+        new = model.log_densities(by.components(), frozen(values)) - self._log_densities[rows]
+        gain = weights @ np.logaddexp(np.log(np.maximum(1 - shares, 1e-300)), new)
         spikes = self.bench.regularization.spike_gain
         old = Mixture(*(each[[*replaced]] for each in self.mixture))
         return Change(replaced, by, float(gain) - spikes(by) + spikes(old))
 
 
-def _moves(merges: list[Change], splits: list[Change]) -> list[tuple[Change, ...]]:
+def _without_negligible(shares: np.ndarray) -> sparse.csr_array:
+    places = np.flatnonzero(is_kept := shares > NEGLIGIBLE_SHARE)
+    starts = np.concatenate([[0], is_kept.sum(axis=1).cumsum()])
+    return sparse.csr_array((shares.take(places), places % shares.shape[1], starts), shares.shape)
+
+
+def _joint_move(merges: list[Change], splits: list[Change]) -> tuple[Change, ...]:
+    """The best splits, each paid for by a merge, as long as that gains."""
+    singles = sorted((s for s in splits if len(s.replaced) == 1), key=lambda split: -split.gain)
+    move, used = [], set()
+    for split in singles:
+        taken = used | set(split.replaced)
+        merge = next((each for each in merges if taken.isdisjoint(each.replaced)), None)
+        if used.isdisjoint(split.replaced) and merge and merge.gain + split.gain > 0:
+            move += [merge, split]
+            used = taken | set(merge.replaced)
+    return tuple(move)
+
+
+def _single_moves(merges: list[Change], splits: list[Change]) -> list[tuple[Change, ...]]:
     """The most promising first. Each keeps the number of components."""
     singles = sorted((s for s in splits if len(s.replaced) == 1), key=lambda split: -split.gain)
     options: list[tuple[Change, ...]] = [(split,) for split in splits if len(split.replaced) == 2]

@@ -14,28 +14,27 @@ FEWEST_ROWS = 20
 FALSE_ALARMS = 0.01
 
 
-def looks_gaussian(own: Sample, covariance: np.ndarray, is_free: bool, n_components: int) -> bool:
-    """`is_free` says that the covariance is the rows' own, with no constraint on it."""
+def misfit(own: Sample, covariance: np.ndarray, is_free: bool, n_components: int) -> float:
+    """Chance explains less than 1. `is_free` says that no constraint has shaped the covariance."""
     n_rows, d = own.effective_size, own.values.shape[1]
     if n_rows < FEWEST_ROWS + is_free * d:
-        return False
+        return 1.0
     centered = own.centered()
     scores = _whitened_by(covariance, centered)
     if not is_free:
         scores = scores @ principal_axes(scores, own.weights)[1]
     margin = -ndtri(FALSE_ALARMS / (10 * n_components * d)) / math.sqrt(n_rows)
     deviations = np.sqrt(own.weights @ scores**2)
-    # By chance alone, they spread this far (Marchenko and Pastur, 1967).
-    if not (deviations.all() and np.abs(deviations - 1).max() < math.sqrt(d / n_rows) + margin):
-        return False
-    scores /= deviations
-    with np.errstate(all="ignore"):  # a constant column fails
+    with np.errstate(all="ignore"):  # a constant column gives NaN
+        scores /= deviations
         errors = [
+            # By chance alone, the deviations spread this far (Marchenko and Pastur, 1967).
+            np.maximum(np.abs(deviations - 1) - math.sqrt(d / n_rows), 0),
             *_axial_errors(scores, own.weights),
             *_axial_errors(centered, own.weights),
             *_radial_errors(scores, own.weights),
         ]
-    return all(np.abs(each).max() < margin for each in errors)
+    return float(np.fmax.reduce(np.abs(np.concatenate(errors, axis=None))) / margin)
 
 
 def _axial_errors(centered: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

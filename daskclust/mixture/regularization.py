@@ -77,22 +77,21 @@ def _flat_shares(covariances: np.ndarray, least: np.ndarray) -> np.ndarray:
 
 
 def measure_columns(sample: np.ndarray, added: float | None) -> Regularization:
-    columns = np.sort(np.ascontiguousarray(sample.T))
-    widths, steps = np.array([_width_and_step(column[column == column]) for column in columns]).T
-    # A constant column has no scale of its own. It borrows the smallest, which changes nothing.
-    widths[widths == 0] = widths[widths > 0].min() if widths.any() else 1.0
-    return Regularization(widths, steps, added)
-
-
-def _width_and_step(values: np.ndarray) -> tuple[float, float]:
-    """Of sorted values. The width is their deviation, less the empty stretches between clusters.
+    """A column's width is its standard deviation, less the empty stretches between clusters.
 
     For evenly scattered values, the lower quartile of the gaps times their number is the
     standard deviation. A few wide gaps do not move it.
     """
-    gaps = np.diff(values)
-    if len(gaps := gaps[gaps > 0]) == 0:
-        return 0.0, 0.0
-    is_rounded = len(gaps) < len(values) - 1 or len(gaps) > 2
-    gaps.partition(len(gaps) // 4)
-    return min(gaps[len(gaps) // 4] * len(gaps), values.std()), gaps.min() * is_rounded
+    columns = sample.T.copy()
+    columns.sort()
+    gaps = np.diff(columns, append=np.nan)
+    gaps[~(gaps > 0)] = np.inf
+    gaps.sort()
+    n_gaps, n_values = np.isfinite(gaps).sum(axis=1), np.isfinite(columns).sum(axis=1)
+    gaps[n_gaps == 0] = 0
+    deviations = (np.std if n_values.min() == len(sample) else np.nanstd)(columns, axis=1)
+    widths = np.minimum(gaps[np.arange(len(gaps)), n_gaps // 4] * n_gaps, deviations)
+    # A constant column has no scale of its own. It borrows the smallest, which changes nothing.
+    widths[widths == 0] = widths[widths > 0].min() if widths.any() else 1.0
+    is_rounded = (n_gaps < n_values - 1) | (n_gaps > 2)
+    return Regularization(widths, gaps[:, 0] * is_rounded, added)

@@ -31,11 +31,11 @@ def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> T
     if k == 1 or n_rows <= rows_needed:  # then the likelihood cannot tell good from bad
         return Trial(start_from_labels(bench, first, k))
     best = _try(bench, first, k)
-    if n_init == 1 and n_rows >= CONCLUSIVE_ROWS and best.score > -np.inf:
+    is_cheap = n_rows * k * d <= CHEAP
+    if n_init == 1 and (n_rows >= CONCLUSIVE_ROWS or not is_cheap) and best.score > -np.inf:
         landscape = Landscape(bench, best.mixture)
         if landscape.is_flat:
             return _in_order(best._replace(is_final=True), landscape.labels)
-    is_cheap = n_rows * k * d <= CHEAP
     # Short trials are mostly Python, which threads would only take turns at.
     each = partial(_in_turn, bench) if is_cheap else partial(_side_by_side, upload([bench]))
     views = list(VIEWS)[: 1 if d == 1 else None] * n_init

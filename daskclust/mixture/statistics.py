@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.gaps import incomplete_rows
+from daskclust.data.gaps import incomplete_rows, without_rows
 from daskclust.mixture import kernels
 from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.incomplete import batch_moments, batches
 from daskclust.mixture.kernels import Components, Moments, new_workspace
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.regularization import Regularization
-from daskclust.runtime.jit import all_frozen, frozen
+from daskclust.runtime.jit import all_frozen
 from daskclust.runtime.tasks import add_fields
 
 
@@ -37,7 +37,7 @@ def expect(
     if len(incomplete) == 0:
         return [_expect_complete(components, block, weights) for components in mixtures]
     weights = weights if len(weights) else np.ones(len(block))
-    complete = [frozen(np.delete(each, incomplete, axis=0)) for each in (block, weights)]
+    complete = [without_rows(each, incomplete) for each in (block, weights)]
     results = []
     for components in mixtures:
         total = _expect_complete(components, *complete)
