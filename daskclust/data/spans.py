@@ -60,7 +60,7 @@ def _plan(
 
 def _task_count(n_bytes: int, workers: int) -> int:
     """Equally many for each worker, so that none waits for another."""
-    if (worthwhile := max(n_bytes // SMALLEST_BLOCK_BYTES, 1)) < 2 * workers:
+    if (worthwhile := max(n_bytes // SMALLEST_BLOCK_BYTES, 1)) < 8 * workers:
         return min(worthwhile, workers)
     rounds = max(math.ceil(n_bytes / (TASK_BYTES * workers)), 2)
     return workers * min(rounds, math.ceil(MANY_TASKS / workers))

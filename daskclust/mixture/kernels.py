@@ -71,7 +71,8 @@ class Workspace(NamedTuple):
 
 def new_workspace(components: Components) -> Workspace:
     k, p = components.means.shape
-    borders = list(itertools.accumulate((p, k, k, 3, p, p), initial=0))
+    for_products = p if components.factors.ndim == 3 else 0
+    borders = list(itertools.accumulate((p, k, k, 3, for_products, for_products), initial=0))
     lines = new_tile(borders[-1])
     near, n_near = np.zeros((k, TILE // LANES + 1), np.intp), np.zeros(k, np.intp)
     return Workspace._make([*(lines[a:b] for a, b in itertools.pairwise(borders)), near, n_near])

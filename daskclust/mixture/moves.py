@@ -159,7 +159,8 @@ def _without_negligible(shares: np.ndarray) -> sparse.csr_array:
 def _joint_move(merges: list[Change], splits: list[Change]) -> tuple[Change, ...]:
     """The best splits, each paid for by a merge, as long as that gains."""
     singles = sorted((s for s in splits if len(s.replaced) == 1), key=lambda split: -split.gain)
-    move, used = [], set()
+    move: list[Change] = []
+    used: set[int] = set()
     for split in singles:
         taken = used | set(split.replaced)
         merge = next((each for each in merges if taken.isdisjoint(each.replaced)), None)

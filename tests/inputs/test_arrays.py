@@ -9,7 +9,7 @@ import pytest
 import zarr
 from samples import BLOBS, TRUTH, ari, read, save_csv, save_zarr
 
-from daskclust import GaussianMixture, InputError, KMeans, LEGClust, configure
+from daskclust import GaussianMixture, InputError, KMeans, LEGClust, configure, open_data
 
 
 def save_npy(path, values):
@@ -86,3 +86,43 @@ def test_scratch_lives_as_long_as_an_array_that_reads_it(tmp_path, on_disk):
     del labels
     gc.collect()
     assert not list(tmp_path.iterdir())
+
+
+STORAGE = {
+    "default": {},
+    "plain": {"compressors": None},
+    "blosc": {"compressors": zarr.codecs.BloscCodec(shuffle="bitshuffle")},
+    "gzip": {"compressors": zarr.codecs.GzipCodec()},
+    "big-endian": {"serializer": zarr.codecs.BytesCodec(endian="big")},
+    "dotted keys": {"chunk_key_encoding": {"name": "v2", "separator": "."}},
+    "checksum": {"compressors": zarr.codecs.Crc32cCodec()},
+    "version 2": {"zarr_format": 2},
+    "version 2, by column": {"zarr_format": 2, "order": "F"},
+    "version 2, plain": {"zarr_format": 2, "compressors": None},
+}
+
+
+@pytest.mark.parametrize("storage", STORAGE)
+@pytest.mark.parametrize("dtype", ["f8", ">f4", "u1"])
+@pytest.mark.parametrize(
+    ("shape", "chunks"), [((250, 5), (70, 2)), ((250, 5), (300, 8)), ((250,), (70,))]
+)
+def test_every_way_of_storing_chunks(tmp_path, storage, dtype, shape, chunks):
+    values = np.random.default_rng(0).uniform(1, 200, shape).astype(dtype)
+    options = {"shape": shape, "chunks": chunks, "dtype": dtype, **STORAGE[storage]}
+    array = zarr.open_group(
+        tmp_path / "x.zarr", zarr_format=options.pop("zarr_format", 3)
+    ).create_array("x", **options)
+    array[...] = values
+    source = open_data(tmp_path / "x.zarr").rows("error").source
+    found = source.read([(0, 33), (33, 211), (211, 250)]).compute()
+    np.testing.assert_array_equal(np.concatenate(found), values.reshape(250, -1))
+
+
+@pytest.mark.parametrize("storage", STORAGE)
+def test_a_chunk_that_is_cut_short_is_named(tmp_path, storage):
+    path = save_zarr(tmp_path / "x.zarr", BLOBS, **STORAGE[storage])
+    chunk = path / zarr.open_array(path).metadata.encode_chunk_key((2, 0))
+    chunk.write_bytes(chunk.read_bytes()[:-800])
+    with pytest.raises(InputError, match="damaged chunk"):
+        KMeans(2).fit(path)
