@@ -4,6 +4,7 @@ EM holds one covariance per component: (k, d, d) matrices, (k, d) variances or (
 variances. A tied model is one whose matrices are constrained to be equal.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -88,13 +89,18 @@ def whitening(covariances: np.ndarray) -> np.ndarray:
     Raises `LinAlgError` unless the covariances are positive definite.
     """
     if covariances.ndim == 3:
-        return np.array(
-            [dtrtri(each.T, overwrite_c=True)[0].T for each in np.linalg.cholesky(covariances)]
-        )
+        return np.array(list(map(_inverse_factor, covariances)))
     if not (covariances > 0).all():
         raise np.linalg.LinAlgError("a variance is not positive")
     inverse_deviations: np.ndarray = covariances**-0.5
     return inverse_deviations
+
+
+def _inverse_factor(matrix: np.ndarray) -> np.ndarray:
+    upper, failure = dpotrf(matrix.T)  # LAPACK takes a transposed matrix without reordering it
+    if failure or not math.isfinite(upper[-1, -1]):
+        raise np.linalg.LinAlgError("a matrix is not positive definite")
+    return dtrtri(upper, overwrite_c=True)[0].T
 
 
 def inverses(covariances: np.ndarray) -> np.ndarray:

@@ -73,6 +73,7 @@ class GaussianMixture(DensityMixin, Estimator):
         The most passes over the data.
     n_init : int
         How often each kind of start is tried on the sample. Given values are one start.
+        With 1, a first start that already describes the data is the only one.
     weights_init, means_init, precisions_init : array or None
         Starting values, shaped as the fitted attributes. With only `means_init`, the weights
         are equal and each variance is the squared distance to the nearest other mean.

@@ -1,6 +1,6 @@
 """The compiler settings of every kernel.
 
-Kernels are serial and release the GIL; Dask supplies the threads. Tasks call them through
+Kernels are serial and release the GIL; tasks supply the threads, and call them through
 plain Python functions, because a pickled kernel loses its disk cache.
 """
 
