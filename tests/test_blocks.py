@@ -2,11 +2,12 @@
 
 import time
 
+import dask.array as da
 import numpy as np
 import pytest
 from samples import save_zarr
 
-from daskclust import configure, open_data
+from daskclust import KMeans, configure, open_data
 from daskclust.inputs.formats import zarr_arrays
 from daskclust.runtime.tasks import Tasks
 
@@ -40,3 +41,14 @@ def test_a_failure_ends_the_tasks_that_wait():
     with configure(workers=2), pytest.raises(ValueError, match="the first"):
         Tasks.over(work, range(5000)).compute()
     assert len(started) < 5000
+
+
+def test_input_may_itself_call_a_model():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    inner = KMeans(3, random_state=0).fit(X)
+    distances = da.from_array(X, (500, 2)).map_blocks(inner.transform, chunks=(500, 3), meta=X[:0])
+    with configure(workers=2):
+        found = KMeans(2, random_state=0).fit(distances)
+    assert found.inertia_ == pytest.approx(
+        KMeans(2, random_state=0).fit(inner.transform(X)).inertia_
+    )

@@ -53,9 +53,8 @@ def rows_that_count(
         left_out = np.concatenate([left_out, incomplete])
     if len(left_out) == 0:
         return block, weights
-    return without_rows(block, left_out), without_rows(weights, left_out) if len(
-        weights
-    ) else weights
+    kept_weights = without_rows(weights, left_out) if len(weights) else weights
+    return without_rows(block, left_out), kept_weights
 
 
 def without_rows(block: np.ndarray, rows: np.ndarray) -> np.ndarray:

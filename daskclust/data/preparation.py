@@ -34,10 +34,8 @@ class Preparation:
     preprocessing: Preprocessing | None
 
     def apply(self, values: Any, first_row: int) -> np.ndarray:
-        block, place_of = (
-            frozen(np.ascontiguousarray(values, np.float64)),
-            partial(self._place, first_row),
-        )
+        block = frozen(np.ascontiguousarray(values, np.float64))
+        place_of = partial(self._place, first_row)
         require_usable(block, self.missing, place_of)
         if self.preprocessing is None:
             return block

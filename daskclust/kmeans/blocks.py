@@ -28,7 +28,7 @@ def nearest_centers(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
     return labels
 
 
-def misfits(block: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nearest_with_squares(block: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The nearest centre of each row, and the squared distance to it."""
     labels, squares = np.empty(len(block), np.int32), np.empty(len(block))
     kernels.assign(block, kernels.new_workspace(centers), labels, squares)

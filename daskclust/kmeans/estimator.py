@@ -22,8 +22,9 @@ from daskclust.estimator import (
 )
 from daskclust.inputs.weights import weighted
 from daskclust.kmeans.blocks import Settled, assignment, nearest_centers, squared_distances
+from daskclust.kmeans.drawing import drawn_rows, sample_for_scales, sample_for_search
 from daskclust.kmeans.lloyd import lloyd
-from daskclust.kmeans.sample import Sample, draw_sample, drawn_rows
+from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.seeding import Seeding, cluster_once, order_of_appearance
 from daskclust.kmeans.swaps import SEARCH_TOL, SEARCHED_ROWS, improve_by_swaps
 from daskclust.runtime import progress
@@ -110,8 +111,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _starting_centers(self, rows: Rows) -> np.ndarray:
         rng = generator(self.random_state)
-        kept = SEARCHED_ROWS if isinstance(self.init, str) else None
-        sample = draw_sample(rows, self.n_clusters, rng, kept)
+        if isinstance(self.init, str):
+            sample = sample_for_search(rows, self.n_clusters, rng, fewest=SEARCHED_ROWS)
+        else:
+            sample = sample_for_scales(rows, self.n_clusters, rng)
         if len(sample.values) < self.n_clusters:
             return sample.values.copy()
         if not isinstance(self.init, str):

@@ -43,9 +43,7 @@ ROW_STEP = 2 * WIDE
 class Workspace(NamedTuple):
     centers: np.ndarray  # its lines are padded to whole vectors
     origin: np.ndarray
-    rough_centers: (
-        np.ndarray
-    )  # float32: minus the scaled offsets from the origin, each under 1 long
+    rough_centers: np.ndarray  # float32: minus the scaled offsets from the origin, under 1 long
     halves: np.ndarray  # float32: half their squared lengths. Those that pad the step are infinite
     tile: np.ndarray
     rough_rows: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin

@@ -9,7 +9,7 @@ import numpy as np
 
 from daskclust.data.checkpoints import remembered
 from daskclust.data.rows import Rows
-from daskclust.kmeans.blocks import Assignment, assignment, misfits
+from daskclust.kmeans.blocks import Assignment, assignment, nearest_with_squares
 from daskclust.runtime import progress
 from daskclust.runtime.tasks import add_fields
 
@@ -49,7 +49,7 @@ def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) -> Solutio
 
 def _farthest(centers: np.ndarray, block: np.ndarray, _: np.ndarray) -> tuple[float, list[float]]:
     """The largest squared distance from a row to its centre, and that row."""
-    squares = misfits(block, centers)[1]
+    squares = nearest_with_squares(block, centers)[1]
     return (float(squares.max()), block[squares.argmax()].tolist()) if len(block) else (-1, [])
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from daskclust.kmeans.blocks import Settled, misfits, settle, squared_distances
+from daskclust.kmeans.blocks import Settled, nearest_with_squares, settle, squared_distances
 from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.seeding import draw
 from daskclust.runtime.jit import frozen
@@ -42,7 +42,7 @@ def _added_centers(
     sample: Sample, best: Settled, ranks: slice, rng: np.random.Generator
 ) -> np.ndarray:
     """One in each of these clusters, counted from the worst, unless it could not pay."""
-    labels, squares = misfits(sample.values, best.centers)
+    labels, squares = nearest_with_squares(sample.values, best.centers)
     errors = sample.weights * squares
     by_cluster = np.bincount(labels, errors, len(best.centers))
     worst = np.argsort(-by_cluster, kind="stable")[ranks]

@@ -102,10 +102,8 @@ class Climb:
         scale = self._scale = _Scale(self._scored, self.trial, self._plain.weights)
         step = _Step(origin, target, scale(target - origin))
         if self._steps:
-            moved, change = (
-                scale(origin - self._steps[-1].origin),
-                step.scaled - self._steps[-1].scaled,
-            )
+            moved = scale(origin - self._steps[-1].origin)
+            change = step.scaled - self._steps[-1].scaled
             length = float(moved @ moved)
             self._rates.append(math.sqrt(change @ change / length) if length else FASTEST_RATE)
         self._steps.append(step)
@@ -156,10 +154,8 @@ class _Scale:
             means = self._weighted @ means[:, :, None]
             covariances = self._weighted @ covariances @ self._whitening.mT
         else:
-            means, covariances = (
-                self._weighted * means,
-                self._weighted * covariances * self._whitening,
-            )
+            means = self._weighted * means
+            covariances = self._weighted * covariances * self._whitening
         return np.concatenate([weights / self._roots, means, covariances / math.sqrt(2)], axis=None)
 
 

@@ -26,7 +26,7 @@ from daskclust.estimator import (
     require_rows,
 )
 from daskclust.inputs.weights import WeightType, independent_rows, weighted
-from daskclust.kmeans.sample import MOST_KEPT, draw_sample, drawn_rows
+from daskclust.kmeans.drawing import drawn_rows, sample_for_scales, sample_for_search
 from daskclust.mixture import model
 from daskclust.mixture.covariance import COVARIANCE_TYPES, CovarianceType, inverses, whitening
 from daskclust.mixture.em import Climb, climb_bytes
@@ -209,11 +209,12 @@ class GaussianMixture(DensityMixin, Estimator):
     def _candidates(self, rows: Rows, n_rows: float) -> list[Candidate]:
         rng = generator(self.random_state)
         most = max(k for k, _ in self._models(rows.n_rows))
-        searches = self.means_init is None and not self._is_warm
-        sample = remembered(
-            "sample",
-            partial(draw_sample, rows, most, rng.spawn(1)[0], MOST_KEPT if searches else None),
+        draw = (
+            sample_for_search
+            if self.means_init is None and not self._is_warm
+            else sample_for_scales
         )
+        sample = remembered("sample", partial(draw, rows, most, rng.spawn(1)[0]))
         regularization, candidates = measure_columns(sample.values, self.reg_covar), []
         costs: dict[str, list[float]] = defaultdict(list)
         settled = set()

@@ -14,8 +14,9 @@ from scipy.spatial.distance import cdist
 
 from daskclust.kmeans.sample import Sample
 from daskclust.mixture import model
+from daskclust.mixture.covariance import diagonals
 from daskclust.mixture.model import Mixture
-from daskclust.mixture.normality import misfit
+from daskclust.mixture.normality import misfit, two_peaked_axis
 from daskclust.mixture.start import start_from_labels, whitened
 from daskclust.mixture.trials import Bench
 from daskclust.runtime.jit import frozen
@@ -27,6 +28,7 @@ LEAST_SHARE, NEGLIGIBLE_SHARE = 0.02, 1e-4
 SHARES_AT_A_TIME = 2**19
 OUTLYING_ROWS = 64
 TELLING_ROWS = 500
+SEPARATE = 0.1  # the loss per row from merging two equal Gaussians about 3.5 deviations apart
 HOPELESS = -0.1  # a gain in the score per row that EM steps will not make up for
 
 
@@ -57,19 +59,31 @@ class Landscape:
     def is_flat(self) -> bool:
         """Whether each component describes its rows so well that no other mixture can do better."""
         misfits, sizes = self._misfits
-        if misfits.max() >= 1:
-            return False
-        # Among few rows, only clusters that lie far apart are sure to be noticed.
-        return bool(sizes.min() >= TELLING_ROWS or self._cheapest_merges[0].gain < HOPELESS)
+        # Among few rows, only clusters that lie apart are sure to be noticed.
+        return bool(misfits.max() < 1 and (sizes.min() >= TELLING_ROWS or self.is_separate))
+
+    @property
+    def is_separate(self) -> bool:
+        """Whether every merge costs clearly more than a component gains by chance."""
+        weights, d, own = (
+            self.mixture.weights,
+            self.mixture.means.shape[1],
+            self.bench.kind.n_parameters,
+        )
+        chance = (d + own(2, d) - own(1, d)) / (2 * self.bench.sample.effective_size)
+        return all(
+            -merge.gain > SEPARATE * weights[[*merge.replaced]].sum() + chance
+            for merge in self._merges
+        )
 
     def best_moves(self) -> list[Mixture]:
         k = len(self.mixture.weights)
         worst = np.argsort(-self._misfits[0], kind="stable")[
             : max(SPLITS_TRIED, k // COMPONENTS_PER_TRY)
         ]
-        merges = self._cheapest_merges
+        merges = self._merges[: max(MERGES_TRIED, k // COMPONENTS_PER_TRY)]
         places = [*((each,) for each in sorted(worst)), *(merge.replaced for merge in merges)]
-        splits = list(filter(None, map(self._best_split, places)))
+        splits = sorted(filter(None, map(self._best_split, places)), key=lambda split: -split.gain)
         moves = [move for move in _single_moves(merges, splits) if _gain(move) > HOPELESS]
         if len(together := _joint_move(merges, splits)) > 2:
             moves.insert(0, together)
@@ -87,7 +101,8 @@ class Landscape:
         return misfits, sizes
 
     @cached_property
-    def _cheapest_merges(self) -> list[Change]:
+    def _merges(self) -> list[Change]:
+        """Of each component with its neighbour, the cheapest first."""
         roots = self._shares.sqrt()
         overlaps = (roots.T @ (roots * self.bench.sample.weights[:, None])).toarray()
         # Components that share no rows pair with the nearest mean instead.
@@ -96,8 +111,7 @@ class Landscape:
         np.fill_diagonal(closeness, -1)
         pairs = sorted({(min(pair), max(pair)) for pair in enumerate(closeness.argmax(axis=1))})
         merges = (self._change(pair, self._merged(pair)) for pair in pairs)
-        count = max(MERGES_TRIED, len(means) // COMPONENTS_PER_TRY)
-        return sorted(merges, key=lambda change: -change.gain)[:count]
+        return sorted(merges, key=lambda change: -change.gain)
 
     def _best_split(self, replaced: tuple[int, ...]) -> Change | None:
         """Two components in the place of one, or of two afresh."""
@@ -120,7 +134,7 @@ class Landscape:
         return Mixture(weights, means, self.bench.kind.constrain(covariances, weights))
 
     def _shares_of(self, components: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows in which they have a share, and that share."""
+        """The rows in which they have a share, and that share. SciPy's indexing is far slower."""
         starts, summed = self._shares.indptr, np.zeros(self._shares.shape[0])
         for component in components:
             entries = slice(starts[component], starts[component + 1])
@@ -136,9 +150,11 @@ class Landscape:
         weights, means, covariances = (each[[*pair]] for each in self.mixture)
         shares, gap = weights / weights.sum(), means[1] - means[0]
         between = np.outer(gap, gap) if self.bench.kind.has_matrices else gap**2
-        covariance = np.tensordot(shares, covariances, 1) + shares.prod() * between
-        constrained = self.bench.kind.constrain(covariance[None], np.ones(1))
-        return Mixture(weights.sum(keepdims=True), (shares @ means)[None], constrained)
+        covariance = np.tensordot(shares[None], covariances, 1) + shares.prod() * between
+        regular = self.bench.regularization.apply(
+            self.bench.kind, covariance, np.ones(1), diagonals(covariance)
+        )
+        return Mixture(weights.sum(keepdims=True), (shares @ means)[None], regular)
 
     def _change(self, replaced: tuple[int, ...], by: Mixture) -> Change:
         rows, shares = self._shares_of(replaced)
@@ -150,18 +166,15 @@ class Landscape:
         return Change(replaced, by, float(gain) - spikes(by) + spikes(old))
 
 
-def _without_negligible(shares: np.ndarray) -> sparse.csr_array:
-    places = np.flatnonzero(is_kept := shares > NEGLIGIBLE_SHARE)
-    starts = np.concatenate([[0], is_kept.sum(axis=1).cumsum()])
-    return sparse.csr_array((shares.take(places), places % shares.shape[1], starts), shares.shape)
+def _without_negligible(shares: np.ndarray) -> sparse.coo_array:
+    return sparse.coo_array(shares * (shares > NEGLIGIBLE_SHARE))
 
 
 def _joint_move(merges: list[Change], splits: list[Change]) -> tuple[Change, ...]:
     """The best splits, each paid for by a merge, as long as that gains."""
-    singles = sorted((s for s in splits if len(s.replaced) == 1), key=lambda split: -split.gain)
     move: list[Change] = []
     used: set[int] = set()
-    for split in singles:
+    for split in (each for each in splits if len(each.replaced) == 1):
         taken = used | set(split.replaced)
         merge = next((each for each in merges if taken.isdisjoint(each.replaced)), None)
         if used.isdisjoint(split.replaced) and merge and merge.gain + split.gain > 0:
@@ -172,7 +185,7 @@ def _joint_move(merges: list[Change], splits: list[Change]) -> tuple[Change, ...
 
 def _single_moves(merges: list[Change], splits: list[Change]) -> list[tuple[Change, ...]]:
     """The most promising first. Each keeps the number of components."""
-    singles = sorted((s for s in splits if len(s.replaced) == 1), key=lambda split: -split.gain)
+    singles = [split for split in splits if len(split.replaced) == 1]
     options: list[tuple[Change, ...]] = [(split,) for split in splits if len(split.replaced) == 2]
     for merge in merges:
         elsewhere = [split for split in singles if split.replaced[0] not in merge.replaced]
@@ -189,9 +202,12 @@ def _gain(move: tuple[Change, ...]) -> float:
 def _halves(sample: Sample) -> Iterator[np.ndarray]:
     """Along the widest axis, along the most two-peaked one, and around a clump of outliers."""
     white, weights = whitened(sample), sample.weights
-    for axis in sorted({white.shape[1] - 1, int((weights @ (white * white) ** 2).argmin())}):
+    candidates = np.column_stack([white, white @ two_peaked_axis(white, weights)])
+    for axis in sorted(
+        {white.shape[1] - 1, int((weights @ (candidates * candidates) ** 2).argmin())}
+    ):
         # The sign of an axis is arbitrary.
-        yield (white[:, axis] > 0) == (white[0, axis] > 0)
+        yield (candidates[:, axis] > 0) == (candidates[0, axis] > 0)
     norms = (white * white).sum(axis=1)
     outlying = white[np.argsort(norms)[-OUTLYING_ROWS:]]
     # The log ratio of a unit Gaussian there to the whole, less the cost of a small weight.

@@ -8,33 +8,50 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from daskclust.kmeans.sample import Sample, principal_axes
+from daskclust.kmeans.sample import Sample, variances_and_axes
 
 FEWEST_ROWS = 20
-FALSE_ALARMS = 0.01
+FLAT = 1e-6  # of the deviation that the component claims
+FALSE_ALARMS, TESTS_PER_COLUMN = 0.01, 5
 
 
 def misfit(own: Sample, covariance: np.ndarray, is_free: bool, n_components: int) -> float:
     """Chance explains less than 1. `is_free` says that no constraint has shaped the covariance."""
     n_rows, d = own.effective_size, own.values.shape[1]
     if n_rows < FEWEST_ROWS + is_free * d:
-        return 1.0
+        return 1.0  # they could be anything
     centered = own.centered()
     scores = _whitened_by(covariance, centered)
     if not is_free:
-        scores = scores @ principal_axes(scores, own.weights)[1]
-    margin = -ndtri(FALSE_ALARMS / (10 * n_components * d)) / math.sqrt(n_rows)
+        scores = scores @ variances_and_axes(scores, own.weights)[1]
+    n_tests = 2 * TESTS_PER_COLUMN * d * n_components  # each has two sides
+    margin = -ndtri(FALSE_ALARMS / n_tests) / math.sqrt(n_rows)
     deviations = np.sqrt(own.weights @ scores**2)
+    if deviations.min() < FLAT:
+        return math.inf
+    scores /= deviations
+    # By chance alone, the extreme directions lie about this far out (Marchenko and Pastur, 1967).
+    reach = math.sqrt(d / n_rows)
     with np.errstate(all="ignore"):  # a constant column gives NaN
-        scores /= deviations
         errors = [
-            # By chance alone, the deviations spread this far (Marchenko and Pastur, 1967).
-            np.maximum(np.abs(deviations - 1) - math.sqrt(d / n_rows), 0),
+            np.maximum(np.abs(deviations - 1) - reach, 0),
+            np.maximum(_two_peakedness(scores, own.weights) - 1.5 * reach, 0),
             *_axial_errors(scores, own.weights),
             *_axial_errors(centered, own.weights),
             *_radial_errors(scores, own.weights),
         ]
     return float(np.fmax.reduce(np.abs(np.concatenate(errors, axis=None))) / margin)
+
+
+def two_peaked_axis(white: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The direction of least kurtosis in whitened rows, as Cardoso's FOBI (1989) estimates it."""
+    squares = np.einsum("ij,ij->i", white, white)
+    return np.linalg.eigh((white.T * (weights * (squares - weights @ squares))) @ white)[1][:, 0]
+
+
+def _two_peakedness(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    along = scores @ two_peaked_axis(scores, weights)
+    return -_axial_errors(along[:, None], weights)[1]
 
 
 def _axial_errors(centered: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

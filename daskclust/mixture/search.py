@@ -34,7 +34,8 @@ def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> T
     is_cheap = n_rows * k * d <= CHEAP
     if n_init == 1 and (n_rows >= CONCLUSIVE_ROWS or not is_cheap) and best.score > -np.inf:
         landscape = Landscape(bench, best.mixture)
-        if landscape.is_flat:
+        # Overlapping components may be slices across clusters that another view would show.
+        if landscape.is_separate and landscape.is_flat:
             return _in_order(best._replace(is_final=True), landscape.labels)
     # Short trials are mostly Python, which threads would only take turns at.
     each = partial(_in_turn, bench) if is_cheap else partial(_side_by_side, upload([bench]))

@@ -4,9 +4,10 @@ import numpy as np
 
 from daskclust.errors import InputError
 from daskclust.kmeans.blocks import nearest_centers, settle, squared_distances
-from daskclust.kmeans.sample import Sample, principal_axes, thinned
+from daskclust.kmeans.sample import Sample, variances_and_axes
 from daskclust.kmeans.seeding import cluster_once, order_of_appearance
 from daskclust.kmeans.swaps import SEARCHED_ROWS, improve_by_swaps
+from daskclust.kmeans.thinning import thinned
 from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.trials import Bench
@@ -87,7 +88,7 @@ def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:
 def whitened(sample: Sample) -> np.ndarray:
     """The rows along their principal axes, each with variance 1, the widest last."""
     values = sample.standardized()
-    variances, axes = principal_axes(values, sample.weights)
+    variances, axes = variances_and_axes(values, sample.weights)
     real = variances > 1e-10 * variances[-1]
     return values @ (axes[:, real] / np.sqrt(variances[real])) if real.any() else values
 

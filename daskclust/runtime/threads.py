@@ -1,6 +1,7 @@
 """This process's threads. They are kept, because starting them costs as much as a small pass."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -8,16 +9,22 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from dask.local import synchronous_executor
+
 from daskclust.runtime.budget import local_threads
 
 T = TypeVar("T")
 U = TypeVar("U")
 
+_NAME = "daskclust"
+
 
 @contextmanager
 def borrowed_threads(count: int) -> Iterator[Callable[..., Future[Any]]]:
     """Gives `submit`. The block waits for its tasks, so a failed run can remove their files."""
-    pool, running = _pool(count, os.getpid()), set()
+    # A task that waited for others in its own pool could wait for ever.
+    is_nested = threading.current_thread().name.startswith(_NAME)
+    pool, running = synchronous_executor if is_nested else _pool(count, os.getpid()), set()
 
     def submit(*arguments: Any) -> Future[Any]:
         running.add(future := pool.submit(*arguments))
@@ -45,4 +52,4 @@ def map_in_order(function: Callable[[T], U], items: Iterable[T], ahead: int = 1)
 @lru_cache(maxsize=1)
 def _pool(count: int, _process: int) -> ThreadPoolExecutor:
     """A forked process inherits no threads, and needs a pool of its own."""
-    return ThreadPoolExecutor(count, "daskclust")
+    return ThreadPoolExecutor(count, _NAME)

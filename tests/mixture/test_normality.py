@@ -66,3 +66,12 @@ def test_very_wide_rows_are_searched_along_their_widest_axes():
     assert (
         ari(truth, GaussianMixture(3, covariance_type="diag", random_state=0).fit_predict(X)) == 1
     )
+
+
+@pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
+def test_columns_that_are_constant_within_a_cluster(covariance_type):
+    truth = np.arange(600) % 3
+    noise = np.random.default_rng(0).normal(size=(600, 2))
+    X = np.c_[30 * np.eye(3)[truth], noise, np.ones(600)]
+    model = GaussianMixture(3, covariance_type=covariance_type, random_state=0)
+    assert ari(truth, model.fit_predict(X)) == 1

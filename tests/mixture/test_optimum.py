@@ -108,3 +108,21 @@ def test_a_warm_start_goes_on_where_the_fit_ended():
 def test_rounding_does_not_hide_a_component_with_fewer_rows_than_columns(seed):
     X, cultivars = load_wine(return_X_y=True)
     assert ari(cultivars, GaussianMixture(3, random_state=seed).fit_predict(X)) > 0.7
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n_components", [2, "1..4"])
+def test_two_peaks_along_neither_a_column_nor_a_principal_axis(seed, n_components):
+    rng = np.random.default_rng(seed)
+    truth, X = rng.random(3000) < 0.5, rng.normal(size=(3000, 12))
+    X[:, 0] = (X[:, 0] + 8 * truth) / 4
+    model = GaussianMixture(n_components, random_state=0)
+    assert ari(truth, model.fit_predict(X @ rng.normal(size=(12, 12)))) > 0.99
+
+
+@pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
+@pytest.mark.parametrize("fill_value", [1e12, 9.97e36])
+def test_a_row_of_fill_values_gets_a_component_of_its_own(covariance_type, fill_value):
+    X = np.r_[BLOBS, [[fill_value] * 2]]
+    labels = GaussianMixture(4, covariance_type=covariance_type, random_state=0).fit_predict(X)
+    assert ari(np.r_[TRUTH, 3], labels) > 0.99

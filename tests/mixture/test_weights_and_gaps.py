@@ -118,3 +118,12 @@ def test_nothing_to_fit_is_explained():
         GaussianMixture(missing="drop").fit(X)
     with pytest.raises(InputError, match="Column '2'"):
         GaussianMixture(missing="marginalize").fit(X)
+
+
+def test_a_warm_start_takes_a_column_with_few_values():
+    X = np.random.default_rng(0).normal(size=(100_000, 2))
+    X[4:, 1] = np.nan
+    model = GaussianMixture(
+        missing="marginalize", warm_start=True, tol=0, max_iter=1, random_state=0
+    )
+    assert model.fit(X).lower_bound_ <= model.fit(X).lower_bound_

@@ -46,10 +46,8 @@ def _overlaps(side: slice, step: int) -> list[tuple[int, slice, slice, slice]]:
     found = []
     for start in range(side.start - side.start % step, side.stop, step):
         low, high = max(start, side.start), min(start + step, side.stop)
-        in_chunk, in_box = (
-            slice(low - start, high - start),
-            slice(low - side.start, high - side.start),
-        )
+        in_chunk = slice(low - start, high - start)
+        in_box = slice(low - side.start, high - side.start)
         found.append((start, in_chunk, in_box, slice(low, high)))
     return found
 

@@ -37,8 +37,8 @@ def zarr_source(array: zarr.Array, origin: str, is_sparse: bool) -> StoredSource
         shape=shape,
         origin=origin,
         chunk_starts=range(0, shape[0], array.chunks[0]),
-        decode_bytes=2
-        * min(at_once * chunk_bytes, max(array.nbytes, chunk_bytes)),  # as stored and as decoded
+        # A request is held as stored and as decoded.
+        decode_bytes=2 * min(at_once * chunk_bytes, max(array.nbytes, chunk_bytes)),
         read_rows=partial(_read_rows, array, origin, fill, at_once),
     )
 
