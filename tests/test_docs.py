@@ -58,7 +58,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
         assert path.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+        assert not anchor or f"#-{anchor}\n" in path.read_text().lower().replace(" ", "-")
 
 
 @pytest.mark.parametrize("kind", ["workflow", "config"])

@@ -96,7 +96,7 @@ class Rows:
         return self.source.read(spans).map(_prepare_whole, map(self._preparation, spans), spans)
 
     def stretches(
-        self, results: int = 0, extra_columns: int = 2
+        self, results: int = 0, extra_columns: int = 2, in_cache: bool = True
     ) -> tuple[Tasks[Blocks], list[Span]]:
         """Tasks that each give several such blocks, and may keep `results` float64 for each row."""
         # Rows that are selected or put together from pieces are there twice, as are joined results.
@@ -108,6 +108,7 @@ class Rows:
             8 * (self.read_width + results + extra_columns),
             8 * (copies * self.read_width + 2 * results),
             self._splits_freely,
+            in_cache,
         )
         each = partial(_prepare_in_blocks, height)
         return self.source.read(spans).map(each, map(self._preparation, spans), spans), spans
@@ -179,11 +180,12 @@ class Rows:
         dtype: DTypeLike,
         row: tuple[int, ...] = (),
         extra_columns: int = 1,
+        in_cache: bool = True,
     ) -> RowValues:
         """A result of shape `row` for each row. A dropped row gets -1 or NaN."""
         if self.missing == "drop":
             function = partial(around_gaps, function)
-        stretches, spans = self.stretches(math.prod(row), extra_columns)
+        stretches, spans = self.stretches(math.prod(row), extra_columns, in_cache)
         return join_rows(
             stretches.map(partial(_map_blocks, function)), spans, dtype, row, self.lazy
         )

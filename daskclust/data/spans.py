@@ -29,12 +29,12 @@ def plan_blocks(source: Source, row_bytes: int, splits_freely: bool) -> list[Spa
 
 
 def plan_stretches(
-    source: Source, row_bytes: int, held_bytes: int, splits_freely: bool
+    source: Source, row_bytes: int, held_bytes: int, splits_freely: bool, in_cache: bool
 ) -> tuple[list[Span], int]:
     """With the height of their blocks. A stretch takes `held_bytes` for each row."""
     workers, room = _room(source, row_bytes)
-    cached = max(CACHED_BYTES // row_bytes, FEWEST_CACHED_ROWS)
-    height = max(min(cached, room // (2 * BLOCK_COPIES * row_bytes)), 1)
+    wanted = max((CACHED_BYTES if in_cache else TASK_BYTES) // row_bytes, FEWEST_CACHED_ROWS)
+    height = max(min(wanted, room // (2 * BLOCK_COPIES * row_bytes)), 1)
     most = max((room - BLOCK_COPIES * row_bytes * height) // held_bytes, height)
     return _plan(source, row_bytes, workers, most, splits_freely), height
 

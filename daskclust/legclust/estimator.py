@@ -247,7 +247,9 @@ class LEGClust(ClusterMixin, Estimator):
         """The cluster of the nearest fitted row."""
         rows, finder = self.model_rows(X), Finder(self.tree_, self.cells_)
         tables = (self.group_of_point_, self.label_of_group_, self.noise_radii_)
-        return rows.map_rows(partial(nearest_labels, finder, *tables), np.int32, extra_columns=6)
+        label = partial(nearest_labels, finder, *tables)
+        # In a large block, more rows share each part of the tree that is fetched.
+        return rows.map_rows(label, np.int32, extra_columns=6, in_cache=False)
 
     def cut(self, n_clusters: int) -> RowValues:
         """The labels of the fitted rows with another number of clusters, without a new search."""
