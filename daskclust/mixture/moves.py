@@ -65,27 +65,24 @@ class Landscape:
     @property
     def is_separate(self) -> bool:
         """Whether every merge costs clearly more than a component gains by chance."""
-        weights, d, own = (
-            self.mixture.weights,
-            self.mixture.means.shape[1],
-            self.bench.kind.n_parameters,
-        )
-        chance = (d + own(2, d) - own(1, d)) / (2 * self.bench.sample.effective_size)
+        weights, kind, d = self.mixture.weights, self.bench.kind, self.mixture.means.shape[1]
+        per_component = d + kind.n_parameters(2, d) - kind.n_parameters(1, d)
+        chance = per_component / (2 * self.bench.sample.effective_size)
         return all(
             -merge.gain > SEPARATE * weights[[*merge.replaced]].sum() + chance
             for merge in self._merges
         )
 
     def best_moves(self) -> list[Mixture]:
-        k = len(self.mixture.weights)
-        worst = np.argsort(-self._misfits[0], kind="stable")[
-            : max(SPLITS_TRIED, k // COMPONENTS_PER_TRY)
-        ]
-        merges = self._merges[: max(MERGES_TRIED, k // COMPONENTS_PER_TRY)]
+        tries = len(self.mixture.weights) // COMPONENTS_PER_TRY
+        worst = np.argsort(-self._misfits[0], kind="stable")[: max(SPLITS_TRIED, tries)]
+        merges = self._merges[: max(MERGES_TRIED, tries)]
         places = [*((each,) for each in sorted(worst)), *(merge.replaced for merge in merges)]
         splits = sorted(filter(None, map(self._best_split, places)), key=lambda split: -split.gain)
-        moves = [move for move in _single_moves(merges, splits) if _gain(move) > HOPELESS]
-        if len(together := _joint_move(merges, splits)) > 2:
+        singles = [split for split in splits if len(split.replaced) == 1]
+        afresh = [split for split in splits if len(split.replaced) == 2]
+        moves = [move for move in _single_moves(merges, singles, afresh) if _gain(move) > HOPELESS]
+        if len(together := _joint_move(merges, singles)) > 2:
             moves.insert(0, together)
         return [self._changed(*move) for move in moves[:MOVES_TRIED]]
 
@@ -174,7 +171,7 @@ def _joint_move(merges: list[Change], splits: list[Change]) -> tuple[Change, ...
     """The best splits, each paid for by a merge, as long as that gains."""
     move: list[Change] = []
     used: set[int] = set()
-    for split in (each for each in splits if len(each.replaced) == 1):
+    for split in splits:
         taken = used | set(split.replaced)
         merge = next((each for each in merges if taken.isdisjoint(each.replaced)), None)
         if used.isdisjoint(split.replaced) and merge and merge.gain + split.gain > 0:
@@ -183,15 +180,15 @@ def _joint_move(merges: list[Change], splits: list[Change]) -> tuple[Change, ...
     return tuple(move)
 
 
-def _single_moves(merges: list[Change], splits: list[Change]) -> list[tuple[Change, ...]]:
+def _single_moves(
+    merges: list[Change], singles: list[Change], afresh: list[Change]
+) -> list[tuple[Change, ...]]:
     """The most promising first. Each keeps the number of components."""
-    singles = [split for split in splits if len(split.replaced) == 1]
-    options: list[tuple[Change, ...]] = [(split,) for split in splits if len(split.replaced) == 2]
+    # A fresh split that gains nothing has only found the same two components again.
+    options: list[tuple[Change, ...]] = [(split,) for split in afresh if abs(split.gain) > 1e-3]
     for merge in merges:
         elsewhere = [split for split in singles if split.replaced[0] not in merge.replaced]
         options += [(merge, split) for split in elsewhere[:2]]
-    # A fresh split that gains nothing has only found the same two components again.
-    options = [move for move in options if len(move) == 2 or abs(move[0].gain) > 1e-3]
     return sorted(options, key=_gain, reverse=True)
 
 
