@@ -13,7 +13,8 @@ from daskclust.cluster.config import Config
 from daskclust.cluster.submit import job_script, submit
 from daskclust.errors import InputError, shown
 from daskclust.locations import locate
-from daskclust.results.folder import is_locked, read_summary
+from daskclust.results.folder import read_summary
+from daskclust.results.lock import is_locked
 from daskclust.results.remote import result_folder
 from daskclust.results.status import current_status, queueing
 from daskclust.runtime.settings import configure

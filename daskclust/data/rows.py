@@ -68,6 +68,7 @@ class Rows:
     preprocessing: Preprocessing | None = None
     is_resident: bool = False  # then the source is checked and preprocessed already
     missing: Missing = "error"
+    skipped: Sequence[Span] = ()  # rows that do not count and get no cluster, in ascending order
     weights: ScratchArray | None = None
     shares: Tasks[Any] | None = None
 
@@ -86,6 +87,11 @@ class Rows:
     @property
     def read_width(self) -> int:
         return max(self.source.shape[1] + self.source.unused_columns, self.n_columns)
+
+    @property
+    def gaps(self) -> Missing:
+        """How to treat the NaN in a block. A skipped row is all NaN, whatever `missing` says."""
+        return "drop" if self.skipped and self.missing == "error" else self.missing
 
     def spans(self, extra_columns: int = 0) -> list[Span]:
         """Row ranges that fit a task which needs `extra_columns` more float64 for each row."""
@@ -121,7 +127,9 @@ class Rows:
     def _preparation(self, span: Span) -> Preparation | None:
         if self.is_resident:
             return None
-        return Preparation(self.layout, self.source.origins(span), self.missing, self.preprocessing)
+        skipped = [each for each in self.skipped if each[0] < span[1] and span[0] < each[1]]
+        origins = self.source.origins(span)
+        return Preparation(self.layout, origins, self.missing, skipped, self.preprocessing)
 
     def fits_in_memory(self) -> bool:
         return self.n_bytes <= current_budget().resident
@@ -166,7 +174,7 @@ class Rows:
         self, summarize: Callable[[np.ndarray, np.ndarray], T], combine: Callable[[T, T], T]
     ) -> T:
         """One pass over the rows that count, with their weights. Empty weights are all 1."""
-        each = partial(_summarize_weighted, summarize, self.missing, self.weights)
+        each = partial(_summarize_weighted, summarize, self.gaps, self.weights)
         parts = self.shares or self.stretches()[0]
         return parts.map(partial(_fold_blocks, each, combine)).reduce(combine)
 
@@ -183,7 +191,7 @@ class Rows:
         in_cache: bool = True,
     ) -> RowValues:
         """A result of shape `row` for each row. A dropped row gets -1 or NaN."""
-        if self.missing == "drop":
+        if self.gaps == "drop":
             function = partial(around_gaps, function)
         stretches, spans = self.stretches(math.prod(row), extra_columns, in_cache)
         return join_rows(

@@ -27,6 +27,7 @@ class Source(ABC):
     chunk_starts: Sequence[int] = (0,)  # rows at which a block starts at no extra cost
     decode_bytes: int = 0  # memory that any read needs besides its result; 0 if rows slice freely
     unused_columns: int = 0  # that a read holds for a moment
+    is_copy: bool = False  # then reads no longer depend on the input's files
 
     @abstractmethod
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
@@ -45,6 +46,7 @@ class Source(ABC):
             chunk_starts=self.chunk_starts,
             decode_bytes=self.decode_bytes,
             unused_columns=self.unused_columns + self.shape[1] - len(positions),
+            is_copy=self.is_copy,
             whole=self,
             positions=np.array(positions),
         )

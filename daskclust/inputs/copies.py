@@ -66,7 +66,7 @@ def copy_whole(origin: str, values: np.ndarray) -> ScratchArray:
 
 def source_of(copy: ScratchArray, origin: str) -> Source:
     n_rows, width = copy.shape
-    return StoredSource(shape=(n_rows, width), origin=origin, read_rows=copy.rows)
+    return StoredSource(shape=(n_rows, width), origin=origin, read_rows=copy.rows, is_copy=True)
 
 
 def _room_in_memory() -> int:

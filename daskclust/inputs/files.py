@@ -59,7 +59,9 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
         with explained(shown(file), f"{kind} file"):
             if not is_remote(file) and file.is_file() and file.stat().st_size == 0:
                 raise InputError(f"{file} is empty.")
-            tables.append(reader(absolute(file), shown(file), reading))
+            table = reader(absolute(file), shown(file), reading)
+        table.files.insert(0, absolute(file))
+        tables.append(table)
     if "FCS" in formats:
         with explained(shown(files[0]), "FCS file"):
             import_module("daskclust.inputs.formats.fcs.reader").settle_states(tables)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from daskclust.data import checkpoints
@@ -36,6 +37,7 @@ class Column(NamedTuple):
 class Table(ABC):
     origin: str  # how messages refer to it
     columns: Sequence[Column]
+    files: list[Path] = field(default_factory=list)  # that hold its values, linked ones included
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user to see
     fcs_state: str | None = None  # what had been done to the values of an FCS file
     has_records: bool = False  # whether users think of it as a table, and want one back

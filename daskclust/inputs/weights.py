@@ -48,7 +48,7 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
 
 def independent_rows(rows: Rows, weight_type: WeightType) -> float:
     """How many rows the data is worth. For importance weights that is Kish's effective size."""
-    if rows.weights is None and rows.missing == "error":
+    if rows.weights is None and rows.gaps == "error":
         return rows.n_rows
     unit = float(rows.weights.view().max()) if rows.weights else 1.0
     total, squares = rows.sum_weighted(partial(_weight_sums, unit))

@@ -34,9 +34,7 @@ def sample_for_search(
 def sample_for_scales(rows: Rows, n_clusters: int, rng: np.random.Generator) -> Sample:
     """For a fit from a given start. Few rows are enough, unless gaps could take them all."""
     drawn, kept = drawn_rows(rows, n_clusters), max(SCALE_ROWS, 4 * n_clusters)
-    return _sample(
-        rows, n_clusters, rng, min(drawn, kept) if rows.missing == "error" else drawn, kept
-    )
+    return _sample(rows, n_clusters, rng, min(drawn, kept) if rows.gaps == "error" else drawn, kept)
 
 
 def _sample(rows: Rows, n_clusters: int, rng: np.random.Generator, size: int, kept: int) -> Sample:
@@ -49,7 +47,7 @@ def _sample(rows: Rows, n_clusters: int, rng: np.random.Generator, size: int, ke
         )
         values = np.r_[values, rare]
         order, merged = _distinct(values, np.r_[weights, np.full(len(rare), size / rows.n_rows)])
-    if rows.missing != "error":
+    if rows.gaps != "error":
         _require_observed(values, rows)
     return thinned_rows(values, order, merged / merged.sum(), kept, n_clusters, rng)
 
@@ -61,7 +59,7 @@ def _draw_rows(rows: Rows, size: int, rng: np.random.Generator) -> tuple[np.ndar
         chosen, weights = np.unique(_draw_by_weight(rows.weights, size, rng), return_counts=True)
     else:
         chosen, weights = rows.spread_out(size, rng), np.ones(size)
-    return rows_that_count(rows.take(chosen), weights.astype(float), rows.missing)
+    return rows_that_count(rows.take(chosen), weights.astype(float), rows.gaps)
 
 
 def _draw_by_weight(weights: ScratchArray, size: int, rng: np.random.Generator) -> np.ndarray:

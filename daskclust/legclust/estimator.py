@@ -174,7 +174,7 @@ class LEGClust(ClusterMixin, Estimator):
     def _fit(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self.footprint(rows).scratch == 0)
         with checkpoints.within("legclust", worthwhile=scratch.folder is not None):
-            if self.missing == "error":
+            if rows.gaps == "error":
                 self._fit_in(scratch, rows)
             else:
                 complete = CompleteRows.of(rows.resident(), scratch)

@@ -12,18 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
 from daskclust.errors import InputError, shown
 from daskclust.locations import is_remote, real
+from daskclust.results.lock import locked
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
 REPORT = "report.html"  # the one file that can be made again from the others
 _NAME = r"[^./\\:][^/\\:]*"
 
-_LOCK = ".daskclust-lock"
 _STAGING = ".daskclust-staging"
 _REPLACED = ".replaced.json"
 
@@ -61,17 +60,6 @@ def _write_whole(path: Path, content: bytes) -> None:
     unfinished.write_bytes(content)
     if unfinished != path:
         unfinished.replace(path)
-
-
-def is_locked(folder: Path) -> bool:
-    """The system frees the lock of a process that is killed."""
-    if not (folder / _LOCK).exists():
-        return False
-    try:
-        with FileLock(folder / _LOCK, blocking=False):
-            return False
-    except Timeout:
-        return True
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -189,17 +177,8 @@ class ResultFolder:
         is_new = not self.local.exists()
         self.local.mkdir(parents=True, exist_ok=True)
         try:
-            # `is_locked` holds it for an instant.
-            lock = FileLock(self.local / _LOCK).acquire(timeout=0.5)
-        except Timeout:
-            raise InputError(f"Another run is writing to {self.path}. Wait for it.") from None
-        try:
-            with lock:
-                try:
-                    yield
-                finally:
-                    with suppress(OSError):  # Windows cannot remove an open file
-                        (self.local / _LOCK).unlink()
+            with locked(self.local, shown(self.path)):
+                yield
         finally:
             if is_new or self.local != self.path:
                 _remove_if_empty(self.local)

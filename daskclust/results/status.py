@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from daskclust.errors import InputError, shown
-from daskclust.results.folder import is_locked
+from daskclust.results.lock import is_locked
 from daskclust.runtime import progress, stopping
 from daskclust.runtime.allocation import job_id
 from daskclust.runtime.progress import Progress
