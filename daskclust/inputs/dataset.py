@@ -81,6 +81,11 @@ class Dataset:
     def tables(self) -> list[Table]:
         return self.contents.tables
 
+    @property
+    def known_rows(self) -> int:
+        """The rows of those tables that tell their length unparsed. There may be more."""
+        return sum(table.n_rows or 0 for table in self.tables)
+
     @cached_property
     def features(self) -> list[int]:
         """Their positions in the first table."""

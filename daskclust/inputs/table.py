@@ -37,6 +37,7 @@ class Column(NamedTuple):
 class Table(ABC):
     origin: str  # how messages refer to it
     columns: Sequence[Column]
+    n_rows: int | None = None  # where the format tells it without being parsed
     files: list[Path] = field(default_factory=list)  # that hold its values, linked ones included
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user to see
     fcs_state: str | None = None  # what had been done to the values of an FCS file
@@ -64,7 +65,9 @@ class MatrixTable(Table):
 
 def matrix_table(source: Source, names: Iterable[str] | None = None) -> Table:
     columns = plain_columns(source.shape[1], source.origin, names)
-    return MatrixTable(origin=source.origin, columns=columns, read=source.selected)
+    return MatrixTable(
+        origin=source.origin, columns=columns, n_rows=source.shape[0], read=source.selected
+    )
 
 
 def plain_columns(width: int, origin: str, names: Iterable[str] | None = None) -> list[Column]:

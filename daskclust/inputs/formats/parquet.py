@@ -49,6 +49,7 @@ def open_parquet(path: Path, origin: str, _: Reading) -> Table:
     return _Parquet(
         origin=origin,
         columns=columns,
+        n_rows=sum(sizes),
         has_records=True,
         path=path,
         sizes=sizes,
@@ -72,9 +73,8 @@ class _Parquet(Table):
         if len(copies) == 1:
             return source_of(copies[0], self.origin)
         shape = (sum(self.sizes), len(positions))
-        return StoredSource(
-            shape=shape, origin=self.origin, read_rows=partial(_side_by_side, copies)
-        )
+        read_rows = partial(_side_by_side, copies)
+        return StoredSource(shape=shape, origin=self.origin, read_rows=read_rows, is_copy=True)
 
     def _copy(self, positions: Sequence[int]) -> ScratchArray:
         fields, budget = [self.schema.field(position) for position in positions], current_budget()
