@@ -3,7 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from daskclust.errors import InputError, did_you_mean, shown
 
@@ -18,7 +18,7 @@ def locate(place: str | os.PathLike[str]) -> Path:
 
     try:
         path = UPath(place)
-        path.fs  # noqa: B018 - it fails here if the protocol's package is absent
+        path.fs.invalidate_cache()  # fsspec would remember sizes and listings for ever
     except (ImportError, ValueError) as error:
         raise InputError(f"{place} cannot be opened: {error}") from None
     return Path(path.path) if path.protocol in ("file", "local") else cast(Path, path)
@@ -45,8 +45,13 @@ def short_name(path: Path) -> str:
     return hashlib.sha256(shown(real(path)).encode()).hexdigest()[:12]
 
 
-def zarr_store(path: Path) -> str | Path:
-    return str(path) if is_remote(path) else path.resolve()
+def zarr_store(path: Any) -> Any:
+    """What Zarr opens. A URL keeps its storage options, such as credentials."""
+    if not is_remote(path):
+        return path.resolve()
+    from zarr.storage import FsspecStore  # noqa: PLC0415 - slow to import
+
+    return FsspecStore.from_url(str(path), dict(path.storage_options), read_only=True)
 
 
 def require_exists(path: Path) -> None:

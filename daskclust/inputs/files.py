@@ -1,40 +1,34 @@
 """From paths, patterns and URLs to tables."""
 
-import errno
 import glob
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from natsort import natsorted
 
 from daskclust.errors import InputError, shown
+from daskclust.inputs.diagnosis import diagnose
+from daskclust.inputs.formats.recognition import (
+    FCS,
+    FORMATS,
+    MATRIX_MARKET,
+    PARQUET,
+    TEXT,
+    Format,
+    format_by_ending,
+    format_of,
+    is_zarr,
+    require_reader,
+)
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table
 from daskclust.locations import WINE_EXAMPLE, absolute, is_remote, real, require_exists
 
-# Readers are imported when they are needed, because their libraries are slow to import.
-# A file with any other ending is taken for text.
-_READERS = {
-    "zarr": ((".zarr",), "formats.groups", "open_zarr"),
-    "HDF5": ((".h5", ".hdf5", ".hdf", ".h5ad", ".nc"), "formats.groups", "open_hdf5"),
-    ".npy": ((".npy",), "formats.npy", "open_npy"),
-    "Parquet": ((".parquet", ".pq"), "formats.parquet", "open_parquet"),
-    "MATLAB": ((".mat",), "formats.matlab", "open_matlab"),
-    "FCS": ((".fcs", ".lmd"), "formats.fcs.reader", "open_fcs"),
-    "Excel": ((".xlsx", ".xlsm"), "formats.excel", "open_excel"),
-    "text": ((), "text.reader", "open_text"),
-}
-# The options that only some formats take.
-_TAKEN_BY = {
-    "array": ("zarr", "HDF5", "MATLAB", "Excel"),
-    "fcs": ("FCS",),
-    **dict.fromkeys(("delimiter", "encoding"), ("text",)),
-    **dict.fromkeys(("decimal", "header", "skip_rows"), ("text", "Excel")),
-}
-_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+_FORMAT_OPTIONS = sorted({option for each in FORMATS for option in each.options})
 
 
 def find_files(places: Sequence[Path]) -> list[Path]:
@@ -47,45 +41,43 @@ def find_files(places: Sequence[Path]) -> list[Path]:
 
 
 def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
-    formats = [_format_of(file) for file in files]
-    for option in _TAKEN_BY:
-        if getattr(reading, option) is not None and not any(takes(file, option) for file in files):
+    formats = list(map(_format_of, files))
+    readers = list(map(require_reader, files, formats))
+    for option in _FORMAT_OPTIONS:
+        if getattr(reading, option) is not None and all(option not in f.options for f in formats):
             flag = "--" + option.replace("_", "-")
             raise InputError(f"{flag} does not apply to {files[0]}. Leave it out.")
     tables = []
-    for file, kind in zip(files, formats, strict=True):
-        _, module, function = _READERS[kind]
-        reader = getattr(import_module(f"daskclust.inputs.{module}"), function)
-        with explained(shown(file), f"{kind} file"):
-            if not is_remote(file) and file.is_file() and file.stat().st_size == 0:
-                raise InputError(f"{file} is empty.")
-            table = reader(absolute(file), shown(file), reading)
-        table.files.insert(0, absolute(file))
+    for file, found, reader in zip(files, formats, readers, strict=True):
+        open_table, path = resolve_name(f"daskclust.inputs.{reader}"), absolute(file)
+        with explained(shown(file), f"{found.name} file"):
+            table = open_table(path, shown(file), reading)
+        table.files = list(dict.fromkeys([path, *table.files]))
         tables.append(table)
-    if "FCS" in formats:
+    if FCS in formats:
         with explained(shown(files[0]), "FCS file"):
             import_module("daskclust.inputs.formats.fcs.reader").settle_states(tables)
     return tables
 
 
 def takes(file: Path, option: str) -> bool:
-    return _format_of(file) in _TAKEN_BY[option]
+    return str(file) != WINE_EXAMPLE and option in _format_of(file).options
 
 
 @contextmanager
-def explained(origin: str, kind: str = "file") -> Iterator[None]:
-    """Each library has errors of its own for a damaged file, and they may quote its URL."""
+def explained(origin: str, kind: str = "file of its kind") -> Iterator[None]:
+    """Name the file and the cause if it cannot be read. A mistake in the program passes through."""
     try:
         yield
-    except (InputError, MemoryError):
-        raise
     except Exception as error:
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise  # from scratch, not from the file
-        raise InputError(
-            f"{origin} cannot be read: it is damaged, cut short, out of reach or no {kind} "
-            f"({str(error) or type(error).__name__})."
-        ) from None
+        if cause := diagnose(error, kind):  # without the traceback, which may quote a password
+            raise InputError(f"{origin} cannot be read: {cause}.") from None
+        raise
+
+
+def _format_of(file: Path) -> Format:
+    with explained(shown(file)):
+        return format_of(file)
 
 
 def _expand(place: Path) -> list[Path]:
@@ -94,20 +86,42 @@ def _expand(place: Path) -> list[Path]:
     with explained(shown(place)):
         if glob.has_magic(shown(place)) and not place.exists():
             return _sorted(_matches(place), f"No file matches {place}.")
-        require_exists(place)
-        if not place.is_dir() or _format_of(place) == "zarr":
+        if is_zarr(place):
             return [place]
-        endings = (*_READERS["Parquet"][0], *_READERS["FCS"][0])
-        return _sorted(
-            [file for file in _contents(place) if file.suffix.lower() in endings],
-            f"{place} is a folder, but no Zarr store, and holds no Parquet or FCS files. "
-            f"Name its files, as in '{place}/*.csv'.",
-        )
+        if is_remote(place):
+            place.stat()  # unlike `exists`, it tells a missing file from a failed request
+        require_exists(place)
+        return _data_files(place) if place.is_dir() else [place]
+
+
+def _data_files(folder: Path) -> list[Path]:
+    formats = {file: _format_in_folder(file) for file in _contents(folder)}
+    files = [file for file, found in formats.items() if found in (PARQUET, FCS)]
+    for file, found in formats.items():
+        if found is MATRIX_MARKET and not files:
+            require_reader(file, found)
+    return _sorted(
+        files,
+        f"{folder} is a folder, but no Zarr store, and holds no Parquet or FCS files. "
+        f"Name its files, as in '{folder}/*.csv'.",
+    )
+
+
+def _format_in_folder(file: Path) -> Format:
+    """A copy that was set aside, such as a.fcs.bak or a.fcs~, does not count."""
+    if (found := format_by_ending(file.name)) is not TEXT:
+        return found
+    is_set_aside = file.name.endswith("~") or format_by_ending(file.stem) is not TEXT
+    return (
+        TEXT if is_set_aside or not (file.is_file() and file.stat().st_size) else _format_of(file)
+    )
 
 
 def _contents(folder: Path) -> Iterator[Path]:
     """Without hidden or temporary files, and without results, which may hold FCS copies."""
-    for entry in folder.glob("[!._]*"):
+    for entry in folder.iterdir():
+        if entry.name.startswith((".", "_")):
+            continue
         if not entry.is_dir():
             yield entry
         elif not (entry / "summary.json").exists():
@@ -125,10 +139,3 @@ def _sorted(files: list[Path], complaint: str) -> list[Path]:
     if not files:
         raise InputError(complaint)
     return natsorted(files, key=str)
-
-
-def _format_of(path: Path) -> str:
-    if path.is_dir() and any((path / mark).exists() for mark in _ZARR_MARKS):
-        return "zarr"
-    ending = Path(shown(path)).suffix.lower()
-    return next((kind for kind, (endings, *_) in _READERS.items() if ending in endings), "text")

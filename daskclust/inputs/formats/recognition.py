@@ -1,0 +1,104 @@
+"""Which format a file has. Its first bytes decide, and otherwise its ending. The rest is text."""
+
+import re
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+
+from daskclust.errors import InputError, shown
+from daskclust.locations import is_remote
+
+
+class Format(NamedTuple):
+    name: str
+    endings: tuple[str, ...] = ()
+    signature: bytes | None = None  # a pattern of its first bytes
+    reader: str | None = None  # module:function, imported when needed because libraries are slow
+    options: tuple[str, ...] = ()  # those that it takes, of the ones that only some formats do
+    remedy: str = ""  # for a format without a reader
+
+
+_OF_SHEETS = ("decimal", "header", "skip_rows")
+ZARR = Format("zarr", (".zarr",), None, "formats.groups:open_zarr", ("array",))
+PARQUET = Format("Parquet", (".parquet", ".pq"), rb"PAR1\x15", "formats.parquet:open_parquet")
+FCS = Format(
+    "FCS", (".fcs", ".lmd"), rb"FCS\d\.\d {4}[ \d]{16}", "formats.fcs.reader:open_fcs", ("fcs",)
+)
+TEXT = Format("text", (), None, "text.reader:open_text", ("delimiter", "encoding", *_OF_SHEETS))
+MATRIX_MARKET = Format(
+    "Matrix Market",
+    signature=rb"(?i)%%?MatrixMarket\s+matrix",
+    remedy="Convert it to .h5ad with one row per observation. For a 10x Genomics folder, that is "
+    "scanpy.read_10x_mtx(folder).write_h5ad('cells.h5ad')",
+)
+FORMATS = (
+    ZARR,
+    PARQUET,
+    FCS,
+    TEXT,
+    MATRIX_MARKET,
+    Format(
+        "HDF5",
+        (".h5", ".hdf5", ".hdf", ".h5ad", ".nc"),
+        rb"\x89HDF\r\n",
+        "formats.groups:open_hdf5",
+        ("array",),
+    ),
+    Format(".npy", (".npy",), rb"\x93NUMPY", "formats.npy:open_npy"),
+    Format("MATLAB", (".mat",), rb"MATLAB \d\.\d MAT-f", "formats.matlab:open_matlab", ("array",)),
+    Format("Excel", (".xlsx", ".xlsm"), None, "formats.excel:open_excel", ("array", *_OF_SHEETS)),
+    Format(
+        "NetCDF-3",
+        signature=rb"CDF[\x01\x02\x05]",
+        remedy="Convert it to NetCDF-4, as with nccopy -k nc4 old.nc new.nc",
+    ),
+    Format("HDF4", signature=rb"\x0e\x03\x13\x01", remedy="Convert it to HDF5, as with h4toh5"),
+)
+
+_BY_ENDING = {ending: each for each in FORMATS for ending in each.endings}
+_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+_HEAD_BYTES, _REQUEST_BYTES = 64, 2**16
+
+
+def format_of(path: Path) -> Format:
+    if is_zarr(path):
+        return ZARR
+    head = _head(path)
+    signed = (each for each in FORMATS if each.signature and re.match(each.signature, head))
+    return next(signed, format_by_ending(shown(path)))
+
+
+def format_by_ending(name: str) -> Format:
+    return _BY_ENDING.get(Path(name).suffix.lower(), TEXT)
+
+
+def is_zarr(path: Path) -> bool:
+    """A web server need not show folders, so there a store may seem not to exist."""
+    if format_by_ending(shown(path)) is ZARR and not path.is_file():
+        return path.is_dir() or _has_zarr_mark(path)
+    return (path.is_dir() or (is_remote(path) and not path.exists())) and _has_zarr_mark(path)
+
+
+def require_reader(path: Path, found: Format) -> str:
+    if found.reader is None:
+        raise InputError(f"{path} is a {found.name} file, which is not read. {found.remedy}.")
+    if found not in (TEXT, ZARR) and infer_compression(shown(path)):
+        raise InputError(f"{path} is a compressed {found.name} file. Decompress it first.")
+    return found.reader
+
+
+def _has_zarr_mark(path: Path) -> bool:
+    return any((path / mark).exists() for mark in _ZARR_MARKS)
+
+
+def _head(path: Path) -> bytes:
+    # By default, a remote file is read many megabytes ahead.
+    options: dict[str, Any] = {"block_size": _REQUEST_BYTES} if is_remote(path) else {}
+    file: IO[bytes]
+    with path.open("rb", **options) as file:
+        head = compr[infer_compression(shown(path))](file, mode="r").read(_HEAD_BYTES)
+    if not head:
+        raise InputError(f"{path} is empty.")
+    return head
