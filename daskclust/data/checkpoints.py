@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from daskclust.data.scratch import FileArray
+from daskclust.runtime.disk import writing_to
 from daskclust.runtime.tasks import Tasks
 
 T = TypeVar("T")
@@ -66,10 +67,11 @@ def resumable(name: str, tasks: Tasks[T]) -> Tasks[T]:
 
 
 def _save(value: T, path: Path) -> T:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (unfinished := path.with_name(uuid4().hex)).open("wb") as file:
-        _Writer(file).dump(value)
-    unfinished.replace(path)
+    with writing_to(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with (unfinished := path.with_name(uuid4().hex)).open("wb") as file:
+            _Writer(file).dump(value)
+        unfinished.replace(path)
     return value
 
 

@@ -70,5 +70,5 @@ def _spread(
 ) -> np.ndarray:
     spread = np.full((span[1] - span[0], *values.shape[1:]), -1, np.int32)
     places = numbers.rows(start, start + len(values)) - span[0]
-    spread[places] = numbers.view()[values] if are_rows else values
+    spread[places] = numbers.take(values) if are_rows else values
     return spread

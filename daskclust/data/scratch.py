@@ -22,7 +22,9 @@ from dask.utils import format_bytes
 from numpy.typing import DTypeLike
 
 from daskclust.errors import BudgetError, InputError
+from daskclust.runtime import pages
 from daskclust.runtime.budget import current_budget
+from daskclust.runtime.disk import SCRATCH_REMEDY, writing_to
 from daskclust.runtime.jit import frozen
 from daskclust.runtime.settings import current_settings
 from daskclust.runtime.tasks import shares_memory
@@ -60,8 +62,7 @@ def require_scratch_space(purpose: str, needed: int) -> None:
     if needed > free and needed > free + _pinned_bytes(parent):
         raise BudgetError(
             f"{purpose} needs {format_bytes(needed)} of scratch space, but {parent} has "
-            f"{format_bytes(free)} free. Name a larger disk with --scratch or "
-            "daskclust.configure(scratch=...)."
+            f"{format_bytes(free)} free. Make room there, or {SCRATCH_REMEDY}."
         )
 
 
@@ -86,9 +87,9 @@ class Scratch:
     def __init__(self, on_disk: bool = False) -> None:
         self.folder: Path | None = None
         if on_disk:
-            parent = scratch_parent()
-            parent.mkdir(parents=True, exist_ok=True)
-            self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+            with writing_to(parent := scratch_parent()):
+                parent.mkdir(parents=True, exist_ok=True)
+                self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
             # Copies sent to workers do not pass through here, so only the original cleans up.
             weakref.finalize(self, _remove_unless_pinned, self.folder)
 
@@ -105,7 +106,7 @@ class Scratch:
         """Zeros. Parts that are never written take no room."""
         if self.folder is None:
             return _MemoryArray(np.zeros(shape, dtype))
-        with (path := self.folder / uuid4().hex).open("wb") as file:
+        with writing_to(self.folder), (path := self.folder / uuid4().hex).open("wb") as file:
             file.truncate(math.prod(shape) * np.dtype(dtype).itemsize)
         return FileArray(self, path, shape, np.dtype(dtype))
 
@@ -120,7 +121,7 @@ class Scratch:
         """Blocks of unknown number, one below the other."""
         assert self.folder
         path, n_rows = self.folder / uuid4().hex, 0
-        with path.open("wb") as file:
+        with writing_to(self.folder), path.open("wb") as file:
             for block in blocks:
                 file.write(np.ascontiguousarray(block, np.float64).reshape(-1).data)
                 n_rows += len(block)
@@ -130,7 +131,7 @@ class Scratch:
         """Writable zeros for this process alone."""
         if self.folder is None or 0 in shape:
             return np.zeros(shape, dtype)
-        with tempfile.TemporaryFile(dir=self.folder) as file:
+        with writing_to(self.folder), tempfile.TemporaryFile(dir=self.folder) as file:
             # On a full disk, writing to a map of a sparse file would end the process.
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), 0, math.prod(shape) * np.dtype(dtype).itemsize)
@@ -149,6 +150,10 @@ class ScratchArray:
 
     def rows(self, start: int, stop: int) -> np.ndarray:
         return self.view()[start:stop]
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """A copy of these rows, which may lie all over a file that is larger than memory."""
+        return pages.take(self.view(), rows)
 
 
 class _MemoryArray(ScratchArray):
@@ -184,7 +189,7 @@ class FileArray(ScratchArray):
 
     def write(self, start: int, values: np.ndarray) -> None:
         # Not through the map: machines that share a file would overwrite each other's pages.
-        with self._open("r+b") as file:
+        with writing_to(self._path.parent), self._open("r+b") as file:
             file.seek(start * self._row_bytes)
             file.write(np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8))
 

@@ -70,7 +70,7 @@ def _shrink(
 ) -> _Shrunk:
     edges = cell_edges(cell, layers, elementary.of_point.view(), min_connections)
     numbers = _renumber(edges, *owned)
-    clusters, memory = elementary.clusters.view().take(numbers), Scratch()
+    clusters, memory = elementary.clusters.take(numbers), Scratch()
     graph = build_graph(clusters, lambda: [edges], memory)
     merges = agglomerate(graph, memory).copy()
     # If no cluster had to wait, every edge now lies inside one.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.neighbors.found import Neighbors
+from daskclust.runtime import pages
 from daskclust.runtime.jit import frozen, inline, kernel
 from daskclust.runtime.simd import (
     LANES,
@@ -65,6 +66,10 @@ def ranking_bytes(n_layers: int) -> int:
 
 def rank_by_entropy(points: np.ndarray, found: Neighbors, bandwidths: np.ndarray) -> np.ndarray:
     """Each point's neighbours, lowest entropy first. Ties keep the nearer one first."""
+    if pages.are_scattered(points, found.points):
+        numbers, places = np.unique(found.points, return_inverse=True)
+        found = Neighbors(places.astype(np.int32), found.squares)
+        return numbers.take(rank_by_entropy(pages.take(points, numbers), found, bandwidths))
     shapes = _shapes(found.points.shape[1], points.shape[1])
     space = _Workspace(*(aligned(*shape, LANES) for shape in shapes))
     space.ratios[:] = 1  # the padding is divided by

@@ -39,7 +39,7 @@ def nearest_labels(
     if len(block) == 0:
         return np.empty(0, np.int32)
     nearest = finder.nearest_to_rows(block)
-    groups = group_of_point.view().take(nearest.points[:, 0])
+    groups = group_of_point.take(nearest.points[:, 0])
     if noise_radii is not None:
         groups[np.sqrt(nearest.squares[:, 0]) > noise_radii.take(groups)] = NOISE
     return _labels(label_of_group, groups)
@@ -60,10 +60,10 @@ def _join(
 
 
 def _of_rows(by_point: ScratchArray, block: BlockMap) -> np.ndarray:
-    return by_point.view().take(block.points(), axis=0)
+    return by_point.take(block.points())
 
 
 def _neighbor_rows(
     neighbors: ScratchArray, first_rows: ScratchArray, block: BlockMap
 ) -> np.ndarray:
-    return first_rows.view().take(_of_rows(neighbors, block))
+    return first_rows.take(_of_rows(neighbors, block))

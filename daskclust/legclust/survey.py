@@ -57,7 +57,7 @@ def _sum_groups(
     log_densities = -layers.dimension * log_radii
     if has_repeats:  # on a lattice, they carry all of the density
         around = layers.neighbors.rows(*cell)
-        log_counts = np.log(rows) + np.log(layers.counts.view().take(around)).sum(axis=1)
+        log_counts = np.log(rows) + np.log(layers.counts.take(around)).sum(axis=1)
         log_densities += log_counts / (layers.n_layers + 1)
     out.write(cell[0], log_densities)
     own = groups.rows(*cell).astype(np.intp)

@@ -8,10 +8,11 @@ from daskclust.data.scratch import ScratchArray
 from daskclust.neighbors.found import Neighbors
 from daskclust.neighbors.index import StoredTree
 from daskclust.neighbors.scan import Searched
-from daskclust.neighbors.tree import inverse, tree_order
+from daskclust.neighbors.tree import Tree, inverse, tree_order
 from daskclust.neighbors.tree_search import search_tree
 from daskclust.neighbors.voronoi import Voronoi
 from daskclust.neighbors.voronoi_search import VoronoiCells, search_cells
+from daskclust.runtime import pages
 
 
 class StoredCells(NamedTuple):
@@ -26,7 +27,7 @@ class StoredCells(NamedTuple):
         cells = self.view()
         homes = np.searchsorted(cells.spans[:, 1], points, side="right").astype(np.int32)
         everything = Searched(tree.points.view(), groups)
-        queries = everything.part(points)
+        queries = Searched(*(pages.take(array, points) for array in everything))
         return search_cells(cells, self.reach, everything, tree.keys.view(), queries, homes, count)
 
     def view(self) -> VoronoiCells:
@@ -55,6 +56,14 @@ class Finder(NamedTuple):
             found, _ = search_cells(cells, reach, points, tree.keys, queries, homes[order], 1)
         else:
             order, _ = tree_order(block)
-            queries = Searched.ungrouped(block.take(order, axis=0))
-            found = search_tree(tree, queries.values, 1, tree.keys, queries.groups)
+            found = _nearest_in_tree(tree, block.take(order, axis=0))
         return found.part(inverse(order))
+
+
+def _nearest_in_tree(tree: Tree, rows: np.ndarray) -> Neighbors:
+    """The rows are in tree order, so that a run of them reaches only a part of the tree."""
+    parts = []
+    for run in np.array_split(rows, min(pages.count_windows(*tree), len(rows))):
+        parts.append(search_tree(tree, run, 1, tree.keys, Searched.ungrouped(run).groups))
+        pages.release(*tree)
+    return Neighbors(*map(np.concatenate, zip(*parts, strict=True)))

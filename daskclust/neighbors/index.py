@@ -60,7 +60,7 @@ class BlockMap:
     sizes: np.ndarray
 
     def points(self) -> np.ndarray:
-        points = self.point_of_entry.view().take(_ranges(self.starts, self.sizes))
+        points = self.point_of_entry.take(_ranges(self.starts, self.sizes))
         return points.take(self.entry_of_row.rows(*self.span))
 
 
@@ -202,7 +202,7 @@ def _plant_cell(
     sizes: np.ndarray,
 ) -> _Subtree:
     entries = _ranges(sent_starts, sizes)
-    values, counts, first_rows = (array.view().take(entries, axis=0) for array in sent)
+    values, counts, first_rows = (array.take(entries) for array in sent)
     distinct = distinct_rows(values, counts, copies)
     values, first_rows = values.take(distinct.kept, axis=0), first_rows.take(distinct.kept)
     keys = distinct.hashes if copies == 1 else first_rows

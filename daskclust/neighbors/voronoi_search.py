@@ -6,12 +6,15 @@ A reach of 1 is therefore exact. In many dimensions a far smaller one misses lit
 """
 
 import math
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.source import Span
 from daskclust.neighbors.found import Neighbors, nothing_found
 from daskclust.neighbors.scan import Searched, Workspace, batches, scan, square_between
+from daskclust.runtime import pages
 from daskclust.runtime.jit import all_frozen, frozen, kernel
 
 EXACT = 1.0
@@ -37,15 +40,28 @@ def search_cells(
     cells, points, keys = all_frozen(cells), all_frozen(points), frozen(keys)
     found, n_pairs = nothing_found(len(homes), count), 0
     parts, space = batches(*queries.values.shape)
+    windows = _windows(cells.spans, pages.window_rows(points.values))
     for part in parts:
         batch, own, out = queries.part(part), frozen(homes[part]), found.part(part)
         runs, notes = np.flatnonzero(np.diff(own, prepend=-1, append=-1)), np.zeros((3, len(own)))
-        n_pairs += _search(cells, reach, points, keys, batch, own, runs, notes, space, out)
+        for step in product((True, False), windows):
+            n_pairs += _search(
+                step, cells, reach, points, keys, batch, own, runs, notes, space, out
+            )
+            if len(windows) > 1:
+                pages.release(*points, keys)
     return found, n_pairs
+
+
+def _windows(spans: np.ndarray, n_points: int) -> list[Span]:
+    """Ranges of cells that hold about this many points each."""
+    firsts = np.flatnonzero(np.diff(spans[:, 0] // n_points, prepend=-1))
+    return list(pairwise([*firsts.tolist(), len(spans)]))
 
 
 @kernel
 def _search(
+    step: tuple[bool, Span],
     cells: VoronoiCells,
     reach: float,
     points: Searched,
@@ -57,7 +73,11 @@ def _search(
     space: Workspace,
     found: Neighbors,
 ) -> int:
-    """`runs` holds the borders between queries of different homes."""
+    """Visit a range of cells, either with the queries that are at home there or with the others.
+
+    All homes must come first. `runs` holds the borders between queries of different homes.
+    """
+    at_home, (first_cell, stop_cell) = step
     centers, spans, extents = cells
     to_home, reaches, run_reaches = notes[0], notes[1], notes[2]
     last, n_pairs = found.squares.shape[1] - 1, 0
@@ -67,8 +87,10 @@ def _search(
         scan(points, keys, span, centers[cell], extents[cell], queries, n_chosen, space, found)
         return n_chosen * (span[1] - span[0])
 
-    for run in range(len(runs) - 1):
+    for run in range(len(runs) - 1 if at_home else 0):
         start, stop, home = runs[run], runs[run + 1], homes[runs[run]]
+        if not first_cell <= home < stop_cell:
+            continue
         for query in range(start, stop):
             space.chosen[query - start] = query
         n_pairs += visit(home, stop - start)
@@ -76,8 +98,10 @@ def _search(
             to_home[query] = square_between(queries.values, query, centers, home)
             reaches[query] = reach * math.sqrt(found.squares[query, last])
             run_reaches[run] = max(run_reaches[run], math.sqrt(to_home[query]) + reaches[query])
+    if at_home:
+        return n_pairs
 
-    for cell in range(len(centers)):
+    for cell in range(first_cell, stop_cell):
         n_chosen = 0
         for run in range(len(runs) - 1):
             home = homes[runs[run]]
