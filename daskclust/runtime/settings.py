@@ -1,58 +1,111 @@
 """Settings that decide how a computation runs. None of them changes a valid result."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any
 
 from dask.utils import parse_bytes
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, PlainValidator, ValidationInfo
+
+from daskclust.validation import AS_TEXT, Count, Section, build, from_file_folder
+
+# With one slash, because a `Path` that is made of a URL keeps no more. One letter is a drive.
+_URL = re.compile(r"(?!file://)[a-z][a-z0-9+]+(:/|::)", re.IGNORECASE)
 
 
 def _bytes(size: Any) -> int:
     try:
-        return int(parse_bytes(size))
+        if re.search(r"\d", str(size)) and (n_bytes := int(parse_bytes(size))) > 0:
+            return n_bytes
     except (ValueError, AttributeError, IndexError, OverflowError):
-        raise ValueError("Input should be a size, such as 4GiB or 500MB") from None
+        pass
+    raise ValueError("Input should be a size, such as 4GiB or 500MB")
+
+
+def _local_folder(place: Any, info: ValidationInfo) -> Path:
+    if _URL.match(str(place)):
+        raise ValueError("Input should be a folder on a disk, not a URL")
+    if (folder := from_file_folder(place, info)).is_file():
+        raise ValueError(f"Input should be a folder, but {folder} is a file")
+    return folder
 
 
 ByteSize = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str | int)]
+LocalFolder = Annotated[Path, PlainValidator(_local_folder, json_schema_input_type=str), AS_TEXT]
 
 
-class Settings(BaseModel):
+class Settings(Section):
     """None stands for the default."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
     memory: ByteSize | None = None
-    workers: int | None = Field(default=None, ge=1, strict=True)
-    scratch: Path | None = None
+    workers: Count | None = None
+    scratch: LocalFolder | None = None
 
 
+class _Change:
+    """New values of some settings. They hold at once; `with` confines them to its block."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values, self._scope = values, _in_block.get(_in_process)
+        self._scope.append(self)
+
+    def __enter__(self) -> None:
+        if self in self._scope:
+            self._scope.remove(self)
+        self._token = _in_block.set([*_in_block.get([]), self])
+
+    def __exit__(self, *_: object) -> None:
+        _in_block.reset(self._token)
+
+
+# The changes in force, oldest first. Those outside any `with` block are not in a context
+# variable, because that reaches no other thread, and may end with a notebook's cell.
+_in_process: list[_Change] = []
+_in_block: ContextVar[list[_Change]] = ContextVar("settings")
 _DEFAULTS = Settings()
-_active: ContextVar[Settings] = ContextVar("settings", default=_DEFAULTS)
 
 
 def current_settings() -> Settings:
-    return _active.get()
+    changes = [*_in_process, *_in_block.get([])]
+    values = {key: value for change in changes for key, value in change.values.items()}
+    return _DEFAULTS.model_copy(update=values) if values else _DEFAULTS
 
 
-@contextmanager
-def configure(**changes: Any) -> Iterator[None]:
-    """Change settings inside a `with` block.
+def configure(**changes: Any) -> AbstractContextManager[None]:
+    """Set the memory budget, the number of threads or the scratch folder.
+
+    A plain call holds for the whole process from then on. In a `with` statement, the settings
+    hold for that thread until the block ends. None restores a default.
 
     Parameters
     ----------
     memory : int or str, such as "4GiB"
-        The budget of this process. The default is half of the available memory.
+        The budget of this process. The default is half of the available memory, or 80% of a
+        batch job's.
     workers : int
         Threads to use when no `distributed.Client` is active. The default is one per core.
     scratch : path
-        Where temporary arrays go. The default is the system's temporary folder.
+        A folder on a disk, for temporary arrays. The default is the system's temporary folder.
+
+    Returns
+    -------
+    context manager
+        It restores the former settings on exit.
+
+    Raises
+    ------
+    InputError
+        If a key is unknown or a value is not valid. Nothing is changed then.
+
+    Examples
+    --------
+    >>> import daskclust
+    >>> _ = daskclust.configure(memory="4GiB")
+    >>> with daskclust.configure(workers=1):
+    ...     model = daskclust.KMeans(2).fit([[0.0], [0.1], [5.0], [5.1]])
+    >>> _ = daskclust.configure(memory=None)
     """
-    token = _active.set(Settings(**dict(current_settings()) | changes))
-    try:
-        yield
-    finally:
-        _active.reset(token)
+    checked = build(Settings, changes)
+    return _Change({key: getattr(checked, key) for key in changes})

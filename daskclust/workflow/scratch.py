@@ -14,14 +14,13 @@ from daskclust.data import checkpoints
 from daskclust.data.scratch import remove_unpinned
 from daskclust.errors import ChangedInputError, InputError
 from daskclust.locations import is_remote, short_name
+from daskclust.runtime.disk import writing_to
 
 _OWNER, _CHECKPOINTS = "owner", "checkpoints"
 
 
 def scratch_parent(output: Path, config: Config) -> Path:
     parent = config.scratch or (Path.cwd() if is_remote(output) else output.resolve().parent)
-    if is_remote(parent):
-        raise InputError(f"The scratch folder must be on a disk, not at {parent}.")
     return parent.resolve()
 
 
@@ -41,8 +40,9 @@ def resuming(folder: Path, fingerprint: str) -> Iterator[bool]:
     if not (resumes := found_owner == owner and not has_restarted):
         _remove(folder)
     remove_unpinned(folder)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (folder / "new").write_text(f"{owner}\n{host}\n{psutil.boot_time()}")
+    with writing_to(folder):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / "new").write_text(f"{owner}\n{host}\n{psutil.boot_time()}")
     (folder / "new").replace(folder / _OWNER)
     try:
         with checkpoints.kept_in(folder / _CHECKPOINTS):

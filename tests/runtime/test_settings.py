@@ -1,0 +1,68 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from pathlib import Path
+
+import pytest
+from samples import BLOBS, save_csv
+
+from daskclust import InputError, KMeans, configure
+from daskclust.runtime import settings
+from daskclust.runtime.settings import current_settings
+
+
+@pytest.fixture(autouse=True)
+def own_settings(monkeypatch):
+    monkeypatch.setattr(settings, "_in_process", [])
+
+
+def in_another_thread():
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(current_settings).result()
+
+
+def test_a_plain_call_holds_for_later_cells_and_other_threads():
+    copy_context().run(configure, memory="100MiB")
+    copy_context().run(configure, workers=3)
+    assert dict(in_another_thread()) == {"memory": 100 * 2**20, "workers": 3, "scratch": None}
+    with pytest.raises(InputError, match=r"budget is 100\.00 MiB"):
+        KMeans(3).fit(BLOBS)
+    configure(memory=None)
+    assert KMeans(3).fit(BLOBS).labels_.max() == 2
+
+
+def test_a_block_holds_for_its_thread_and_restores():
+    configure(workers=3)
+    with configure(workers=5, memory=10**9):
+        assert (current_settings().workers, in_another_thread().workers) == (5, 3)
+        configure(workers=7)
+        with configure(memory=None):
+            assert (current_settings().workers, current_settings().memory) == (7, None)
+        assert current_settings().memory == 10**9
+    assert (current_settings().workers, current_settings().memory) == (3, None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        *(({"memory": size}, "such as 4GiB") for size in ("much", "", "GiB", -1, 0, True, [1])),
+        ({"workers": 0}, "workers"),
+        ({"workers": 2, "memroy": "4GiB"}, "Did you mean 'memory'"),
+        ({"scratch": "s3://bucket/x"}, "not a URL"),
+        ({"scratch": Path("gs://bucket/x")}, "not a URL"),
+        ({"scratch": __file__}, "is a file"),
+    ],
+)
+def test_bad_values_are_refused_and_change_nothing(changes, message):
+    with pytest.raises(InputError, match=message):
+        configure(**changes)
+    assert not any(dict(current_settings()).values())
+
+
+@pytest.mark.parametrize(
+    "option", [("--scratch", "s3://bucket/x"), ("--config", "c.yaml")], ids=["option", "config"]
+)
+def test_a_url_as_scratch_is_refused(daskclust, option):
+    Path("c.yaml").write_text("scratch: s3://bucket/x")
+    printed = daskclust("kmeans", save_csv("x.csv", BLOBS), "-k", 3, "-o", "out", *option, code=2)
+    assert "not a URL" in printed
+    assert {path.name for path in Path().iterdir()} == {"c.yaml", "x.csv"}
