@@ -1,4 +1,4 @@
-# Worker processes on this machine, listening on loopback only.
+# Worker processes on this machine, on loopback and behind temporary keys.
 # The driver and the workers share the memory budget equally.
 cluster: processes
 # workers: 4

@@ -1,18 +1,24 @@
 """Runs of the command line in processes of their own, to disturb and to watch."""
 
+import socket
+import ssl
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
+from distributed import Client
 from samples import read_zarr, save_zarr
 
 from daskclust.results.status import read_status
 
 COMMAND = [sys.executable, "-m", "daskclust"]
 STEPS = ("gmm", "legclust")
+PAGES = "/health /metrics /json/identity.json /info/main/logs.html /api/v1/ /proxy/1/a/b /status"
 
 
 def write_workflow(folder, n_rows=40_000, passes=40):
@@ -61,6 +67,35 @@ def listening(processes):
         for each in process.net_connections()
         if each.status == psutil.CONN_LISTEN
     }
+
+
+def assert_private(processes, n_servers):
+    """Every port is on loopback, and either asks for a key or serves no page."""
+    ports = listening(processes)
+    assert {ip for ip, _ in ports} == {"127.0.0.1"}
+    encrypted = [address for address in ports if not http_status(address, "/")]
+    assert len(encrypted) == n_servers
+    for address in ports.difference(encrypted):
+        assert {http_status(address, page) for page in PAGES.split()} == {404}
+    keyless = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    keyless.check_hostname, keyless.verify_mode = False, ssl.CERT_NONE
+    for address in encrypted:
+        with (
+            pytest.raises((ssl.SSLError, ConnectionError)),
+            keyless.wrap_socket(
+                socket.create_connection(address, 10), suppress_ragged_eofs=False
+            ) as line,
+        ):
+            line.recv(1)
+    with pytest.raises(OSError, match=r"Timed out|reset|closed"):
+        Client("tcp://{}:{}".format(*encrypted[0]), timeout=0.5)
+
+
+def http_status(address, page):
+    with suppress(OSError, HTTPException), closing(HTTPConnection(*address, timeout=10)) as line:
+        line.request("GET", page)
+        return line.getresponse().status
+    return None
 
 
 def assert_same_labels(found, expected):

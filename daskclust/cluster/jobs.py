@@ -1,6 +1,8 @@
 """Workers as batch jobs, through dask-jobqueue."""
 
 import logging
+import math
+import re
 import shlex
 import signal
 import subprocess
@@ -18,9 +20,10 @@ from distributed import Client, Status
 
 from daskclust.cluster import worker
 from daskclust.cluster.config import Config, Job
-from daskclust.cluster.network import needs_extra, scheduler_options, temporary_keys
+from daskclust.cluster.network import scheduler_options, temporary_keys, without_http_pages
 from daskclust.errors import ClusterError, InputError
 from daskclust.runtime import stopping
+from daskclust.runtime.budget import MIB
 
 _CLASS_NAMES = {"moab": "Moab", "htcondor": "HTCondor"}
 _STATUS_COMMANDS = {"slurm": ["squeue", "--noheader", "--jobs"], "pbs": ["qstat"]}
@@ -49,6 +52,7 @@ def worker_jobs(config: Config, scratch: Path) -> Iterator[Callable[[], str | No
 
     with (
         temporary_keys(folder) as security,
+        without_http_pages(bool(config.dashboard)),
         dask.config.set({"distributed.deploy.lost-worker-timeout": "3s"}),
         kind(
             job_cls=PrivateJob,
@@ -75,7 +79,9 @@ def _cluster_class(system: str) -> Any:
     try:
         module = import_module("dask_jobqueue")
     except ImportError:
-        raise needs_extra("dask-jobqueue") from None
+        raise InputError(
+            "This cluster needs dask-jobqueue. Install daskclust with its extra [hpc]."
+        ) from None
     signal.signal(signal.SIGINT, handler)  # the import has replaced it
     return getattr(module, f"{_CLASS_NAMES.get(system, system.upper())}Cluster")
 
@@ -106,9 +112,25 @@ def _job_options(config: Config, folder: Path) -> dict[str, Any]:
             for each in job.directives
         }
         return options | {"disk": "1GB", "job_extra_directives": directives}
+    if system == "sge":
+        options["job_extra_directives"] = [*_sge_directives(job), *job.directives]
+    if system == "oar":  # each site names this property, and Dask's configuration can say how
+        named = dask.config.get("jobqueue.oar.memory-per-core-property-name", None)
+        options["memory_per_core_property_name"] = named or "memcore"
     walltime = job.clock_time[:-3] if system == "lsf" else job.clock_time
     account = _ACCOUNT_KEYS.get(system, "account")
     return options | {"walltime": walltime, "queue": job.queue, account: job.account}
+
+
+def _sge_directives(job: Job) -> list[str]:
+    """Sites differ in the names for cores and memory, so the job's own directives take over."""
+    given, directives = " ".join(job.directives), ["-S /bin/bash"]
+    if job.cores > 1 and "-pe" not in given.split():
+        directives.append(f"-pe smp {job.cores}")
+    if not re.search(r"(mem|rss)\w*=", given):
+        # For each core. Not h_vmem, which would also count the files that a worker maps.
+        directives.append(f"-l mem_free={math.ceil(job.memory / job.cores / MIB)}M")
+    return directives
 
 
 async def _submit(cluster: Any, count: int) -> None:

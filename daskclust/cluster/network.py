@@ -3,25 +3,27 @@
 import shutil
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import dask
 from distributed.security import Security
 
 from daskclust.cluster.config import Config
-from daskclust.errors import InputError
 from daskclust.runtime import stopping
+from daskclust.runtime.disk import writing_to
 
 # The HTTP port cannot be turned off. Without an address, it opens on every interface.
 PRIVATE_HTTP = "127.0.0.1:0"
-# Tasks are sized to fit already. Dask would count mapped scratch files, and pause or kill workers.
-NO_MEMORY_POLICING = {
-    f"distributed.worker.memory.{action}": False
-    for action in ("target", "spill", "pause", "terminate")
-}
 _KEY, _CERTIFICATE = "key.pem", "certificate.pem"
+
+
+def without_http_pages(dashboard: bool = False) -> AbstractContextManager[Any]:
+    """Servers that start in this block serve no logs, API or proxy, as HTTP asks for no key."""
+    roles = ["worker"] if dashboard else ["worker", "scheduler"]
+    return dask.config.set({f"distributed.{role}.http.routes": [] for role in roles})
 
 
 def scheduler_http(config: Config) -> dict[str, Any]:
@@ -39,16 +41,14 @@ def scheduler_options(config: Config) -> dict[str, Any]:
 @contextmanager
 def temporary_keys(folder: Path) -> Iterator[Security]:
     """In a new folder that only this user can enter."""
-    try:
-        made = Security.temporary()
-    except ImportError:
-        raise needs_extra("cryptography") from None
+    made = Security.temporary()
     remove = partial(shutil.rmtree, folder, ignore_errors=True)
     remove()
     folder.mkdir(mode=0o700, parents=True)
     try:
-        (folder / _KEY).write_text(made.tls_worker_key)
-        (folder / _CERTIFICATE).write_text(made.tls_worker_cert)
+        with writing_to(folder):
+            (folder / _KEY).write_text(made.tls_worker_key)
+            (folder / _CERTIFICATE).write_text(made.tls_worker_cert)
         with stopping.on_stop(remove):
             yield stored_keys(folder)
     finally:
@@ -63,7 +63,3 @@ def stored_keys(folder: Path) -> Security:
         tls_ca_file=files["cert"],
         **{f"tls_{role}_{kind}": file for role in roles for kind, file in files.items()},
     )
-
-
-def needs_extra(package: str) -> InputError:
-    return InputError(f"This cluster needs {package}. Install daskclust with its extra [hpc].")

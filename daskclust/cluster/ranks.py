@@ -9,7 +9,7 @@ from pathlib import Path
 from distributed import Client, Scheduler, SpecCluster
 
 from daskclust.cluster.config import Config
-from daskclust.cluster.network import scheduler_options, temporary_keys
+from daskclust.cluster.network import scheduler_options, temporary_keys, without_http_pages
 from daskclust.cluster.worker import serve
 from daskclust.errors import ClusterError, InputError
 from daskclust.runtime import stopping
@@ -41,6 +41,7 @@ def as_rank(config: Config, scratch_parent: Path) -> Iterator[bool]:
             "options": scheduler_options(config) | {"security": security},
         }
         with (
+            without_http_pages(bool(config.dashboard)),
             SpecCluster(
                 scheduler=scheduler, security=security, silence_logs=logging.CRITICAL
             ) as cluster,

@@ -10,8 +10,9 @@ from distributed import Client, LocalCluster
 
 from daskclust.cluster.config import BATCH_SYSTEMS, Config
 from daskclust.cluster.jobs import worker_jobs
-from daskclust.cluster.network import NO_MEMORY_POLICING, PRIVATE_HTTP, scheduler_http
+from daskclust.cluster.network import scheduler_http, without_http_pages
 from daskclust.cluster.watch import watching
+from daskclust.cluster.worker import NO_MEMORY_POLICING
 from daskclust.errors import InputError
 from daskclust.runtime import stopping
 from daskclust.runtime.allocation import available_cores
@@ -53,6 +54,7 @@ def activated(config: Config, scratch: Path, shared: Sequence[Path]) -> Iterator
 def _local_processes(config: Config, workers: int, memory_each: int) -> Iterator[None]:
     with (
         dask.config.set(NO_MEMORY_POLICING),
+        without_http_pages(bool(config.dashboard)),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -60,7 +62,7 @@ def _local_processes(config: Config, workers: int, memory_each: int) -> Iterator
             host="127.0.0.1",
             dashboard_address=scheduler_http(config)["dashboard_address"],
             scheduler_kwargs=scheduler_http(config),
-            worker_dashboard_address=PRIVATE_HTTP,
+            security=True,  # temporary keys, which reach the workers through pipes
             silence_logs=logging.CRITICAL,
         ) as cluster,
         stopping.on_stop(cluster.close),

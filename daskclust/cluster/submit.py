@@ -14,6 +14,8 @@ from daskclust.runtime.budget import MIB
 # Slurm may send its warning up to a minute early.
 WARNING_SECONDS = 60
 OUT_OF_TIME = 138  # the exit code after SIGUSR1
+# Whatever the user's setup has asked of the shell, it must outlive the run to queue it again.
+_SURVIVE_ERRORS = "set +e; trap - ERR"
 _SUBMIT_COMMANDS = {"slurm": ["sbatch", "--parsable"], "pbs": ["qsub"]}
 
 
@@ -35,9 +37,8 @@ def job_script(config: Config, command: Sequence[str], name: str, log: Path) -> 
     name = "daskclust-" + re.sub(r"[^A-Za-z0-9_.-]", "_", name)[:40]
     tasks = (config.workers or 3) + 1 if config.cluster == "srun" else 1
     enter = f"cd {shlex.quote(str(Path.cwd()))} || exit"
-    lines = write(
-        config.driver, tasks, name, log, [enter, *config.driver.setup], shlex.join(command)
-    )
+    setup = [enter, *config.driver.setup, _SURVIVE_ERRORS]
+    lines = write(config.driver, tasks, name, log, setup, shlex.join(command))
     return "\n".join(["#!/bin/bash", *lines, ""])
 
 

@@ -11,10 +11,16 @@ from distributed import Worker
 from distributed.comm import get_address_host_port
 from distributed.utils import get_ip
 
-from daskclust.cluster.network import NO_MEMORY_POLICING, PRIVATE_HTTP, stored_keys
+from daskclust.cluster.network import PRIVATE_HTTP, stored_keys, without_http_pages
 from daskclust.runtime.blas import one_blas_thread
 
 KEYS_VARIABLE = "DASKCLUST_KEYS"
+# Tasks are sized to fit already. On the smallest workers, Dask would count the code of the
+# libraries as well, and pause them for good.
+NO_MEMORY_POLICING = {
+    f"distributed.worker.memory.{action}": False
+    for action in ("target", "spill", "pause", "terminate")
+}
 
 
 def serve(address: str, keys: Path, **options: Any) -> None:
@@ -29,7 +35,7 @@ def serve(address: str, keys: Path, **options: Any) -> None:
         async with Worker(address, **private, **options) as worker:
             await worker.finished()
 
-    with dask.config.set(NO_MEMORY_POLICING), one_blas_thread():
+    with dask.config.set(NO_MEMORY_POLICING), without_http_pages(), one_blas_thread():
         asyncio.run(work())
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runs import assert_same_labels, listening, reaches, start, wait_until, workers_of
+from runs import assert_same_labels, reaches, start, wait_until, workers_of
 from samples import BLOBS, REPOSITORY, read_zarr, save_csv
 
 from daskclust.data import checkpoints
@@ -23,7 +23,6 @@ def test_workers_and_the_driver_are_killed_in_turn(flow, daskclust):
     command = ("run", flow, "-o", "out", *PROCESSES)
     driver = start(*command)
     wait_until(lambda: reaches("out", "gmm: EM"))
-    assert {ip for ip, _ in listening([driver, *driver.children()])} == {"127.0.0.1"}
     assert "Another run" in daskclust(*command, code=2)
     workers_of(driver)[0].kill()
     wait_until(lambda: reaches("out", "legclust: neighbours"))

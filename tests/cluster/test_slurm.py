@@ -1,15 +1,11 @@
 """Against a real Slurm. Run them with: .ci/slurm pytest -n0 -m slurm"""
 
-import socket
-import ssl
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from distributed import Client
-from runs import COMMAND, assert_same_labels, listening, reaches, start, wait_until
+from runs import COMMAND, assert_private, assert_same_labels, listening, reaches, start, wait_until
 
 pytestmark = pytest.mark.slurm
 
@@ -34,32 +30,6 @@ def our_processes():
     ]
 
 
-def assert_private():
-    ports = listening(our_processes())
-    assert {ip for ip, _ in ports} == {"127.0.0.1"}
-    encrypted = [address for address in ports if not speaks_http(address)]
-    assert len(encrypted) == 3  # the scheduler and two workers
-    stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
-    for address in encrypted:
-        with (
-            pytest.raises((ssl.SSLError, ConnectionError)),
-            stranger.wrap_socket(
-                socket.create_connection(address, 10), suppress_ragged_eofs=False
-            ) as line,
-        ):
-            line.recv(1)
-    with pytest.raises(OSError, match=r"Timed out|reset|closed"):
-        Client("tcp://{}:{}".format(*encrypted[0]), timeout=0.5)
-
-
-def speaks_http(address):
-    with suppress(OSError), socket.create_connection(address, 10) as line:
-        line.sendall(b"GET /health HTTP/1.0\r\n\r\n")
-        return line.recv(4) == b"HTTP"
-    return False
-
-
 @pytest.fixture(autouse=True)
 def empty_queue():
     slurm("scancel", "--partition=test")
@@ -71,7 +41,7 @@ def test_worker_jobs_are_private_and_replaced(flow, daskclust):
     command = ("run", flow, "--config", "c.yaml", "-o", "out")
     driver = start(*command, "--set", "gmm.max_iter=1000000")
     wait_until(lambda: reaches("out", "gmm: EM") and len(listening(our_processes())) == 6)
-    assert_private()
+    assert_private(our_processes(), n_servers=3)
     slurm("scancel", "--signal=KILL", "--full", lost := jobs()[0])
     wait_until(lambda: len(set(jobs()) - {lost}) == 2)
     driver.terminate()
@@ -90,7 +60,8 @@ def test_worker_jobs_that_cannot_start_are_explained(flow, daskclust):
 
 @pytest.mark.parametrize("cluster", ["threads", "srun\nworkers: 2"])
 def test_a_submitted_job_is_requeued_and_goes_on(flow, daskclust, cluster):
-    Path("c.yaml").write_text(f"cluster: {cluster}\ndriver: {{memory: 1GiB, walltime: 10m}}")
+    driver = "{memory: 1GiB, walltime: 10m, setup: [set -euo pipefail]}"
+    Path("c.yaml").write_text(f"cluster: {cluster}\ndriver: {driver}")
     output = "100% it's out"
     job = daskclust("submit", flow, "--config", "c.yaml", "-o", output).strip()
     wait_until(lambda: reaches(output, "gmm: start"))
@@ -107,7 +78,7 @@ def test_all_ranks_of_an_srun(flow, daskclust):
     command = ["srun", "-n", "3", *COMMAND, "run", flow, "--config", "c.yaml", "-o", "out"]
     ranks = psutil.Popen([*command, "--set", "gmm.max_iter=1000000"])
     wait_until(lambda: reaches("out", "gmm: EM"))
-    assert_private()
+    assert_private(our_processes(), n_servers=3)
     slurm("scancel", "--signal=TERM", *jobs())
     assert ranks.wait(timeout=30) == 143
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -1,18 +1,31 @@
 import os
 import socket
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from runs import assert_same_labels, listening, reaches, start, wait_until
+from runs import (
+    assert_private,
+    assert_same_labels,
+    http_status,
+    listening,
+    reaches,
+    start,
+    wait_until,
+)
 from samples import REPOSITORY, save_zarr
 
 from daskclust import GaussianMixture
-from daskclust.cluster import watch
+from daskclust.cluster import jobs, watch
+from daskclust.cluster.config import Config
+from daskclust.cluster.start import activated
+from daskclust.cluster.submit import job_script
 from daskclust.data import spans
-from daskclust.runtime import allocation, tasks
+from daskclust.runtime import tasks
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
@@ -23,6 +36,22 @@ def test_threads_listen_on_no_socket(flow, daskclust):
     found = listening([driver, *driver.children()])
     driver.terminate()
     assert (found, driver.wait()) == (set(), 143)
+
+
+def test_local_processes_admit_nobody_without_their_key(flow, daskclust):
+    config = ("--set", "config.cluster=processes", "--workers", 1)
+    driver = start("run", flow, "-o", "out", *config, "--set", "gmm.max_iter=1000000")
+    wait_until(lambda: reaches("out", "gmm"))
+    assert_private([driver, *driver.children()], n_servers=3)  # scheduler, nanny and worker
+    driver.terminate()
+    driver.wait()
+
+
+def test_a_dashboard_is_served_on_request(tmp_path):
+    config = Config(cluster="processes", workers=1, dashboard="127.0.0.1:0")
+    with activated(config, tmp_path, []):
+        address = Client.current().cluster.scheduler.http_server
+        assert http_status((address.address, address.port), "/json/identity.json") == 200
 
 
 def test_an_existing_cluster_by_its_file_and_what_it_may_lack(flow, daskclust, monkeypatch):
@@ -59,33 +88,6 @@ def test_a_pass_sends_as_few_tasks_for_many_blocks_as_for_few(tmp_path, monkeypa
     assert per_pass[0] == per_pass[1]
 
 
-@pytest.mark.parametrize(
-    ("variables", "cores", "mebibytes"),
-    [
-        ({"SLURM_CPUS_PER_TASK": "3", "SLURM_MEM_PER_NODE": "1000"}, 3, 800),
-        ({"SLURM_CPUS_ON_NODE": "4", "SLURM_MEM_PER_CPU": "500"}, 4, 1600),
-        (
-            {
-                "SLURM_CPUS_ON_NODE": "8",
-                "SLURM_MEM_PER_NODE": "4000",
-                "SLURM_STEP_TASKS_PER_NODE": "5(x2),4",
-                "SLURM_NODEID": "2",
-            },
-            2,
-            800,
-        ),
-        ({"NCPUS": "6", "DASKCLUST_JOB_MEMORY": "2000"}, 6, 1600),
-    ],
-)
-def test_the_defaults_are_the_allocations(variables, cores, mebibytes, monkeypatch):
-    monkeypatch.setattr(allocation, "CPU_COUNT", 128)
-    monkeypatch.setattr(os, "environ", variables)
-    assert (allocation.available_cores(), allocation.available_memory()) == (
-        cores,
-        mebibytes * 2**20,
-    )
-
-
 def test_a_pbs_job_quotes_its_paths_and_queues_itself_again(flow, daskclust, monkeypatch):
     """A script stands in for qsub."""
     Path("qsub").write_text('#!/bin/sh\necho "$@" >> calls\ncat > job.sh\necho 7.server')
@@ -105,6 +107,51 @@ def test_a_pbs_job_quotes_its_paths_and_queues_itself_again(flow, daskclust, mon
     assert "ROUND=1" in Path("calls").read_text()
     assert Path(output, "job.log").exists()
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("setup", ["set -euo pipefail", "trap 'exit 1' ERR"])
+@pytest.mark.parametrize(("system", "requeue"), [("slurm", "scontrol"), ("pbs", "qsub")])
+@pytest.mark.parametrize("code", [138, 1])
+def test_a_strict_setup_does_not_keep_a_job_from_requeueing(tmp_path, system, requeue, setup, code):
+    """A shell function stands in for the batch system's command."""
+    driver = {"system": system, "setup": [setup, f"{requeue}() {{ touch requeued; }}"]}
+    command = ["sh", "-c", f"exit {code}"]
+    with chdir(tmp_path):
+        script = job_script(Config(driver=driver), command, "name", tmp_path / "log")
+    (tmp_path / "job.sh").write_text(script)
+    variables = {"PATH": os.defpath, "SLURM_JOB_ID": "7"}
+    done = subprocess.run(["bash", tmp_path / "job.sh"], env=variables, check=False)
+    assert (done.returncode, (tmp_path / "requeued").exists()) == (code, code == 138)
+
+
+def worker_script(system, **job):
+    config = Config(cluster=system, job={"cores": 4, "memory": "8GiB", **job})
+    options = jobs._job_options(config, Path("keys"))
+    return jobs._cluster_class(system).job_cls("tls://a:1", name="0", **options).job_script()
+
+
+@pytest.mark.parametrize(
+    ("system", "requests"),
+    [
+        ("slurm", ["--cpus-per-task=4", "--mem=8G"]),
+        ("pbs", ["ncpus=4:mem=8192MB"]),
+        ("moab", ["ncpus=4:mem=8192MB"]),
+        ("lsf", ["-n 4", "-M 8589935"]),
+        ("sge", ["-pe smp 4", "-l mem_free=2048M"]),
+        ("oar", ["/core=4", "-p memcore>=2048"]),
+        ("htcondor", ["DaskWorkerCores = 4", f"DaskWorkerMemory = {8 * 2**30}"]),
+    ],
+)
+def test_worker_jobs_request_the_cores_and_memory(system, requests):
+    script = worker_script(system)
+    assert [each for each in requests if each not in script] == []
+
+
+def test_a_site_has_its_own_names_for_cores_and_memory():
+    script = worker_script("sge", directives=["-pe threads 4", "-l h_rss=2G"])
+    assert ("-pe smp" in script, "mem_free" in script, "-pe threads 4" in script) == (0, 0, 1)
+    with dask.config.set({"jobqueue.oar.memory-per-core-property-name": "mem_core"}):
+        assert "-p mem_core>=2048" in worker_script("oar")
 
 
 @pytest.mark.parametrize("name", ["slurm", "pbs", "srun"])
