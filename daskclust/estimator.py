@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
 
@@ -16,14 +18,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from daskclust.data.gaps import Missing
+from daskclust.data.permissions import Barrier, barriers_of
 from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows, gather
 from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.stamps import require_unchanged
 from daskclust.errors import InputError
 from daskclust.inputs.dataset import Dataset, Fitted, as_dataset
+from daskclust.inputs.weights import WeightType
 from daskclust.runtime.blas import one_blas_thread
 from daskclust.validation import complaint, expecting
+
+# Weights are pointed out that leave fewer rows for each cluster, and fewer than one row in so many.
+FEWEST_EFFECTIVE_ROWS = 20
 
 
 def _finite_array(value: Any) -> np.ndarray:
@@ -55,13 +63,16 @@ class Estimator(BaseEstimator, ABC):
     """Subclasses state their parameters' types and limits as annotations of `__init__`."""
 
     method: ClassVar[str]  # its name in workflows and stored models
+    most_rows: ClassVar[int] = 2**63 - 1
     stored_attributes: ClassVar[tuple[str, ...]]
     stored_records: ClassVar[dict[str, type]] = {}  # the types of those that are named tuples
 
     missing: Missing
+    weight_type: WeightType = "importance"
     n_features_in_: int
     input_layout_: Layout
     preprocessing_: Preprocessing | None
+    _barriers: Sequence[Barrier] = ()  # that its input lay behind, and that its files inherit
 
     @classmethod
     @cache
@@ -103,14 +114,40 @@ class Estimator(BaseEstimator, ABC):
         return True
 
     def _open_rows(self, X: Any) -> Rows:
-        return X if isinstance(X, Rows) else as_dataset(X).rows(self.missing)
+        if isinstance(X, Rows):
+            return X
+        self.require_within_limit((data := as_dataset(X)).known_rows)
+        return data.rows(self.missing)
+
+    def require_within_limit(self, n_rows: int) -> None:
+        """Raise if the method cannot take so many rows, which is best known before a read."""
+        if n_rows > self.most_rows:
+            raise InputError(
+                f"{type(self).__name__} takes up to {self.most_rows:,} rows, and the input has "
+                f"{n_rows:,}. Split it, or fit a mixture."
+            )
 
     def _fit_rows(self, rows: Rows, keeps_columns: bool = False) -> None:
         self.footprint(rows)
         with one_blas_thread():
             self._fit(rows)
+        require_unchanged(rows.stamps)
+        self._warn_of_few_effective_rows(rows)
+        self._barriers = barriers_of(rows.files)
         if not keeps_columns:
             self.take_input(rows.layout, rows.preprocessing)
+
+    def _warn_of_few_effective_rows(self, rows: Rows) -> None:
+        if rows.weights is None or self.weight_type == "counts":
+            return
+        size = effective_size(rows.weights)
+        if size < min(FEWEST_EFFECTIVE_ROWS * self.n_labels, rows.n_rows / FEWEST_EFFECTIVE_ROWS):
+            warnings.warn(
+                f"The weights are so uneven that the {rows.n_rows:,} rows count as about "
+                f"{size:.3g} (Kish's effective size), which is too few for {self.n_labels} "
+                "clusters. Check the weights and their units, or collect more rows.",
+                stacklevel=4,
+            )
 
     def take_input(self, layout: Layout, preprocessing: Preprocessing | None) -> None:
         self.input_layout_, self.preprocessing_ = layout, preprocessing
@@ -166,6 +203,13 @@ def _in_memory(value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(map(_in_memory, value))
     return gather(value) if isinstance(value, da.Array) else value
+
+
+def effective_size(weights: ScratchArray) -> float:
+    """Kish's: the number of equally weighted rows that would give an equally precise mean."""
+    values = weights.view()
+    unit, pieces = values.max(), np.array_split(values, len(values) // 2**18 + 1)
+    return float((values.sum() / unit) ** 2 / sum(((each / unit) ** 2).sum() for each in pieces))
 
 
 def generator(random_state: RandomState) -> np.random.Generator:

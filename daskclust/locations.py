@@ -8,6 +8,7 @@ from typing import Any, cast
 from daskclust.errors import InputError, did_you_mean, shown
 
 WINE_EXAMPLE = "example:wine"
+RESULT_MARKS = SUMMARY, RECORD = "summary.json", ".daskclust-files.json"  # of a result folder
 
 
 def locate(place: str | os.PathLike[str]) -> Path:
@@ -52,6 +53,13 @@ def zarr_store(path: Any) -> Any:
     from zarr.storage import FsspecStore  # noqa: PLC0415 - slow to import
 
     return FsspecStore.from_url(str(path), dict(path.storage_options), read_only=True)
+
+
+def files_in(path: Path) -> list[Path]:
+    """A local file itself, or all the files below a folder, in a fixed order."""
+    tree = os.walk(path, followlinks=True)
+    files = sorted(Path(top, name) for top, _, names in tree for name in names) or [path]
+    return [file for file in files if file.is_file()]
 
 
 def require_exists(path: Path) -> None:

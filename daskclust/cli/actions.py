@@ -27,9 +27,9 @@ from daskclust.workflow.schema import Input, Workflow
 from daskclust.workflow.scratch import scratch_parent
 
 
-def run_file(path: Path, overwrite: bool, **given: Any) -> None:
+def run_file(path: Path, overwrite: bool, force: bool, **given: Any) -> None:
     try:
-        _run(take_workflow(path, given), take_config(given), overwrite)
+        _run(take_workflow(path, given), take_config(given), overwrite, force)
     except (InputError, OSError) as error:
         if folder := os.environ.get(SUBMITTED_VARIABLE):
             note_refusal(Path(folder), error)
@@ -73,7 +73,7 @@ def schema(kind: str) -> None:
     )
 
 
-def run_step(method: str, overwrite: bool, **given: Any) -> None:
+def run_step(method: str, overwrite: bool, force: bool, **given: Any) -> None:
     """Each option goes to the section that has a key of its name, and the rest to the step."""
     config = take_config(given)
     values = {
@@ -83,10 +83,10 @@ def run_step(method: str, overwrite: bool, **given: Any) -> None:
         **take(given, Workflow.model_fields),
         "steps": [{"method": method, **take(given, list(given))}],
     }
-    _run(build(Workflow, values), config, overwrite)
+    _run(build(Workflow, values), config, overwrite, force)
 
 
-def _run(workflow: Workflow, config: Config, overwrite: bool) -> None:
+def _run(workflow: Workflow, config: Config, overwrite: bool, force: bool) -> None:
     folder = workflow.output.folder
     in_ranks = config.cluster == "srun"
     with (
@@ -95,7 +95,7 @@ def _run(workflow: Workflow, config: Config, overwrite: bool) -> None:
         if not drives:
             return
         with showing_progress():
-            summary = run_workflow(workflow, config, overwrite, announce=show_input)
+            summary = run_workflow(workflow, config, show_input, overwrite=overwrite, force=force)
     if summary is None:
         clear_status(local_folder(folder, config))
         click.echo(f"Nothing to do: {shown(folder)} holds this result already.")

@@ -11,6 +11,7 @@ from daskclust.cli.given import take_config, take_workflow
 from daskclust.cli.options import EXIT_FAILURE, EXIT_UNFINISHED
 from daskclust.cluster.config import Config
 from daskclust.cluster.submit import job_script, submit
+from daskclust.data.permissions import barriers_of, make_folder
 from daskclust.errors import InputError, shown
 from daskclust.locations import locate
 from daskclust.results.folder import read_summary
@@ -18,6 +19,7 @@ from daskclust.results.lock import is_locked
 from daskclust.results.remote import result_folder
 from daskclust.results.status import current_status, queueing
 from daskclust.runtime.settings import configure
+from daskclust.workflow.origin import open_input, read_paths
 from daskclust.workflow.scratch import scratch_parent
 
 JOB_LOG = "job.log"
@@ -25,7 +27,7 @@ SUBMITTED_VARIABLE = "DASKCLUST_SUBMITTED"  # holds the folder of the status
 
 
 def submit_file(
-    path: Path, arguments: list[str], dry_run: bool, overwrite: bool, **given: Any
+    path: Path, arguments: list[str], dry_run: bool, overwrite: bool, force: bool, **given: Any
 ) -> None:
     workflow, config = take_workflow(path, given), take_config(given)
     folder = local_folder(workflow.output.folder, config)
@@ -43,6 +45,8 @@ def submit_file(
         return
     if is_locked(folder):
         raise InputError(f"Another run is writing to {workflow.output.folder}. Wait for it.")
+    # The job's log will name columns, and may quote values.
+    make_folder(folder, barriers_of(read_paths(workflow, open_input(workflow)[1])))
     with queueing(folder) as note_job:
         note_job(job := submit(config, script))
     click.echo(job)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 from dask.utils import format_bytes, format_time
 
+from daskclust.results.shares import Shares
 from daskclust.results.status import Status
 from daskclust.workflow.plan import StepPlan
 
@@ -71,14 +72,7 @@ def _show_step(summary: dict[str, Any]) -> None:
     click.echo(
         f"{summary['name']}: {len(sizes):,} cluster{'s' * (len(sizes) != 1)} in {n_rows:,} rows"
     )
-    largest = sorted(sorted(enumerate(sizes), key=lambda pair: -pair[1])[:MOST_CLUSTERS])
-    for label, size in [*largest, *[(-1, summary["rows_without_cluster"])] * (sum(sizes) < n_rows)]:
-        bar = "#" * round(BAR_WIDTH * size / max(*sizes, size, 1))
-        click.echo(
-            f"  {label:>7}  {size:>{len(f'{n_rows:,}')},}  {size / n_rows:6.1%}  {bar}".rstrip()
-        )
-    if len(sizes) > MOST_CLUSTERS:
-        click.echo(f"  and {len(sizes) - MOST_CLUSTERS:,} smaller ones")
+    _show_shares(Shares.of(summary))
     if len(tried := scores.get("candidates", ())) > 1:
         _line("chosen", f"{scores['covariance_type']} covariances, among {len(tried)} models")
     if scores.get("recall"):
@@ -89,6 +83,19 @@ def _show_step(summary: dict[str, Any]) -> None:
         _line("truth", f"ARI {truth['ari']:.3f} against {truth['column']}")
     for message in summary["warnings"]:
         click.echo(f"Warning: {printable(message)}", err=True)
+
+
+def _show_shares(found: Shares) -> None:
+    sizes, shares, is_weighted = found
+    n_clusters, width = len(sizes) - 1, max(len(f"{sum(sizes):,}"), len("rows"))
+    if is_weighted:
+        click.echo(f"  cluster  {'rows':>{width}}  weighted share")
+    labels = sorted(sorted(range(n_clusters), key=lambda label: -shares[label])[:MOST_CLUSTERS])
+    for label in [*labels, -1] if sizes[-1] else labels:
+        bar = "#" * round(BAR_WIDTH * shares[label] / max(shares))
+        click.echo(f"  {label:>7}  {sizes[label]:>{width},}  {shares[label]:6.1%}  {bar}".rstrip())
+    if n_clusters > MOST_CLUSTERS:
+        click.echo(f"  and {n_clusters - MOST_CLUSTERS:,} smaller ones")
 
 
 def _line(title: str, text: str) -> None:

@@ -61,6 +61,7 @@ def output(required: bool) -> Decorator:
             "-o", "--output", metavar="DIR", required=required, help="Result folder or URL."
         ),
         click.option("--overwrite", is_flag=True, help="Replace a different result in DIR."),
+        click.option("--force", is_flag=True, help="Run and replace, even if DIR is up to date."),
         _flag("--labels-per-file", "Also write a CSV file of labels for each input file."),
         _flag("--fcs-copies", "Also write each FCS file again, with a cluster channel."),
         click.option("--report/--no-report", default=None, help="[default: write report.html]"),

@@ -1,10 +1,11 @@
 """Missing and unusable values: refused, or worked around."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
 
+from daskclust.data.source import Span
 from daskclust.errors import InputError
 from daskclust.runtime.jit import frozen, kernel
 
@@ -60,6 +61,18 @@ def rows_that_count(
 def without_rows(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`np.delete` takes several times as long on short rows."""
     return frozen(block.take(np.delete(np.arange(len(block)), rows), axis=0))
+
+
+def with_skipped(
+    block: np.ndarray, skipped: Sequence[Span], first_row: int, value: float
+) -> np.ndarray:
+    """The block that begins at `first_row`, with this value throughout its skipped rows."""
+    if not skipped:
+        return block
+    block = block.copy()
+    for start, stop in np.maximum(np.subtract(skipped, first_row), 0):
+        block[start:stop] = value
+    return frozen(block)
 
 
 def around_gaps(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskclust.data.gaps import Missing, require_usable
+from daskclust.data.gaps import Missing, require_usable, with_skipped
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.source import Span
 from daskclust.runtime.jit import frozen
@@ -38,21 +38,12 @@ class Preparation:
     def apply(self, values: Any, first_row: int) -> np.ndarray:
         block = frozen(np.ascontiguousarray(values, np.float64))
         place_of = partial(self._place, first_row)
-        require_usable(self._with_skipped(block, first_row, 0.0), self.missing, place_of)
-        block = self._with_skipped(block, first_row, np.nan)
+        require_usable(with_skipped(block, self.skipped, first_row, 0.0), self.missing, place_of)
+        block = with_skipped(block, self.skipped, first_row, np.nan)
         if self.preprocessing is None:
             return block
         self.preprocessing.require_in_domain(block, place_of)
         return frozen(self.preprocessing.apply(block))
-
-    def _with_skipped(self, block: np.ndarray, first_row: int, value: float) -> np.ndarray:
-        """The block with this value throughout its skipped rows."""
-        if not self.skipped:
-            return block
-        block = block.copy()
-        for start, stop in np.maximum(np.subtract(self.skipped, first_row), 0):
-            block[start:stop] = value
-        return frozen(block)
 
     def _place(self, first_row: int, row: int, column: int) -> str:
         start, origin = [each for each in self.origins if each[0] <= first_row + row][-1]

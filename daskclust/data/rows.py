@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain, starmap
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import dask.array as da
@@ -21,6 +22,7 @@ from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import ChunkedSource, Source, Span, StoredSource
 from daskclust.data.spans import plan_blocks, plan_stretches
+from daskclust.data.stamps import Stamp, require_unchanged
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import frozen
 from daskclust.runtime.tasks import Node, Tasks, run_here, shares_memory, upload
@@ -71,10 +73,16 @@ class Rows:
     skipped: Sequence[Span] = ()  # rows that do not count and get no cluster, in ascending order
     weights: ScratchArray | None = None
     shares: Tasks[Any] | None = None
+    files: Sequence[Path] = ()  # of the input
+    stamps: Sequence[Stamp] = ()  # of those files that are read again on each pass
 
     @property
     def n_rows(self) -> int:
         return self.source.shape[0]
+
+    @property
+    def n_skipped(self) -> int:
+        return sum(stop - start for start, stop in self.skipped)
 
     @property
     def n_columns(self) -> int:
@@ -194,9 +202,10 @@ class Rows:
         if self.gaps == "drop":
             function = partial(around_gaps, function)
         stretches, spans = self.stretches(math.prod(row), extra_columns, in_cache)
-        return join_rows(
-            stretches.map(partial(_map_blocks, function)), spans, dtype, row, self.lazy
-        )
+        values = stretches.map(partial(_map_blocks, function))
+        if self.stamps and not self.is_resident:
+            values = values.after(partial(require_unchanged, self.stamps))
+        return join_rows(values, spans, dtype, row, self.lazy)
 
     def spread_out(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Row numbers drawn evenly across the data."""

@@ -12,6 +12,7 @@ from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows
 from daskclust.data.source import MemorySource, Source, joined
+from daskclust.data.stamps import Stamp
 from daskclust.errors import InputError
 from daskclust.inputs.columns import find_column, names_of
 from daskclust.inputs.contents import Contents
@@ -114,7 +115,10 @@ class Dataset:
         """Rows of the final shape, to plan with. Their preprocessing may not be fitted yet."""
         layout, source = self.layout, self._numbers.selected(range(len(self.features)))
         is_lazy = not isinstance(self._parts[0], MemorySource)
-        return Rows(source, is_lazy, layout, self._preprocessing)
+        files = [file for table in self.tables for file in table.files]
+        in_place = (t for t, part in zip(self.tables, self._parts, strict=True) if not part.is_copy)
+        stamps = [Stamp.of(file) for table in in_place for file in table.files]
+        return Rows(source, is_lazy, layout, self._preprocessing, files=files, stamps=stamps)
 
     @property
     def _preprocessing(self) -> Preprocessing | None:

@@ -26,7 +26,14 @@ from daskclust.inputs.formats.recognition import (
 )
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table
-from daskclust.locations import WINE_EXAMPLE, absolute, is_remote, real, require_exists
+from daskclust.locations import (
+    RESULT_MARKS,
+    WINE_EXAMPLE,
+    absolute,
+    is_remote,
+    real,
+    require_exists,
+)
 
 _FORMAT_OPTIONS = sorted({option for each in FORMATS for option in each.options})
 
@@ -58,6 +65,10 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
         with explained(shown(files[0]), "FCS file"):
             import_module("daskclust.inputs.formats.fcs.reader").settle_states(tables)
     return tables
+
+
+def with_links(files: Sequence[Path]) -> list[Path]:
+    return list(files)
 
 
 def takes(file: Path, option: str) -> bool:
@@ -124,7 +135,7 @@ def _contents(folder: Path) -> Iterator[Path]:
             continue
         if not entry.is_dir():
             yield entry
-        elif not (entry / "summary.json").exists():
+        elif not any((entry / mark).exists() for mark in RESULT_MARKS):
             yield from _contents(entry)
 
 

@@ -10,6 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 
 from daskclust.data.checkpoints import remembered
+from daskclust.data.detached import detached
 from daskclust.data.rows import Rows, RowValues
 from daskclust.estimator import (
     Estimator,
@@ -33,6 +34,8 @@ from daskclust.runtime.tasks import add_fields, upload
 from daskclust.validation import Count, NonNegative, expecting
 
 Init = Annotated[Seeding | Numbers, expecting("'k-means++', 'random' or an array of centres")]
+# A cluster is pointed out if it has this few rows, and is this many times smaller than the mean.
+FEW_ROWS, TINY = 5, 30
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -89,6 +92,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """Fit to an array of any kind, a dataframe, paths, or what `open_data` returns."""
         self._check_parameters()
         self._fit_rows(weighted(self._open_rows(X), sample_weight))
+        if not isinstance(X, Rows):  # a workflow has its workers write them at once
+            self.labels_: RowValues = detached(self.labels_)
         return self
 
     def _fit(self, rows: Rows) -> None:
@@ -103,8 +108,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         with progress.stage("k-means"):
             solution = lloyd(rows, centers, self.max_iter, self.tol)
-        self.cluster_centers_, self.inertia_, self.n_iter_, self.converged_ = solution
+        self.cluster_centers_, sizes, self.inertia_, self.n_iter_, self.converged_ = solution
         self.labels_ = self._labels(rows)
+        if rows.weights is None:
+            _warn_of_outliers(sizes)
         if not self.converged_ and self.tol > 0:
             message = f"k-means had not converged after {self.max_iter} passes. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -157,6 +164,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _labels(self, rows: Rows) -> RowValues:
         return rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)
+
+
+def _warn_of_outliers(sizes: np.ndarray) -> None:
+    if (tiny := np.flatnonzero((sizes <= FEW_ROWS) & (TINY * sizes <= sizes.mean()))).size:
+        warnings.warn(
+            f"{len(tiny)} of the {len(sizes)} clusters hold at most {sizes[tiny].max():.0f} of the "
+            f"rows each (the first is cluster {tiny[0]}). They are probably outliers. Check those "
+            "rows, or ask for more clusters.",
+            stacklevel=5,
+        )
 
 
 def _run(sample: Sample, rng: np.random.Generator, **options: Any) -> Settled:

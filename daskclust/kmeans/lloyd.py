@@ -16,6 +16,7 @@ from daskclust.runtime.tasks import add_fields
 
 class Solution(NamedTuple):
     centers: np.ndarray
+    sizes: np.ndarray  # the summed weights of each cluster's rows
     inertia: float
     n_iter: int
     converged: bool
@@ -43,8 +44,8 @@ def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) -> Solutio
             centers, found = moved, over_rows(assignment, moved, add_fields)
         variance = found.inertia / (found.counts.sum() * centers.shape[1])
         if shift <= tol * variance and found.counts.all():
-            return Solution(centers, found.inertia, n_iter, converged=True)
-    return Solution(centers, found.inertia, max_iter, converged=False)
+            return Solution(centers, found.counts, found.inertia, n_iter, converged=True)
+    return Solution(centers, found.counts, found.inertia, max_iter, converged=False)
 
 
 def _farthest(centers: np.ndarray, block: np.ndarray, _: np.ndarray) -> tuple[float, list[float]]:

@@ -98,6 +98,7 @@ class LEGClust(ClusterMixin, Estimator):
     group_of_row_: RowValues
 
     method = "legclust"
+    most_rows = MOST_ROWS
     stored_attributes = (
         "n_neighbors_",
         "recall_",
@@ -144,8 +145,9 @@ class LEGClust(ClusterMixin, Estimator):
     def footprint(self, rows: Rows) -> Footprint:
         n, n_layers, budget = rows.n_rows, self._n_layers(rows), current_budget()
         require_rows(rows, self.n_clusters or 1)
-        if not 2 <= n <= MOST_ROWS:
-            raise InputError(f"LEGClust takes 2 to {MOST_ROWS:,} rows, but n_samples={n}.")
+        self.require_within_limit(n)
+        if n < 2:
+            raise InputError(f"LEGClust needs at least 2 rows, but n_samples={n}.")
         if rows.weights:
             raise InputError("LEGClust takes no weights. Leave them out, or fit a mixture.")
         ranking = ranking_bytes(min(n_layers, n - 1))

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from daskclust.data.checkpoints import remembered
 from daskclust.data.gaps import Missing
 from daskclust.data.rows import Rows, RowValues
-from daskclust.errors import InputError
+from daskclust.errors import BudgetError, InputError
 from daskclust.estimator import (
     Estimator,
     Footprint,
@@ -181,11 +181,15 @@ class GaussianMixture(DensityMixin, Estimator):
         require_rows(rows, most)
         sizes = [k * d * (d if COVARIANCE_TYPES[name].has_matrices else 1) for k, name in models]
         driver = sum(map(climb_bytes, sizes))
-        current_budget().require(
+        task, budget = TASK_COPIES * 8 * sum(sizes), current_budget()
+        has_matrices = any(COVARIANCE_TYPES[name].has_matrices for _, name in models)
+        if has_matrices and rows.n_rows <= d and (task > budget.task or driver > budget.driver):
+            raise BudgetError(_too_few_rows(rows.n_rows, d))  # more memory would not help
+        budget.require(
             f"Fitting {sum(k for k, _ in models)} covariances over {d:,} columns",
-            task=TASK_COPIES * 8 * sum(sizes),
+            task=task,
             driver=driver,
-            remedy="use covariance_type 'diag' or fewer columns",
+            remedy="use fewer columns (--pca), or --covariance-type diag",
         )
         for k, name in models:
             self._given_start(k, name, d)
@@ -204,7 +208,7 @@ class GaussianMixture(DensityMixin, Estimator):
         self.lower_bounds_, self.converged_ = best.climb.lower_bounds, best.climb.converged
         self.sample_bounds_ = [each.score for each in best.on_sample]
         self.history_ = pack_history([*best.on_sample, *best.climb.history])
-        self._warn(sorted({each.n_components for each in candidates}))
+        self._warn(sorted({each.n_components for each in candidates}), rows)
 
     def _candidates(self, rows: Rows, n_rows: float) -> list[Candidate]:
         rng = generator(self.random_state)
@@ -252,7 +256,7 @@ class GaussianMixture(DensityMixin, Estimator):
         values = (self.weights_init, self.means_init, self.precisions_init)
         return given_start(*values, COVARIANCE_TYPES[name], k, d)
 
-    def _warn(self, counts: list[int]) -> None:
+    def _warn(self, counts: list[int], rows: Rows) -> None:
         warn, k = partial(warnings.warn, stacklevel=6), self.n_components_
         if not self.converged_ and self.tol > 0:
             message = f"EM had not converged after {self.max_iter} passes. Raise max_iter or tol."
@@ -260,6 +264,8 @@ class GaussianMixture(DensityMixin, Estimator):
         if (empty := np.flatnonzero(self.weights_ < 1e-12)).size:
             message = f"Components {empty.tolist()} hold no rows. Start them nearer to the data."
             warn(message, ConvergenceWarning)
+        if self._kind.has_matrices and rows.n_rows <= rows.n_columns:
+            warn(_too_few_rows(rows.n_rows, rows.n_columns))
         if len(counts) > 1 and k > 1 and k in (counts[0], counts[-1]):
             warn(f"The choice of {k} components is at the edge of those tried. Widen the range.")
 
@@ -354,3 +360,10 @@ class GaussianMixture(DensityMixin, Estimator):
     def _bound(self, function: Any) -> Any:
         with one_blas_thread():
             return partial(function, self._mixture.components())
+
+
+def _too_few_rows(n_rows: int, n_columns: int) -> str:
+    return (
+        f"{n_rows:,} rows cannot determine a covariance matrix over {n_columns:,} columns. Keep a "
+        "few principal components with --pca, as in --pca 5, or use --covariance-type diag."
+    )

@@ -10,8 +10,9 @@ from typing import Any
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from daskclust.data.permissions import barriers_of, restrict
 from daskclust.errors import InputError
-from daskclust.locations import locate
+from daskclust.locations import SUMMARY, locate
 from daskclust.report.findings import Findings
 from daskclust.report.mixtures import animate, mixture_panels
 from daskclust.report.overview import overview_panels
@@ -41,7 +42,7 @@ def save_figures(path: Path, target: Path, ending: str) -> list[Path]:
     files = {target / f"{name}.{ending}": figure for name, figure in figures(path).items()}
     with styled():
         for file, figure in files.items():
-            figure.savefig(file, dpi=200)
+            figure.savefig(_closed_like(path, file), dpi=200)
     return list(files)
 
 
@@ -49,6 +50,14 @@ def save_animation(path: Path, target: Path) -> None:
     steps = list(read_steps(path, read_summary(path)).values())
     with styled():
         animate(next((found for found in steps if found.mixture), steps[0]), target)
+    _closed_like(path, target)
+
+
+def _closed_like(result: Path, file: Path) -> Path:
+    """Figures show the rows, so the file is made no more readable than the result."""
+    file.touch()
+    restrict(file, barriers_of([result / SUMMARY]))
+    return file
 
 
 def read_steps(folder: Path, summary: dict[str, Any]) -> dict[str, Findings]:

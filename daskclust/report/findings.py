@@ -15,6 +15,7 @@ from daskclust.report.projection import Projection, project
 from daskclust.report.style import NO_CLUSTER, PALETTE
 from daskclust.results.models import MODEL, read_attributes
 from daskclust.results.profile import PROFILE, Profile, read_profile
+from daskclust.results.shares import Shares
 from daskclust.results.tables import centers
 
 MOST_DRAWN = 100  # clusters
@@ -56,9 +57,23 @@ class Findings:
         return np.array(self.summary["cluster_sizes"])
 
     @cached_property
+    def cluster_shares(self) -> np.ndarray:
+        """Of the total weight, by label, with -1 last."""
+        return np.array(Shares.of(self.summary).shares)
+
+    @property
+    def is_weighted(self) -> bool:
+        return Shares.of(self.summary).is_weighted
+
+    @property
+    def measure(self) -> str:
+        """What shares are shares of."""
+        return "weight" if self.is_weighted else "rows"
+
+    @cached_property
     def drawn(self) -> np.ndarray:
         """The largest clusters, in the order of their numbers."""
-        largest = np.argsort(-self.sizes, kind="stable")[:MOST_DRAWN]
+        largest = np.argsort(-self.cluster_shares[:-1], kind="stable")[:MOST_DRAWN]
         return np.sort(largest[self.sizes[largest] > 0])
 
     @cached_property
@@ -104,14 +119,15 @@ class Findings:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        """The share of all rows that each sampled row stands for."""
-        totals = self.profile.counts.sum(axis=0)
-        sampled = np.bincount(self.labels % len(totals), minlength=len(totals))
-        return (totals / np.maximum(sampled, 1) / totals.sum())[self.labels]
+        """The share of the total weight that each sampled row stands for."""
+        weights, n_lines = self.profile.sample_weights[self._whole], len(self.cluster_shares)
+        sampled = np.bincount(self.labels % n_lines, weights, minlength=n_lines)
+        return weights * (self.cluster_shares / np.where(sampled > 0, sampled, 1))[self.labels]
 
     @cached_property
     def projection(self) -> Projection:
-        return project(self.filled, self.shares, self.names, self.preprocessing)
+        variance = float(self.profile.overall.variance.sum())
+        return project(self.filled, self.shares, self.names, self.preprocessing, variance)
 
     @cached_property
     def mixture(self) -> Mixture | None:

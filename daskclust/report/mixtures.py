@@ -38,7 +38,7 @@ def mixture_panels(found: Findings) -> Iterator[Panel]:
         yield Panel("candidates", "method", f"{criterion.upper()} by candidate", caption, draw)
     certainty = probabilities(mixture.components(), frozen(found.values)).max(axis=1)
     share = np.average(certainty >= SURE, weights=found.shares)
-    caption = f"{share:.0%} of the rows have a probability of at least {SURE}."
+    caption = f"The probability is at least {SURE} for {share:.0%} of the {found.measure}."
     draw = partial(_certainty, found, certainty)
     yield Panel("certainty", "method", "Certainty of the labels", caption, draw)
     caption = "A dip on the sample is a move that merges two components and splits another."
@@ -126,7 +126,7 @@ def _certainty(found: Findings, certainty: np.ndarray) -> Figure:
     edges = np.linspace(0, 1, 21)
     heights = np.histogram(np.clip(certainty, 0, 1), edges, weights=found.shares)[0]
     axes.bar(edges[:-1], heights, 0.046, align="edge", color=MUTED)
-    axes.set(xlabel="probability of the row's own cluster", ylabel="rows", xlim=(0, 1))
+    axes.set(xlabel="probability of the row's own cluster", ylabel=found.measure, xlim=(0, 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     return figure
 

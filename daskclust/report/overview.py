@@ -46,8 +46,10 @@ def overview_panels(found: Findings) -> Iterator[Panel]:
         if n_drawn == n_rows
         else f"A sample of {n_drawn:,} of {n_rows:,} rows, in which small clusters are favoured."
     )
+    if found.is_weighted:
+        caption += " The dots do not show the rows' weights."
     if found.projection.points.shape[1] == 1:
-        caption = "The density of the rows, stacked by cluster."
+        caption = f"The density of the {found.measure}, stacked by cluster."
     elif found.mixture and found.projection.matrix is not None:
         caption += " Ellipses lie two standard deviations from each component's mean."
     yield Panel("scatter", "map", "Where the clusters lie", caption, partial(_scatter, found))

@@ -16,6 +16,7 @@ from ruamel.yaml import YAML
 from daskclust.report.figures import panels, read_steps, styled
 from daskclust.report.findings import Findings
 from daskclust.report.style import FULL, Panel, number
+from daskclust.results.shares import Shares
 from daskclust.runtime.threads import map_in_order
 
 DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 140, 3_000_000
@@ -46,6 +47,7 @@ def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
     views = [
         {
             **found.summary,
+            "is_weighted": found.is_weighted,
             "attention": list(_attention(found)),
             "clusters": list(_clusters(found)),
             "other_cuts": list(
@@ -95,10 +97,11 @@ def _webp(image: Image.Image) -> bytes:
 def _attention(found: Findings) -> Iterator[str]:
     summary, options = found.summary, found.summary["parameters"]
     yield from summary["warnings"]
-    if count := summary["rows_without_cluster"]:
+    if count := Shares.of(summary).sizes[-1]:
         causes = {"are noise": options.get("noise"), "lack values": options["missing"] != "error"}
         cause = " or ".join(text for text, applies in causes.items() if applies)
-        yield f"{count:,} rows ({count / summary['n_rows']:.1%}) {cause}, and have the label -1."
+        share = f"{found.cluster_shares[-1]:.1%}{' of the weight' if found.is_weighted else ''}"
+        yield f"{count:,} rows ({share}) {cause}, and have the label -1."
     if len(found.sizes) == 1 and summary["method"] == "legclust" and not options["n_clusters"]:
         yield "No split is convincing. Clusters that overlap need a count (-k), or a mixture."
     if empty := int((found.sizes == 0).sum()):
@@ -111,8 +114,8 @@ def _clusters(found: Findings) -> Iterator[dict[str, Any]]:
             "label": label,
             "color": found.colors[label],
             "size": found.sizes[label],
-            "share": found.sizes[label] / found.summary["n_rows"],
-            "bar": found.sizes[label] / found.sizes.max(),
+            "share": found.cluster_shares[label],
+            "bar": found.cluster_shares[label] / max(found.cluster_shares[:-1].max(), 1e-300),
             "traits": list(_traits(found, label)) if found.sample else [],
         }
 

@@ -22,11 +22,16 @@ class Projection(NamedTuple):
 
 
 def project(
-    values: np.ndarray, shares: np.ndarray, names: Sequence[str], steps: Preprocessing | None
+    values: np.ndarray,
+    shares: np.ndarray,
+    names: Sequence[str],
+    steps: Preprocessing | None,
+    variance: float,
 ) -> Projection:
+    """`variance` is that of all the columns together, before any PCA."""
     width, is_rotated = values.shape[1], steps is not None and steps.axes is not None
     if len(names) > 2 or is_rotated:
-        return _on_principal_axes(values, shares)
+        return _on_principal_axes(values, shares, variance)
     if steps is None:
         return Projection(values, list(names), np.eye(width), np.zeros(width))
     forms = {"log": "log({})", "arcsinh": "arcsinh({} / {:g})"}
@@ -40,11 +45,12 @@ def project(
     return Projection(points, titles, np.diag(scale), offset)
 
 
-def _on_principal_axes(values: np.ndarray, shares: np.ndarray) -> Projection:
+def _on_principal_axes(values: np.ndarray, shares: np.ndarray, variance: float) -> Projection:
     mean = np.average(values, axis=0, weights=shares)
     spread = (values - mean) * np.sqrt(shares)[:, None]
     _, sizes, axes = randomized_svd(spread, min(2, *values.shape), random_state=0)
-    explained = sizes**2 / max((spread**2).sum(), np.finfo(float).tiny)
+    # A sample may spread a little more than all the rows do.
+    explained = sizes**2 / shares.sum() / max(variance, (spread**2).sum() / shares.sum(), 1e-300)
     titles = [
         f"principal component {n} ({share:.0%} of the variance)"
         for n, share in enumerate(explained, 1)

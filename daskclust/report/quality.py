@@ -28,7 +28,7 @@ SILHOUETTE_ROWS, MOST_LINES, MOST_NAMED, MOST_WRITTEN_CELLS = 2000, 40, 60, 250
 
 def quality_panels(found: Findings) -> Iterator[Panel]:
     if (widths := _silhouettes(found)) is not None:
-        mean = np.average(widths, weights=found.sizes[found.drawn])
+        mean = np.average(widths, weights=found.cluster_shares[found.drawn])
         caption = (
             f"The mean is {mean:.2f} (dashed), from a sample. Near 1 a cluster is compact and "
             "apart, and near 0 it touches another. Long or curved clusters score low even when "
@@ -104,7 +104,7 @@ def _contingency(found: Findings, truth: dict[str, Any]) -> Figure:
 
 def _files(found: Findings) -> Figure:
     counts, labels = found.profile.counts, _shown_labels(found)
-    shares = counts[:, labels] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    shares = found.profile.file_shares[:, labels]
     height = np.clip(0.2 * len(counts) + 1.2, 2, 9)
     figure, axes = new_axes(HALF if len(counts) <= 8 else FULL, height)
     edges, left = np.arange(len(counts) + 1) - 0.5, np.zeros(len(counts))
@@ -122,6 +122,6 @@ def _files(found: Findings) -> Figure:
         axes.hlines(edges, 0, 1, color="white", linewidth=2)
     names = short_names(found.summary["input"]["files"], "/")[::step]
     axes.set_yticks(range(0, len(counts), step), list(map(plain, names)))
-    axes.set(xlim=(0, 1), ylim=edges[[-1, 0]], xlabel="share of the file's rows")
+    axes.set(xlim=(0, 1), ylim=edges[[-1, 0]], xlabel=f"share of the file's {found.measure}")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     return figure

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from operator import add
 from pathlib import Path
 from typing import TypeVar
@@ -15,11 +15,13 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from daskclust.data.rows import RowValues
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
-from daskclust.errors import ChangedInputError, InputError, shown
+from daskclust.data.stamps import Stamp, require_unchanged
+from daskclust.errors import InputError, shown
 from daskclust.inputs.formats.zarr_arrays import missing_chunk, read_slice
 from daskclust.locations import absolute, zarr_store
 from daskclust.runtime.budget import MIB, current_budget
-from daskclust.runtime.tasks import Tasks, upload
+from daskclust.runtime.tasks import Tasks
+from daskclust.runtime.threads import map_in_order
 
 T = TypeVar("T")
 
@@ -27,13 +29,12 @@ CHUNK_BYTES = 4 * MIB
 
 
 def write_array(path: Path, values: RowValues | ScratchArray) -> None:
-    _write(path, values, len).compute()
+    _write(path, values, len)
 
 
 def write_labels(path: Path, labels: RowValues) -> Counter[int]:
     """Returns the number of rows with each label."""
-    sizes: Counter[int] = _write(path, labels, _count_labels).reduce(add)
-    return sizes
+    return _write(path, labels, _count_labels)
 
 
 def read_array(path: Path) -> np.ndarray:
@@ -42,11 +43,12 @@ def read_array(path: Path) -> np.ndarray:
 
 
 def read_lazily(path: Path) -> da.Array:
-    array, path = open_array(path), absolute(path)
+    array, stamp = open_array(path), Stamp.of(absolute(path))
     chunks = _chunk_slices(array)
+    reads = Tasks.over(partial(read_slice, array, shown(path)), chunks)
     lengths = [rows.stop - rows.start for rows in chunks]
-    reads = Tasks.over(partial(_read_unchanged, array, path, _written(path)), chunks)
-    return reads.to_array(lengths, array.dtype, array.shape[1:])
+    checked = reads.after(partial(require_unchanged, [stamp]))
+    return checked.to_array(lengths, array.dtype, array.shape[1:])
 
 
 def read_into_scratch(path: Path) -> ScratchArray:
@@ -60,18 +62,33 @@ def read_into_scratch(path: Path) -> ScratchArray:
     return copy
 
 
-def _write(
-    path: Path, values: RowValues | ScratchArray, summarize: Callable[[np.ndarray], T]
-) -> Tasks[T]:
-    array = _create(path, values.view() if isinstance(values, ScratchArray) else values)
-    slices = _chunk_slices(array)
-    if isinstance(values, ScratchArray):
-        chunks = Tasks.over(values.rows, (s.start for s in slices), (s.stop for s in slices))
-    elif isinstance(values, np.ndarray):
-        chunks = upload([values[rows] for rows in slices])
+def _write(path: Path, values: RowValues | ScratchArray, summarize: Callable[[np.ndarray], T]) -> T:
+    """Returns the sum of the chunks' summaries, once this process has seen every chunk."""
+    like = values.view() if isinstance(values, ScratchArray) else values
+    array = _create(path, like)
+    if isinstance(like, np.ndarray):
+        write = partial(_write_slice, array, summarize, like)
+        total = reduce(add, map_in_order(write, _chunk_slices(array)))
     else:
-        chunks = Tasks.of_array(values.rechunk(array.chunks, method="tasks"))
-    return chunks.map(partial(_write_chunk, array, summarize), slices)
+        total = _write_by_tasks(path.resolve(), array, like, summarize)
+    if missing := missing_chunk(array):
+        raise OSError(f"{path} lacks {missing}, although it was written. Check that disk.")
+    return total
+
+
+def _write_by_tasks(
+    path: Path, array: zarr.Array, values: da.Array, summarize: Callable[[np.ndarray], T]
+) -> T:
+    """What has not arrived is fetched, since workers may see another disk than this process."""
+    chunks = Tasks.of_array(values.rechunk(array.chunks, method="tasks"))
+    slices, corner = _chunk_slices(array), (0,) * (array.ndim - 1)
+    total = chunks.map(partial(_write_if_shared, path, array, summarize), slices).reduce(add)
+    keys = (array.metadata.encode_chunk_key((at, *corner)) for at in range(len(slices)))
+    absent = [at for at, key in enumerate(keys) if not (path / key).exists()]
+    fetched = Tasks([chunks.nodes[at] for at in absent], chunks.graph).streamed(CHUNK_BYTES)
+    for at, chunk in zip(absent, fetched, strict=True):
+        array[slices[at]] = chunk
+    return total
 
 
 def _create(path: Path, like: RowValues) -> zarr.Array:
@@ -105,21 +122,23 @@ def _chunk_slices(array: zarr.Array) -> list[slice]:
     return [slice(start, min(start + height, n_rows)) for start in range(0, max(n_rows, 1), height)]
 
 
-def _write_chunk(
+def _write_slice(
     array: zarr.Array, summarize: Callable[[np.ndarray], T], values: np.ndarray, rows: slice
 ) -> T:
-    array[rows] = values
-    return summarize(values)
+    array[rows] = values[rows]
+    return summarize(values[rows])
 
 
-def _written(path: Path) -> float:
-    return (path / "zarr.json").stat().st_mtime
-
-
-def _read_unchanged(array: zarr.Array, path: Path, written: float, rows: slice) -> np.ndarray:
-    if _written(path) != written:
-        raise ChangedInputError(f"{path} has been replaced since it was loaded. Load it again.")
-    return read_slice(array, str(path), rows)
+def _write_if_shared(
+    path: Path,
+    array: zarr.Array,
+    summarize: Callable[[np.ndarray], T],
+    chunk: np.ndarray,
+    rows: slice,
+) -> T:
+    if path.exists():
+        array[rows] = chunk
+    return summarize(chunk)
 
 
 def _copy_chunk(array: zarr.Array, origin: str, copy: ScratchArray, rows: slice) -> None:

@@ -38,54 +38,72 @@ def per_file_names(origins: Sequence[str], folder: str, ending: str) -> list[str
     return [f"{folder}/{name}{ending}" for name in names]
 
 
-def labelled_cells(
-    data: Dataset, labels: zarr.Array, file: int, positions: Sequence[int]
-) -> Iterator[tuple[np.ndarray, np.ndarray, Cells]]:
-    """The row numbers in one file, the labels, and the cells of the first file's `positions`."""
-    table, first, row = data.tables[file], sum(data.file_sizes[:file]), 0
-    with explained(table.origin):
-        if positions:
-            found = table.cells(matching(data.tables[0], table, positions))
-            batches = ((len(cells[0]), cells) for cells in found)
-        else:
-            batches = ((stop - start, []) for start, stop in spans_of(data.file_sizes[file], 1))
-        for count, cells in batches:
-            yield np.arange(row, row + count), labels[first + row : first + row + count], cells
-            row += count
-    if row != data.file_sizes[file]:
-        raise ChangedInputError(
-            f"{table.origin} changed while it was being read. Run again when it is whole."
-        )
+class FileLabels:
+    """The labels of each input file. It keeps the last chunk, which may serve thousands of them."""
+
+    def __init__(self, data: Dataset, stored: zarr.Array) -> None:
+        self.data, self.sizes, self._stored = data, data.file_sizes, stored
+        self._starts = list(accumulate(self.sizes, initial=0))
+        self._first_kept, self._kept = 0, np.empty(0, np.int32)
+
+    def of(self, file: int, start: int, stop: int) -> np.ndarray:
+        """The labels of these rows of one file."""
+        start, stop = self._starts[file] + start, self._starts[file] + stop
+        if start < self._first_kept or stop > self._first_kept + len(self._kept):
+            height = self._stored.chunks[0]
+            self._first_kept, self._kept = start, self._stored[start : stop - stop % -height]
+        return self._kept[start - self._first_kept : stop - self._first_kept]
+
+    def with_cells(
+        self, file: int, positions: Sequence[int]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, Cells]]:
+        """Row numbers in one file, their labels, and the cells of the first file's `positions`."""
+        table, row = self.data.tables[file], 0
+        with explained(table.origin):
+            if positions:
+                found = table.cells(matching(self.data.tables[0], table, positions))
+                batches = ((len(cells[0]), cells) for cells in found)
+            else:
+                batches = ((stop - start, []) for start, stop in spans_of(self.sizes[file], 1))
+            for count, cells in batches:
+                if (row := row + count) > self.sizes[file]:
+                    break
+                yield np.arange(row - count, row), self.of(file, row - count, row), cells
+        if row != self.sizes[file]:
+            raise ChangedInputError(
+                f"{table.origin} changed while it was being read. Run again when it is whole."
+            )
 
 
-def write_label_table(folder: Path, data: Dataset, labels: zarr.Array) -> None:
-    if labels.shape[0] <= MOST_SPREADSHEET_ROWS and all(t.has_records for t in data.tables):
-        _write_labels(folder / LABELS_CSV, data, labels, range(len(data.tables)))
+def write_label_table(folder: Path, labels: FileLabels) -> None:
+    tables = labels.data.tables
+    if sum(labels.sizes) <= MOST_SPREADSHEET_ROWS and all(each.has_records for each in tables):
+        _write_labels(folder / LABELS_CSV, labels, range(len(tables)), _identifying(labels.data))
 
 
-def write_labels_per_file(
-    folder: Path, names: Sequence[str], data: Dataset, labels: zarr.Array
-) -> None:
+def write_labels_per_file(folder: Path, names: Sequence[str], labels: FileLabels) -> None:
+    positions = _identifying(labels.data) if names else []
     for file, name in enumerate(names):
-        _write_labels(folder / name, data, labels, [file])
+        _write_labels(folder / name, labels, [file], positions)
 
 
-def write_fcs_copies(folder: Path, names: Sequence[str], data: Dataset, labels: zarr.Array) -> None:
-    starts = list(accumulate(data.file_sizes, initial=0))
-    tables: list[Any] = data.tables
-    for table, name, start, stop in zip(tables, names, starts, starts[1:], strict=False):
+def write_fcs_copies(folder: Path, names: Sequence[str], labels: FileLabels) -> None:
+    tables: list[Any] = labels.data.tables
+    for file, name in enumerate(names):
         (folder / name).parent.mkdir(exist_ok=True)
-        table.write_copy(folder / name, labels[start:stop])
+        tables[file].write_copy(folder / name, labels.of(file, 0, labels.sizes[file]))
 
 
-def _write_labels(path: Path, data: Dataset, labels: zarr.Array, files: Sequence[int]) -> None:
-    positions, names_files = _identifying(data), len(files) > 1
-    names = [data.tables[0].columns[at].name or f"column_{at}" for at in positions]
+def _write_labels(
+    path: Path, labels: FileLabels, files: Sequence[int], positions: Sequence[int]
+) -> None:
+    tables, names_files = labels.data.tables, len(files) > 1
+    names = [tables[0].columns[at].name or f"column_{at}" for at in positions]
 
     def batches() -> Iterator[list[Any]]:
         for file in files:
-            origin = as_arrow([data.tables[file].origin])
-            for rows, found, cells in labelled_cells(data, labels, file, positions):
+            origin = as_arrow([tables[file].origin])
+            for rows, found, cells in labels.with_cells(file, positions):
                 batch = [rows, found, *cells]
                 yield [pa.repeat(origin[0], len(rows)), *batch] if names_files else batch
 

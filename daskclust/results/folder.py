@@ -1,7 +1,8 @@
 """A result folder that is either complete or visibly not, and that spares the user's own files.
 
 A new result is written to a staging folder inside it and moved into place when it is whole,
-`summary.json` last. The summary lists the files that are ours to replace.
+`summary.json` last. The summary lists the files that are ours to replace. So does a hidden record,
+because workflow managers delete the summary before they run a command again.
 """
 
 import json
@@ -10,60 +11,35 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
-
+from daskclust.data.permissions import (
+    Barrier,
+    barriers_of,
+    make_folder,
+    restrict,
+    restrict_contents,
+)
 from daskclust.errors import InputError, shown
-from daskclust.locations import is_remote, real
+from daskclust.locations import RECORD, SUMMARY, is_remote, real
 from daskclust.results.lock import locked
+from daskclust.results.record import FORMAT_VERSION, Condition, Record, read_record
 
-FORMAT_VERSION = 1
-SUMMARY = "summary.json"
 REPORT = "report.html"  # the one file that can be made again from the others
-_NAME = r"[^./\\:][^/\\:]*"
 
 _STAGING = ".daskclust-staging"
-_REPLACED = ".replaced.json"
-
-
-class _Contents(BaseModel):
-    """The part of a summary that says what the folder holds."""
-
-    format_version: int
-    files: list[Annotated[str, Field(pattern=f"^({_NAME}/)*{_NAME}$")]]
-    fingerprint: str | None = None
-
-
-def require_known_format(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this daskclust reads up to "
-            f"{FORMAT_VERSION}. Upgrade daskclust."
-        )
 
 
 def write_summary(folder: Path, files: Sequence[str], summary: dict[str, Any]) -> None:
-    """It lists those of the files that were written."""
+    """It lists those of the files that were written, and their record seals them."""
     files = [name for name in files if (folder / name).exists()]
+    _write_record(folder, Record.of(folder, files, summary.get("fingerprint")))
     whole = {"format_version": FORMAT_VERSION, **summary, "files": files}
     _write_whole(folder / SUMMARY, _encoded(whole))
 
 
-def _encoded(summary: dict[str, Any]) -> bytes:
-    return json.dumps(summary, indent=2).encode() + b"\n"
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """An object store shows a file only once it is whole. On a disk that takes a renaming."""
-    unfinished = path if is_remote(path) else path.with_name(f".{path.name}")
-    unfinished.write_bytes(content)
-    if unfinished != path:
-        unfinished.replace(path)
-
-
 def read_summary(folder: Path) -> dict[str, Any]:
-    if not read_contents(folder / SUMMARY):
+    if not read_record(folder / SUMMARY):
         raise InputError(f"{folder} holds no finished result. Name the output folder of a run.")
     return json.loads((folder / SUMMARY).read_bytes())
 
@@ -74,26 +50,24 @@ class ResultFolder:
     files: Sequence[str]  # what the new result may hold besides its summary
     fingerprint: str | None = None  # of the input and parameters
     inputs: Sequence[Path] = ()  # what the run reads, and so must not replace
+    barriers: Sequence[Barrier] = ()  # that the rows lay behind
 
     def __post_init__(self) -> None:
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. Name a folder for the output.")
-        whole = read_contents(self.path.parent / SUMMARY) if self.files else None
-        if whole and f"{self.path.name}/{SUMMARY}" in whole.files:
+        whole = _record_of(self.path.parent) if self.files else None
+        if whole and f"{self.path.name}/{SUMMARY}" in whole.files and self.path.exists():
             raise InputError(
                 f"{self.path} is a step of the result in {self.path.parent}. "
                 "Name that, or another folder."
             )
 
     def is_finished(self) -> bool:
-        """Whether it already holds this very result."""
-        found = read_contents(self.path / SUMMARY)
-        needed = set(found.files if found else ()) - {REPORT}
-        return self._is_same(found) and all((self.path / name).exists() for name in needed)
+        """Whether it already holds this very result, intact."""
+        return self._is_same(read_record(self.path / SUMMARY)) and _is_intact(self.path)
 
     def require_replaceable(self, overwrite: bool) -> None:
-        found = read_contents(self.path / SUMMARY)
-        ours = {*self._owned(), SUMMARY} if found else set(self._owned())
+        ours = self._owned()
         self._require_apart_from_inputs([*ours, *self.files])
         for name in (*self.files, SUMMARY):
             target = self.path / name
@@ -103,10 +77,10 @@ class ResultFolder:
                     f"{in_the_way} is not part of a daskclust result in {self.path}, so it is "
                     "never replaced. Move it, or choose another output folder."
                 )
-        if found and not (overwrite or self._is_same(found)):
+        if ours and not overwrite and (reason := self._reason_to_keep(ours)):
             raise InputError(
-                f"{self.path} holds the result of other input or parameters. Choose another "
-                "folder, or replace it with --overwrite (from Python, overwrite=True)."
+                f"{reason}. Choose another folder, or replace the result with --overwrite "
+                "(from Python, overwrite=True)."
             )
 
     @contextmanager
@@ -121,6 +95,7 @@ class ResultFolder:
             if not (self.fingerprint and (self._staging / f".{self.fingerprint}").exists()):
                 _remove(self._staging)
             self._staging.mkdir(exist_ok=True)
+            restrict(self._staging, self.barriers)
             try:
                 (self._staging / f".{self.fingerprint}").touch()
                 yield self._staging
@@ -139,12 +114,16 @@ class ResultFolder:
     def add(self, name: str, content: bytes) -> None:
         """Give a finished result another file, or write one of its own again."""
         with self._locked():
-            summary = read_summary(self.path)
+            summary, record = read_summary(self.path), _record_of(self.path)
+            assert record
             if name not in summary["files"] and (self.path / name).exists():
                 raise InputError(f"{self.path / name} is not part of this result. Move it first.")
-            summary["files"] = list(dict.fromkeys([*summary["files"], name]))
-            _write_whole(self.path / SUMMARY, _encoded(summary))
-            _write_whole(self.path / name, content)
+            record.files = summary["files"] = list(dict.fromkeys([*summary["files"], name]))
+            record.seals.pop(name, None)
+            barriers = barriers_of([self.path / SUMMARY])
+            _write_record(self.path, record, barriers)
+            _write_whole(self.path / SUMMARY, _encoded(summary), barriers)
+            _write_whole(self.path / name, content, barriers)
 
     @property
     def local(self) -> Path:
@@ -155,18 +134,31 @@ class ResultFolder:
     def _staging(self) -> Path:
         return self.local / _STAGING
 
-    def _owned(self) -> list[str]:
-        found = read_contents(self.path / SUMMARY)
-        return found.files if found else []
+    def _owned(self) -> set[str]:
+        """Without a summary, a file that has changed may be a new one of the user's own."""
+        if summary := read_record(self.path / SUMMARY):
+            return {*summary.files, SUMMARY}
+        conditions = _conditions(self.path).items()
+        return {n for n, found in conditions if found != "altered" and (self.path / n).exists()}
 
-    def _is_same(self, found: _Contents | None) -> bool:
+    def _reason_to_keep(self, ours: set[str]) -> str | None:
+        record = _record_of(self.path)
+        if record and not record.seals and SUMMARY not in ours:  # it was cut off half moved
+            return None
+        if not self._is_same(record):
+            return f"{self.path} holds the result of other input or parameters"
+        altered = (name for name, found in _conditions(self.path).items() if found == "altered")
+        name = next((name for name in altered if name != REPORT), None)
+        return name and f"{self.path / name} has been edited or damaged since it was written"
+
+    def _is_same(self, found: Record | None) -> bool:
         return bool(found and self.fingerprint and found.fingerprint == self.fingerprint)
 
     def _require_apart_from_inputs(self, names: Sequence[str]) -> None:
         folder = PurePath(shown(real(self.path)))
         targets = {folder / name for name in names}
         for source in (PurePath(shown(real(path))) for path in self.inputs):
-            if folder.is_relative_to(source) or targets & {source, *source.parents}:
+            if folder.is_relative_to(source) or not targets.isdisjoint([source, *source.parents]):
                 raise InputError(
                     f"Writing to {self.path} would change {source}, which this run reads. "
                     "Choose another output folder."
@@ -174,8 +166,7 @@ class ResultFolder:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        is_new = not self.local.exists()
-        self.local.mkdir(parents=True, exist_ok=True)
+        is_new = make_folder(self.local, self.barriers)  # a status may quote the input
         try:
             with locked(self.local, shown(self.path)):
                 yield
@@ -188,38 +179,75 @@ class ResultFolder:
 
         Of an unfinished one, only the finished steps stay.
         """
-        if new := read_contents(self._staging / SUMMARY):
-            self._move_into_place(new.files)
-        steps = [] if new else [each.parent for each in self._staging.glob(f"*/{SUMMARY}")]
-        if not steps:
+        if new := read_record(self._staging / SUMMARY):
+            self._move_into_place(new)
+        folders = [] if new else [each.parent for each in self._staging.glob(f"*/{SUMMARY}")]
+        if not (steps := set(filter(_is_intact, folders))):
             _remove(self._staging)
-        for entry in set(self._staging.glob("[!.]*")) - set(steps):
+        for entry in set(self._staging.glob("[!.]*")) - steps:
             _remove(entry)
 
-    def _move_into_place(self, files: list[str]) -> None:
-        with suppress(FileNotFoundError):
-            (self.path / SUMMARY).replace(self._staging / _REPLACED)
-        old = read_contents(self._staging / _REPLACED)
-        # In reverse, a step's summary goes before the files that it vouches for.
-        for name in reversed(old.files if old else []):
-            if name not in files or (self._staging / name).exists():
+    def _move_into_place(self, new: Record) -> None:
+        restrict_contents(self._staging, self.barriers, home=self.path)
+        if (self._staging / RECORD).exists():
+            kept = {name for name in new.files if not (self._staging / name).exists()}
+            # In this order, a step's summary goes before the files that it vouches for.
+            for name in sorted(self._claim(new) - kept, key=lambda n: not n.endswith(SUMMARY)):
                 _remove(self.path / name)
                 for parent in Path(name).parents[:-1]:
                     _remove_if_empty(self.path / parent)
-        for name in (*files, SUMMARY):
+        for name in (*new.files, RECORD, SUMMARY):
             if (self._staging / name).exists():
-                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                for parent in reversed(Path(name).parents[:-1]):
+                    make_folder(self.path / parent, self.barriers)
                 (self._staging / name).replace(self.path / name)
 
+    def _claim(self, new: Record) -> set[str]:
+        """Record the old and the new files as ours, in case the move is cut off.
 
-def read_contents(summary: Path) -> _Contents | None:
-    """None unless the file is a summary of ours."""
-    try:
-        contents = _Contents.model_validate_json(summary.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValidationError):
-        return None
-    require_known_format(contents.format_version, summary)
-    return contents
+        Returns the old ones.
+        """
+        old = self._owned() - {SUMMARY}
+        claim = Record(format_version=FORMAT_VERSION, files=sorted({*old, *new.files}))
+        _write_record(self.path, claim)
+        (self.path / SUMMARY).unlink(missing_ok=True)
+        return old
+
+
+def _record_of(folder: Path) -> Record | None:
+    """With the seals, unless the summary is that of another result than the record."""
+    summary, record = read_record(folder / SUMMARY), read_record(folder / RECORD)
+    if summary and not (record and record.seals and record.fingerprint == summary.fingerprint):
+        return summary
+    return record
+
+
+def _conditions(folder: Path) -> dict[str, Condition]:
+    record = _record_of(folder)
+    return {name: record.condition(folder, name) for name in record.files} if record else {}
+
+
+def _is_intact(folder: Path) -> bool:
+    return all(found == "intact" for name, found in _conditions(folder).items() if name != REPORT)
+
+
+def _encoded(summary: dict[str, Any]) -> bytes:
+    return json.dumps(summary, indent=2).encode() + b"\n"
+
+
+def _write_record(folder: Path, record: Record, barriers: Sequence[Barrier] = ()) -> None:
+    _write_whole(folder / RECORD, record.model_dump_json().encode(), barriers)
+
+
+def _write_whole(path: Path, content: bytes, barriers: Sequence[Barrier] = ()) -> None:
+    """An object store shows a file only once it is whole. On a disk that takes a renaming."""
+    if is_remote(path):
+        path.write_bytes(content)
+        return
+    (unfinished := path.with_name(f".{path.name}")).touch()
+    restrict(unfinished, barriers)
+    unfinished.write_bytes(content)
+    unfinished.replace(path)
 
 
 def _remove(path: Path) -> None:

@@ -12,6 +12,7 @@ import zarr
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from daskclust.data.permissions import barriers_of
 from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.scratch import ScratchArray
@@ -22,7 +23,7 @@ from daskclust.legclust.estimator import LEGClust
 from daskclust.locations import locate, zarr_store
 from daskclust.mixture.estimator import GaussianMixture
 from daskclust.results.arrays import read_array, read_into_scratch, read_lazily, write_array
-from daskclust.results.folder import FORMAT_VERSION, require_known_format
+from daskclust.results.record import FORMAT_VERSION, require_known_format
 from daskclust.results.remote import result_folder
 
 MODEL = "model.zarr"
@@ -42,7 +43,7 @@ def save_model(
     check_is_fitted(model)
     per_row = {LABELS: model.labels_} if hasattr(model, "labels_") else {}
     per_row |= {LAYERS: model.layers_} if layers else {}
-    folder = result_folder(locate(path), [MODEL, *per_row])
+    folder = result_folder(locate(path), [MODEL, *per_row], None, (), model._barriers)
     with folder.writing(overwrite) as staging:
         write_model(model, staging / MODEL)
         for name, values in per_row.items():
@@ -58,6 +59,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     for name, value in read_attributes(store, (*_INPUT_RECORDS, *model.stored_attributes)).items():
         setattr(model, name, value)
     model.take_input(model.input_layout_, model.preprocessing_)
+    model._barriers = barriers_of([store])
     for name, file in (("labels_", LABELS), ("layers_", LAYERS)):
         if isinstance(model, ClusterMixin) and (store.parent / file).exists():
             setattr(model, name, read_lazily(store.parent / file))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
+from daskclust.data.gaps import with_skipped
 from daskclust.data.moments import ColumnMoments, merge_moments, moments_by_label
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import NO_WEIGHTS, Blocks, Rows
@@ -35,6 +36,19 @@ class Profile(NamedTuple):
     sample_rows: np.ndarray
     sample_labels: np.ndarray
     sample_values: np.ndarray
+    sample_weights: np.ndarray
+    masses: np.ndarray  # as `counts`, but the summed weights of those rows that count
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each cluster's part of the total weight, and last that of the rows without one."""
+        return self.masses.sum(axis=0) / self.masses.sum()
+
+    @property
+    def file_shares(self) -> np.ndarray:
+        """The same within each file."""
+        totals = self.masses.sum(axis=1, keepdims=True)
+        return self.masses / np.where(totals > 0, totals, 1)
 
     @property
     def overall(self) -> ColumnMoments:
@@ -61,7 +75,9 @@ def write_profile(path: Path, profile: Profile, preprocessing: Preprocessing | N
 
 def read_profile(path: Path) -> tuple[Profile, Preprocessing | None]:
     with explained(str(path)), path.open("rb") as file, np.load(file) as stored:
-        profile = Profile(*(stored[name] for name in Profile._fields))
+        # A stored profile may lack the weights, which then are all 1.
+        unweighted = {"masses": stored["counts"], "sample_weights": stored["sample_rows"] * 0 + 1.0}
+        profile = Profile(*(stored.get(name, unweighted.get(name)) for name in Profile._fields))
         steps: Any = {name: stored[name] for name in Preprocessing._fields if name in stored}
     return profile, Preprocessing(**steps) if steps else None
 
@@ -76,7 +92,7 @@ def measure_profile(
     quotas = np.maximum(wanted * shares, FEWEST_PER_CLUSTER)
     chances = np.ones(len(sizes)) if sum(sizes) <= wanted else quotas / np.maximum(sizes, 1)
     starts, (stretches, spans) = np.array([0, *accumulate(file_sizes)]), rows.stretches()
-    each = partial(_block_profile, rows.weights, frozen(chances), starts)
+    each = partial(_block_profile, rows.weights, rows.skipped, frozen(chances), starts)
     return stretches.map(partial(_stretch_profile, open_array(labels), each), spans).reduce(_merge)
 
 
@@ -91,25 +107,32 @@ def _stretch_profile(
 
 def _block_profile(
     weights: ScratchArray | None,
+    skipped: Sequence[Span],
     chances: np.ndarray,
     file_starts: np.ndarray,
     block: np.ndarray,
     labels: np.ndarray,
     first_row: int,
 ) -> Profile:
-    row_weights = weights.rows(first_row, first_row + len(block)) if weights else NO_WEIGHTS
+    span = (first_row, first_row + len(block))
+    row_weights = weights.rows(*span) if weights else NO_WEIGHTS
+    if skipped:
+        counted = row_weights if weights else np.ones(len(block))
+        row_weights = with_skipped(counted, skipped, first_row, 0.0)
     moments = moments_by_label(block, labels, row_weights, len(chances))
     counts = np.zeros((len(file_starts) - 1, len(chances)), np.int64)
-    is_drawn = np.empty(len(block), bool)
-    _count_and_draw(labels, first_row, file_starts, chances, counts, is_drawn)
+    masses, is_drawn = np.zeros(counts.shape), np.empty(len(block), bool)
+    _count_and_draw(labels, row_weights, first_row, file_starts, chances, counts, masses, is_drawn)
     drawn = np.flatnonzero(is_drawn)
-    return Profile(*moments, counts, first_row + drawn, labels[drawn], block[drawn])
+    drawn_weights = row_weights[drawn] if len(row_weights) else np.ones(len(drawn))
+    sample = (first_row + drawn, labels[drawn], block[drawn], drawn_weights)
+    return Profile(*moments, counts, *sample, masses)
 
 
 def _merge(a: Profile, b: Profile) -> Profile:
     moments = merge_moments(ColumnMoments(*a[:3]), ColumnMoments(*b[:3]))
-    samples = map(np.concatenate, zip(a[4:], b[4:], strict=True))
-    return Profile(*moments, a.counts + b.counts, *samples)
+    sample = map(np.concatenate, zip(a[4:-1], b[4:-1], strict=True))
+    return Profile._make([*moments, a.counts + b.counts, *sample, a.masses + b.masses])
 
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -118,10 +141,12 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 @kernel
 def _count_and_draw(
     labels: np.ndarray,
+    weights: np.ndarray,
     first_row: int,
     file_starts: np.ndarray,
     chances: np.ndarray,
     counts: np.ndarray,
+    masses: np.ndarray,
     is_drawn: np.ndarray,
 ) -> None:
     """Whether a row is drawn follows from its number, and so not from the blocks."""
@@ -130,6 +155,7 @@ def _count_and_draw(
         while file_starts[file + 1] <= first_row + row:
             file += 1
         counts[file, labels[row]] += 1
+        masses[file, labels[row]] += weights[row] if len(weights) else 1.0
         state = np.uint64(first_row + row + 1) * _MIXER
         state = (state ^ (state >> np.uint64(32))) * _MIXER
         is_drawn[row] = np.int64(state >> np.uint64(11)) < chances[labels[row]] * 2.0**53

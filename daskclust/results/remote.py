@@ -1,23 +1,21 @@
 """A result folder behind a URL. It is written on a local disk, and sent when it is whole."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from daskclust.data.scratch import scratch_parent
 from daskclust.errors import shown
-from daskclust.locations import is_remote, short_name
-from daskclust.results.folder import FORMAT_VERSION, SUMMARY, ResultFolder, read_contents
+from daskclust.locations import RECORD, SUMMARY, is_remote, short_name
+from daskclust.results.folder import ResultFolder
+from daskclust.results.record import Record
 
-_CLAIM = ".daskclust-claim.json"
 
-
-def result_folder(
-    path: Path, files: Sequence[str], fingerprint: str | None = None, inputs: Sequence[Path] = ()
-) -> ResultFolder:
-    return (_RemoteFolder if is_remote(path) else ResultFolder)(path, files, fingerprint, inputs)
+def result_folder(path: Path, *description: Any) -> ResultFolder:
+    """It takes the fields of a `ResultFolder`."""
+    return (_RemoteFolder if is_remote(path) else ResultFolder)(path, *description)
 
 
 class _RemoteFolder(ResultFolder):
@@ -35,23 +33,14 @@ class _RemoteFolder(ResultFolder):
         with super().writing(overwrite) as staging:
             yield staging
 
-    def _move_into_place(self, files: list[str]) -> None:
+    def _move_into_place(self, new: Record) -> None:
         remote = self.path.fs  # type: ignore[attr-defined]
         with _scrubbed():
-            old = self._owned()
-            # If the upload is cut off, this tells the next run which files it may replace.
-            claim = {"format_version": FORMAT_VERSION, "files": [*old, *files]}
-            (self.path / _CLAIM).write_text(json.dumps(claim))
-            for name in (SUMMARY, *old):
+            for name in self._claim(new):
                 with suppress(FileNotFoundError):
                     remote.rm(str(self.path / name), recursive=True)
-            for name in (*files, SUMMARY):
+            for name in (*new.files, RECORD, SUMMARY):
                 remote.put(str(self._staging / name), str(self.path / name), recursive=True)
-            (self.path / _CLAIM).unlink()
-
-    def _owned(self) -> list[str]:
-        claim = read_contents(self.path / _CLAIM)
-        return claim.files if claim else super()._owned()
 
 
 @contextmanager

@@ -32,11 +32,10 @@ def write_cluster_tables(folder: Path, profile: Profile, data: Dataset, rows: Ro
     columns: dict[str, Any] = {
         "cluster": np.arange(len(chosen)),
         "size": sizes[:-1],
-        "share": sizes[:-1] / sizes.sum(),
+        "share": sizes[:-1] / (rows.n_rows - rows.n_skipped),
     }
     if rows.weights:
-        weights = profile.weights.max(axis=1)
-        columns["weighted_share"] = weights[:-1] / weights.sum()
+        columns["weighted_share"] = profile.shares[:-1]
     columns["representative_file"] = np.where(is_empty, "", np.take(origins, files))
     columns["representative_row"] = np.ma.masked_array(chosen - starts[files], is_empty)
     if times := data.times:
@@ -46,11 +45,15 @@ def write_cluster_tables(folder: Path, profile: Profile, data: Dataset, rows: Ro
     means = centers(profile, rows.preprocessing)
     write_csv(folder / CLUSTERS, [*columns, *data.layout.labels], [[*columns.values(), *means.T]])
     if len(origins) > 1:
-        _write_counts(folder / COUNTS, profile.counts, origins)
+        _write_counts(folder / COUNTS, profile, origins, is_weighted=bool(rows.weights))
 
 
-def _write_counts(path: Path, counts: np.ndarray, origins: list[str]) -> None:
-    labels = list(range(counts.shape[1] - 1))
-    if counts[:, -1].any():
+def _write_counts(path: Path, profile: Profile, origins: list[str], is_weighted: bool) -> None:
+    labels = list(range(profile.counts.shape[1] - 1))
+    if profile.counts[:, -1].any():
         labels.append(-1)
-    write_csv(path, ["file", *map(str, labels)], [[origins, *counts[:, labels].T]])
+    columns = {"file": origins, **{str(label): profile.counts[:, label] for label in labels}}
+    if is_weighted:
+        shares = profile.file_shares
+        columns |= {f"weighted_share_{label}": shares[:, label] for label in labels}
+    write_csv(path, list(columns), [list(columns.values())])

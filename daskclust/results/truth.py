@@ -10,20 +10,20 @@ import pyarrow as pa
 import zarr
 from natsort import natsorted
 
-from daskclust.inputs.dataset import Dataset
 from daskclust.results.arrow import as_arrow
-from daskclust.results.exports import labelled_cells
+from daskclust.results.exports import FileLabels
 
 MOST_CLASSES = 1000
 ROWS_AT_A_TIME = 2**20
 
 
-def compare_with_truth(data: Dataset, labels: zarr.Array, n_clusters: int) -> dict[str, Any] | None:
+def compare_with_truth(labels: FileLabels, n_clusters: int) -> dict[str, Any] | None:
     """Rows of an unknown class are left out. None if the column has too many values for classes."""
+    data = labels.data
     assert data.truth_column is not None
     pairs: Counter[tuple[str, int]] = Counter()
     for file in range(len(data.tables)):
-        for _, found, (cells,) in labelled_cells(data, labels, file, [data.truth_column]):
+        for _, found, (cells,) in labels.with_cells(file, [data.truth_column]):
             pairs += _count_pairs(as_arrow(cells).cast(pa.string()), found)
             if len({name for name, _ in pairs}) > MOST_CLASSES:
                 return None

@@ -27,7 +27,7 @@ from distributed import Client, Future, as_completed
 from numpy.typing import DTypeLike
 
 from daskclust.runtime import progress
-from daskclust.runtime.budget import MIB, active_client, local_threads
+from daskclust.runtime.budget import MIB, active_client, current_budget, local_threads
 from daskclust.runtime.threads import borrowed_threads, map_in_order
 
 T = TypeVar("T")
@@ -67,6 +67,18 @@ class Tasks(Generic[T]):
 
     def repeated(self, times: int) -> Tasks[T]:
         return Tasks(list(self.nodes) * times, self.graph)
+
+    def after(self, check: Callable[[], None]) -> Tasks[T]:
+        """The same tasks, which start only once `check` has passed. It runs once each time."""
+        key = f"check-{uuid4().hex}"
+        nodes = [Task(None, _last, TaskRef(key), node) for node in self.nodes]
+        return Tasks(nodes, {**self.graph, key: Task(key, check)})
+
+    def streamed(self, result_bytes: int) -> Iterator[T]:
+        """The results in order, computed in batches that fit the driver's memory."""
+        step = max(current_budget().driver // (4 * result_bytes), 1)
+        for start in range(0, len(self.nodes), step):
+            yield from Tasks(self.nodes[start : start + step], self.graph).compute()
 
     def compute(self) -> list[T]:
         if self._needs_no_scheduler:
@@ -209,6 +221,10 @@ def _fold(combine: Callable[[T, T], T], *values: T) -> T:
 
 def _listed(*values: T) -> list[T]:
     return list(values)
+
+
+def _last(_: Any, value: T) -> T:
+    return value
 
 
 def _same(value: T) -> T:

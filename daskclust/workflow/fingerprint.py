@@ -1,24 +1,45 @@
 """Tells whether two runs have the same input and parameters."""
 
-import hashlib
-import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from daskclust.errors import shown
-from daskclust.locations import is_remote
-from daskclust.runtime.budget import MIB
+from daskclust.data.stamps import hash_of, remote_marks
+from daskclust.locations import files_in, is_remote
+from daskclust.results.record import LARGEST_HASHED_BYTES, file_digest
 from daskclust.workflow.schema import Workflow
 
-# Larger inputs go by place, size and time of change, because reading them costs a pass.
-LARGEST_HASHED_BYTES = 256 * MIB
-_REMOTE_MARKS = ("size", "ETag", "etag", "md5Hash", "mtime", "LastModified", "created")
+
+class FilesVersion(NamedTuple):
+    """Small files go by their content. Large ones, which would cost a pass, go by their status."""
+
+    fingerprint: str
+    last_change: int | None  # of large files. Unlike the time of modification, it cannot be set
+
+    @staticmethod
+    def of(paths: Sequence[Path]) -> "FilesVersion":
+        local = [file for path in paths if not is_remote(path) for file in files_in(path)]
+        names = [remote_marks(path) if is_remote(path) else path.name for path in paths]
+        stats = [file.stat() for file in local]
+        if sum(stat.st_size for stat in stats) <= LARGEST_HASHED_BYTES:
+            return FilesVersion(hash_of([[(f.name, file_digest(f)) for f in local], names]), None)
+        marks = [
+            (str(file.resolve()), stat.st_size, stat.st_mtime_ns)
+            for file, stat in zip(local, stats, strict=True)
+        ]
+        return FilesVersion(hash_of([marks, names]), max(stat.st_ctime_ns for stat in stats))
+
+    def is_that_of(self, origin: dict[str, Any]) -> bool:
+        """Whether it agrees with all that a summary has recorded about its input."""
+        return all(origin.get(key, value) == value for key, value in self._asdict().items())
+
+    @property
+    def key(self) -> str:
+        return f"{self.fingerprint}{self.last_change or ''}"
 
 
 def fingerprint(workflow: Workflow, input_fingerprint: str) -> str:
-    return _hash(
+    return hash_of(
         {
             "input": [
                 workflow.input and workflow.input.model_dump(exclude={"path"}),
@@ -32,49 +53,9 @@ def fingerprint(workflow: Workflow, input_fingerprint: str) -> str:
                     step.method,
                     step.settings(workflow.seed),
                     step.files,
-                    files_fingerprint(step.sources),
+                    FilesVersion.of(step.sources).key,
                 ]
                 for step in workflow.steps
             ],
         }
     )
-
-
-def files_fingerprint(paths: Sequence[Path]) -> str:
-    local = [file for path in paths if not is_remote(path) for file in _files_in(path)]
-    stats = [file.stat() for file in local]
-    contents: list[Any]
-    if sum(stat.st_size for stat in stats) > LARGEST_HASHED_BYTES:
-        contents = [
-            (str(f.resolve()), s.st_size, s.st_mtime_ns) for f, s in zip(local, stats, strict=True)
-        ]
-    else:
-        contents = [(file.name, _digest(file)) for file in local]
-    return _hash(
-        [contents, [_remote_marks(path) if is_remote(path) else path.name for path in paths]]
-    )
-
-
-def _files_in(path: Path) -> list[Path]:
-    tree = os.walk(path, followlinks=True)
-    files = sorted(Path(top, name) for top, _, names in tree for name in names) or [path]
-    return [file for file in files if file.is_file()]
-
-
-def _remote_marks(path: Any) -> Any:
-    entries = (
-        path.fs.find(path.path, detail=True) if path.is_dir() else {"": path.fs.info(path.path)}
-    )
-    return {
-        shown(name): [str(info.get(mark)) for mark in _REMOTE_MARKS]
-        for name, info in entries.items()
-    }
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _hash(description: Any) -> str:
-    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()

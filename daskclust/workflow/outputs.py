@@ -73,7 +73,7 @@ def write_outcome(step: Step, outcome: Outcome, output: Output, folder: Path) ->
 def _write_tables(
     model: Estimator, data: Dataset, sizes: list[int], output: Output, folder: Path
 ) -> dict[str, Any]:
-    rows, labels = data.rows(model.missing), open_array(folder / LABELS)
+    rows, labels = data.rows(model.missing), exports.FileLabels(data, open_array(folder / LABELS))
     if rows.preprocessing and rows.preprocessing.axes is not None:
         unprojected = rows.preprocessing._replace(axes=None)
         rows = data.outline.but(
@@ -82,14 +82,18 @@ def _write_tables(
     profile = measure_profile(rows, folder / LABELS, sizes, data.file_sizes)
     write_profile(folder / PROFILE, profile, data.rows(model.missing).preprocessing)
     tables.write_cluster_tables(folder, profile, data, rows)
-    exports.write_label_table(folder, data, labels)
-    exports.write_labels_per_file(folder, _label_files(output, data.files), data, labels)
-    exports.write_fcs_copies(folder, _fcs_copies(output, data.files), data, labels)
+    exports.write_label_table(folder, labels)
+    exports.write_labels_per_file(folder, _label_files(output, data.files), labels)
+    exports.write_fcs_copies(folder, _fcs_copies(output, data.files), labels)
     if not data.fitted and (model.uses_distances or data.preprocess.pca):
         _warn_of_dominance(profile, data.layout.labels)
     summary: dict[str, Any] = {"input": data.describe() | {"rows": data.file_sizes}}
+    if rows.skipped:
+        summary["rows_skipped"] = rows.n_skipped
+    if rows.weights:
+        summary["weighted_shares"] = profile.shares[:-1].tolist()
     if data.reading.truth:
-        summary["truth"] = compare_with_truth(data, labels, model.n_labels)
+        summary["truth"] = compare_with_truth(labels, model.n_labels)
         if summary["truth"] is None:
             message = f"The truth has over {MOST_CLASSES:,} classes, and was not compared."
             warnings.warn(message, stacklevel=1)

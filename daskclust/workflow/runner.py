@@ -14,19 +14,21 @@ from daskclust import __version__
 from daskclust.cluster.config import BATCH_SYSTEMS, Config
 from daskclust.cluster.start import activated
 from daskclust.data import checkpoints
+from daskclust.data.permissions import barriers_of
 from daskclust.errors import ChangedInputError, shown
 from daskclust.inputs.dataset import Dataset
-from daskclust.locations import WINE_EXAMPLE
+from daskclust.inputs.files import with_links
+from daskclust.locations import SUMMARY
 from daskclust.results.arrays import open_array
-from daskclust.results.folder import REPORT, SUMMARY, ResultFolder, read_summary, write_summary
+from daskclust.results.folder import REPORT, ResultFolder, read_summary, write_summary
 from daskclust.results.models import LABELS
 from daskclust.results.remote import result_folder
 from daskclust.results.status import reporting
 from daskclust.results.truth import agreement
 from daskclust.runtime import progress
 from daskclust.runtime.settings import configure
-from daskclust.workflow.fingerprint import files_fingerprint, fingerprint
-from daskclust.workflow.origin import open_input
+from daskclust.workflow.fingerprint import FilesVersion, fingerprint
+from daskclust.workflow.origin import open_input, read_paths
 from daskclust.workflow.outputs import require_writable, step_files, write_outcome
 from daskclust.workflow.plan import StepPlan, plan_step
 from daskclust.workflow.reporting import add_report, redraw_report
@@ -44,7 +46,7 @@ def plan_workflow(workflow: Workflow, config: Config, announce: Announce) -> lis
     """Check all that can be checked without a pass over the data, and without queueing jobs."""
     data = open_input(workflow)[1]
     if workflow.output.path:
-        _result_folder(workflow, data, "").require_replaceable(overwrite=True)
+        _result_folder(workflow, data).require_replaceable(overwrite=True)
     parent = scratch_parent(workflow.output.path or Path("output"), config)
     if config.cluster in ("srun", *BATCH_SYSTEMS):
         job = config.job or config.driver
@@ -52,19 +54,19 @@ def plan_workflow(workflow: Workflow, config: Config, announce: Announce) -> lis
     parent.mkdir(parents=True, exist_ok=True)
     with (
         TemporaryDirectory(prefix=".daskclust-check-", dir=parent) as scratch,
-        activated(config, Path(scratch), _read_paths(workflow, data)),
+        activated(config, Path(scratch), read_paths(workflow, data)),
     ):
         return _plan(workflow, data, announce)
 
 
 def run_workflow(
-    workflow: Workflow, config: Config, overwrite: bool, announce: Announce
+    workflow: Workflow, config: Config, announce: Announce, *, overwrite: bool, force: bool
 ) -> Summary | None:
-    """Returns the summary, or None if the output holds this result already."""
+    """Returns the summary, or None if the output holds this result already and is not forced."""
     source, data = open_input(workflow)
-    contents = files_fingerprint(data.files)
-    folder = _result_folder(workflow, data, contents)
-    if folder.is_finished():
+    version = FilesVersion.of(with_links(data.files))
+    folder = _result_folder(workflow, data, version.key)
+    if not force and folder.is_finished():
         if workflow.output.report and not (folder.path / REPORT).exists():
             with suppress(Exception):  # as in the first run, the result stands without it
                 redraw_report(folder.path)
@@ -72,19 +74,19 @@ def run_workflow(
     about = {
         "seed": workflow.seed,
         "workflow": workflow.resolved(),
-        "origin": {"input": source and source.resolved(), "fingerprint": contents},
+        "origin": {"input": source and source.resolved(), **version._asdict()},
         "versions": _versions(),
     }
     scratch = scratch_folder(folder.path, config)
     with (
         configure(scratch=scratch.parent),
-        folder.writing(overwrite) as staging,
+        folder.writing(overwrite or force) as staging,
         reporting(folder.local),
         resuming(scratch, str(folder.fingerprint)) as resumes,
     ):
         if not resumes:
             folder.discard_steps()
-        shared = [*_read_paths(workflow, data), staging]
+        shared = [*read_paths(workflow, data), staging]
         with activated(config, scratch, shared), progress.timing() as opening:
             _plan(workflow, data, announce)
             summary = _run_steps(workflow, data, staging, about, opening)
@@ -103,7 +105,7 @@ def _run_steps(
         if not (target / SUMMARY).exists():
             with checkpoints.within(f"step {step.title}"):
                 summary = _run_step(workflow, step, data, target) | about
-            if files_fingerprint(data.files) != about["origin"]["fingerprint"]:
+            if not FilesVersion.of(with_links(data.files)).is_that_of(about["origin"]):
                 raise ChangedInputError(
                     "The input changed during the run. Run again when it is whole."
                 )
@@ -116,12 +118,7 @@ def _run_steps(
     return {"steps": summaries, "agreement": _agreement(staging, summaries)}
 
 
-def _read_paths(workflow: Workflow, data: Dataset) -> list[Path]:
-    files = [file for file in data.files if str(file) != WINE_EXAMPLE]
-    return [*files, *(path for step in workflow.steps for path in step.sources)]
-
-
-def _result_folder(workflow: Workflow, data: Dataset, input_fingerprint: str) -> ResultFolder:
+def _result_folder(workflow: Workflow, data: Dataset, input_fingerprint: str = "") -> ResultFolder:
     files = [
         prefix + name
         for step in workflow.steps
@@ -129,8 +126,8 @@ def _result_folder(workflow: Workflow, data: Dataset, input_fingerprint: str) ->
         for name in (*step_files(step, workflow.output, data.files), *[SUMMARY] * bool(prefix))
     ]
     files += [REPORT] * workflow.output.report
-    identity = fingerprint(workflow, input_fingerprint)
-    return result_folder(workflow.output.folder, files, identity, _read_paths(workflow, data))
+    identity, read = fingerprint(workflow, input_fingerprint), read_paths(workflow, data)
+    return result_folder(workflow.output.folder, files, identity, read, barriers_of(read))
 
 
 def _plan(workflow: Workflow, data: Dataset, announce: Announce) -> list[StepPlan]:

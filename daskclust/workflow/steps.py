@@ -108,7 +108,8 @@ class FitStep(Step):
         return self.estimator(seed).plain_parameters()
 
     def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
-        return data.outline, self.estimator(seed).footprint(data.outline)
+        (model := self.estimator(seed)).require_within_limit(data.known_rows)
+        return data.outline, model.footprint(data.outline)
 
     def run(self, data: Dataset, seed: int) -> Outcome:
         model = self.estimator(seed)

@@ -56,7 +56,7 @@ def test_fit_then_predict_after_the_input_is_gone(daskclust, method, larger_than
     save_csv("new.csv", table[:250, ::-1], ["y", "row", "x"])
     daskclust("predict", "out", "new.csv", "-o", "new")
     np.testing.assert_array_equal(read_zarr("new/labels.zarr"), labels[:250])
-    assert not list(Path().rglob(".*"))
+    assert {path.name for path in Path().rglob(".*")} == {".daskclust-files.json"}
 
 
 def test_the_command_line_equals_python(daskclust):
@@ -226,7 +226,7 @@ def test_results_are_not_mixed_with_each_other(daskclust):
     assert "workflow of its own" in daskclust("check", "mixed.yaml", code=2)
     model = load_model("out/legclust")
     daskclust("run", "flow.yaml", "-o", "out", "--set", "gmm.n_components=2", "--overwrite")
-    with pytest.raises(ValueError, match="replaced since it was loaded"):
+    with pytest.raises(ValueError, match="changed or removed"):
         model.cut(2).compute()
     daskclust(
         "run", "flow.yaml", "-o", "out", "--set", "gmm.n_components=900", "--overwrite", code=2

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from daskclust import InputError
+from daskclust.locations import RESULT_MARKS
 from daskclust.results.folder import ResultFolder
 
 OLD, NEW = ["a", "step/b", "gone/c"], ["a", "step/b", "d"]
@@ -20,7 +21,7 @@ def write(path, files, text, overwrite=False):
 
 
 def contents(path):
-    files = (file for file in path.rglob("*") if file.is_file() and file.name != "summary.json")
+    files = (file for file in path.rglob("*") if file.is_file() and file.name not in RESULT_MARKS)
     return {file.relative_to(path).as_posix(): file.read_text() for file in files}
 
 
@@ -62,7 +63,7 @@ def test_a_failed_run_keeps_the_old_result(tmp_path):
     assert ResultFolder(tmp_path, OLD, "old").is_finished()
 
 
-@pytest.mark.parametrize("moves", range(1, 6))
+@pytest.mark.parametrize("moves", range(2, 8))
 def test_a_run_killed_while_moving_is_completed_by_the_next(moves, tmp_path, monkeypatch):
     write(tmp_path, OLD, "old")
     replace, calls = Path.replace, count()

@@ -67,7 +67,7 @@ def test_a_model_is_replaced_only_on_request(tmp_path):
     with pytest.raises(InputError, match="overwrite=True"):
         save_model(other, tmp_path)
     save_model(other, tmp_path, overwrite=True)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.zarr", "summary.json"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["model.zarr", "summary.json"]
     assert load_model(tmp_path).n_components == 2
 
 
