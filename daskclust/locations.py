@@ -11,18 +11,25 @@ WINE_EXAMPLE = "example:wine"
 RESULT_MARKS = SUMMARY, RECORD = "summary.json", ".daskclust-files.json"  # of a result folder
 
 
-def locate(place: str | os.PathLike[str]) -> Path:
+def locate(place: str | os.PathLike[str], **storage_options: Any) -> Path:
     """A local path, or an fsspec URL that acts as one."""
     if "://" not in str(place):
         return Path(os.path.expanduser(place))  # noqa: PTH111 - pathlib raises for an unknown user
     from upath import UPath  # noqa: PLC0415 - slow to import
 
     try:
-        path = UPath(place)
+        path = UPath(place, **storage_options)
         path.fs.invalidate_cache()  # fsspec would remember sizes and listings for ever
     except (ImportError, ValueError) as error:
         raise InputError(f"{place} cannot be opened: {error}") from None
     return Path(path.path) if path.protocol in ("file", "local") else cast(Path, path)
+
+
+def locate_on(filesystem: Any, path: str) -> Path:
+    """A path on an fsspec file system, with that system's storage options."""
+    options = {k: v for k, v in filesystem.storage_options.items() if k != "asynchronous"}
+    inner = getattr(filesystem, "sync_fs", None)  # Zarr wraps one that is not asynchronous
+    return locate_on(inner, path) if inner else locate(filesystem.unstrip_protocol(path), **options)
 
 
 def is_remote(path: Path) -> bool:

@@ -14,19 +14,22 @@ _DECODERS = (
 )  # fmt: skip
 _NETWORK_CLIENTS = ("aiohttp", "botocore.exceptions", "requests", "paramiko")
 _MISTAKES = (TypeError, AttributeError, NameError, ImportError, AssertionError)
+_TYPE_CHECKERS = ("scipy.io.matlab", "zarr.core.metadata")  # they raise those for damage too
 _SCRATCH_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FORBIDDEN, _ABSENT = (401, 403), (404, 410)
 
 
 def diagnose(error: Exception, kind: str) -> str | None:
     """The cause in words. None for a mistake in the program, or an error that speaks for itself."""
-    if isinstance(error, (InputError, ClusterError, MemoryError, *_MISTAKES)):
+    if isinstance(error, InputError | ClusterError | MemoryError):
+        return None
+    if isinstance(error, _MISTAKES) and not _is_from(error, _TYPE_CHECKERS):
         return None
     if getattr(error, "errno", None) in _SCRATCH_IS_FULL:
         return None
     if cause := _lack_of_access(error):
         return cause
-    if isinstance(error, OSError | EOFError) or _is_from_decoder(error):
+    if isinstance(error, OSError | EOFError) or _is_from(error, _DECODERS):
         return f"it is damaged, cut short or no {kind} ({_words(error)})"
     return None
 
@@ -61,14 +64,14 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _is_from_decoder(error: Exception) -> bool:
+def _is_from(error: Exception, libraries: tuple[str, ...]) -> bool:
     """By its type, or by the modules that it passed before it reached this package."""
     modules = [type(error).__module__]
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         if (module := frame.f_globals.get("__name__", "")).startswith("daskclust."):
             break
         modules.append(module)
-    return any(module.startswith(_DECODERS) for module in modules)
+    return any(module.startswith(libraries) for module in modules)
 
 
 def _words(error: BaseException) -> str:

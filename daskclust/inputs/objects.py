@@ -1,36 +1,41 @@
-"""Arrays and dataframes as input. Whoever builds one means all of its columns."""
+"""Python objects as input: arrays, dataframes, AnnData, and lists of those."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import zarr
 from dask.base import is_dask_collection
-from sklearn.utils import check_array
 
-from daskclust.data.source import MemorySource, Source
-from daskclust.errors import shown
-from daskclust.inputs.dask_arrays import dask_source
+from daskclust.data.source import Source
+from daskclust.errors import InputError, shown
+from daskclust.inputs.dask_arrays import dask_source, ingredients
+from daskclust.inputs.features import matching
+from daskclust.inputs.formats.wholeness import require_whole
 from daskclust.inputs.formats.zarr_arrays import zarr_source
+from daskclust.inputs.formats.zarr_storage import stored_at
+from daskclust.inputs.frames import frame_table
+from daskclust.inputs.joins import stacked
+from daskclust.inputs.memory import memory_source
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Column, Table, matrix_shape, matrix_table
+from daskclust.inputs.table import Column, MatrixTable, Table, matrix_table
 
 
 def object_table(data: Any, reading: Reading) -> Table:
-    if isinstance(data, zarr.Array):
-        return matrix_table(zarr_source(data, shown(data.store_path), reading.sparse_store))
-    if hasattr(data, "columns") and hasattr(data, "iloc"):
-        names = _names_of(data) or [None] * len(data.columns)
-        columns = [
-            Column(name, is_numeric=dtype.kind in "biuf")
-            for name, dtype in zip(names, data.dtypes, strict=True)
-        ]
-        return _DataFrame(origin="the dataframe", columns=columns, frame=data)
-    if is_dask_collection(data):
-        return matrix_table(dask_source(da.asarray(data), reading.sparse_store))
-    return matrix_table(_memory_source(data), _names_of(data))
+    if is_anndata_object(data):
+        from daskclust.inputs.anndata_objects import anndata_table  # noqa: PLC0415 - it needs h5py
+
+        return anndata_table(data, reading, partial(object_table, reading=reading))
+    if isinstance(data, list | tuple) and data and all(map(_is_matrix, data)):
+        return _stacked_table([object_table(part, reading) for part in data])
+    return frame_table(data) or _array_table(data, reading.sparse_store)
+
+
+def is_anndata_object(data: Any) -> bool:
+    return all(hasattr(type(data), name) for name in ("obs", "var", "obsm", "X"))
 
 
 def wine_table() -> Table:
@@ -38,33 +43,70 @@ def wine_table() -> Table:
 
     wine = load_wine()
     columns = [*map(Column, wine.feature_names), Column("cultivar", "annotation")]
-    table = matrix_table(_memory_source(np.c_[wine.data, wine.target + 1]))
+    table = matrix_table(memory_source(np.c_[wine.data, wine.target + 1]))
     table.origin, table.columns, table.has_records = "example:wine", columns, True
     return table
 
 
-@dataclass(kw_only=True)
-class _DataFrame(Table):
-    frame: Any
+def _array_table(data: Any, is_sparse: bool) -> Table:
+    source: Source
+    if isinstance(data, zarr.Array):
+        source, files = zarr_source(data, shown(data.store_path), is_sparse), stored_at(data)
+    elif is_dask_collection(data):
+        array = da.asarray(data)
+        source, files = dask_source(array), _checked_files(ingredients(array), is_sparse)
+    else:
+        files = _checked_files([data], is_sparse)
+        source = memory_source(data[...] if _is_from(data, "netCDF4") else data)  # keeps the mask
+    table = matrix_table(source)
+    table.files = files
+    return table
 
-    def numbers(self, positions: Sequence[int]) -> Source:
-        frame = self.frame.iloc[:, list(positions)]
-        if is_dask_collection(frame):
-            return dask_source(frame.astype(float).to_dask_array(lengths=True), is_sparse=True)
-        return _memory_source(frame)
+
+def _checked_files(objects: Iterable[Any], is_sparse: bool) -> list[Path]:
+    """Where the Zarr and HDF5 arrays among these objects are stored. They must be whole."""
+    files: list[Path] = []
+    for each in objects:
+        if isinstance(each, zarr.Array):
+            origin = shown(each.store_path)
+            files += stored_at(each)
+        elif _is_from(each, "h5py") and hasattr(each, "ndim"):
+            from daskclust.inputs.formats.hdf5_links import files_of  # noqa: PLC0415 - h5py is slow
+
+            origin = f"{each.file.filename} {each.name}"
+            files += files_of(each, origin)
+        else:
+            continue
+        if not is_sparse:
+            require_whole(each, origin)
+    return files
 
 
-def _memory_source(data: Any) -> Source:
-    if np.ma.isMaskedArray(data):
-        data = np.ma.filled(data.astype(float), np.nan)
-    # Checking takes longer than labelling ten thousand rows.
-    is_plain = (
-        type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind in "iuf"
+def _is_from(data: Any, package: str) -> bool:
+    return type(data).__module__.partition(".")[0] == package
+
+
+def _is_matrix(data: Any) -> bool:
+    """A list of anything else is a list of rows."""
+    return len(getattr(data, "shape", ())) == 2
+
+
+def _stacked_table(parts: Sequence[Table]) -> Table:
+    for number, part in enumerate(parts):
+        part.origin = f"item {number} of the list"
+        if len(part.columns) != len(parts[0].columns):
+            raise InputError(
+                f"Item {number} of the list has {len(part.columns):,} columns, and item 0 has "
+                f"{len(parts[0].columns):,}. Give arrays with the same columns."
+            )
+    return MatrixTable(
+        origin="the list",
+        columns=parts[0].columns,
+        files=list(dict.fromkeys(file for part in parts for file in part.files)),
+        notes=parts[0].notes,
+        read=partial(_read_stacked, parts),
     )
-    array = data if is_plain else check_array(data, ensure_all_finite=False)
-    return MemorySource(shape=matrix_shape(array, "the input"), array=array)
 
 
-def _names_of(table: Any) -> Sequence[Any] | None:
-    names = tuple(getattr(table, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+def _read_stacked(parts: Sequence[Table], positions: Sequence[int]) -> Source:
+    return stacked([part.numbers(matching(parts[0], part, positions)) for part in parts])

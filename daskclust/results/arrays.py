@@ -17,7 +17,8 @@ from daskclust.data.rows import RowValues
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.data.stamps import Stamp, require_unchanged
 from daskclust.errors import InputError, shown
-from daskclust.inputs.formats.zarr_arrays import missing_chunk, read_slice
+from daskclust.inputs.formats.zarr_arrays import read_slice
+from daskclust.inputs.formats.zarr_storage import missing_chunk
 from daskclust.locations import absolute, zarr_store
 from daskclust.runtime.budget import MIB, current_budget
 from daskclust.runtime.tasks import Tasks

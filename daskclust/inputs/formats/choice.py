@@ -1,6 +1,6 @@
 """Which of a file's arrays is meant."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from daskclust.errors import InputError, spelling_hint
 
@@ -26,3 +26,11 @@ def choose_array(shapes: Mapping[str, tuple[int, ...]], wanted: str | None, orig
         f"{origin} holds several arrays: {', '.join(listed)}. "
         f"Choose one, as in --array {names[0]!r}."
     )
+
+
+def choice_notes(names: Collection[str], chosen: str, wanted: str | None) -> list[str]:
+    """What to tell the user, if the reader chose among several arrays by itself."""
+    others = [name for name in names if name != chosen][:MOST_LISTED]
+    if wanted is not None or not others:
+        return []
+    return [f"Read the array {chosen!r}. --array chooses another of: {', '.join(others)}."]

@@ -1,62 +1,105 @@
 """Zarr stores and HDF5 files: a lone array, one of a group's, or AnnData."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import zarr
 
-from daskclust.inputs.formats.anndata import open_anndata, texts
-from daskclust.inputs.formats.choice import choose_array
-from daskclust.inputs.formats.stores import Store
+from daskclust.errors import InputError
+from daskclust.inputs.formats.anndata import is_anndata, open_anndata
+from daskclust.inputs.formats.choice import choice_notes, choose_array
+from daskclust.inputs.formats.matrices import Matrix, matrix_at
+from daskclust.inputs.formats.sparse import is_sparse_group
+from daskclust.inputs.formats.stores import Store, is_array
+from daskclust.inputs.frames import texts
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import MatrixTable, Table, matrix_shape, plain_columns
+from daskclust.inputs.table import Table
 
 DEEPEST = 8  # HDF5 links can form a loop
 
 
 def open_zarr(path: Path, origin: str, reading: Reading) -> Table:
-    return _open(Store(path, is_zarr=True, is_sparse=reading.sparse_store), origin, reading.array)
+    return _open(Store(path, origin, is_zarr=True, is_sparse=reading.sparse_store), reading)
 
 
 def open_hdf5(path: Path, origin: str, reading: Reading) -> Table:
-    return _open(Store(path, is_zarr=False), origin, reading.array)
+    return _open(Store(path, origin, is_sparse=reading.sparse_store), reading)
 
 
-def numeric_arrays(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    if hasattr(node, "dtype"):
-        if node.dtype.kind in "biuf" and node.ndim:
-            yield key, node
-    elif node is not None and key.count("/") < DEEPEST:
-        for name in sorted(node.keys()):
-            yield from numeric_arrays(node.get(name), f"{key}/{name}".lstrip("/"))
+def find_matrices(store: Store, root: Any, wanted: str | None) -> dict[str, Matrix]:
+    """By their keys. If one is wanted and is there, the others are not looked for."""
+    if wanted and not is_array(root) and _is_visible(store, root, key := wanted.strip("/")):
+        return {key: matrix_at(store, root, key)}
+    keys = _numeric_keys(store, root, root, "")
+    return {key: matrix_at(store, root, key) for key in keys}
 
 
-def _open(store: Store, origin: str, wanted: str | None) -> Table:
+def _open(store: Store, reading: Reading) -> Table:
     with store.opened() as root:
-        if isinstance(root, zarr.Array) and wanted is None:
-            key, array, names = "", root, None
-        elif not isinstance(root, zarr.Array) and "obs" in root and "var" in root:
-            return open_anndata(store, root, origin, wanted)
-        else:
-            arrays = dict(numeric_arrays(root))
-            key = choose_array({key: each.shape for key, each in arrays.items()}, wanted, origin)
-            array, names = arrays[key], _coordinates(root, key)
-        columns = plain_columns(matrix_shape(array, f"{origin} {key}".strip())[1], origin, names)
-    notes = [f"Read the array {key!r}."] if key else []
-    return MatrixTable(
-        origin=origin, columns=columns, notes=notes, read=partial(store.dense, key, origin)
-    )
+        if is_anndata(root):
+            return open_anndata(store, root, reading)
+        _refuse_loom(store, root)
+        matrices = find_matrices(store, root, reading.array)
+        shapes = {key: matrix.shape for key, matrix in matrices.items()}
+        key = choose_array(shapes, reading.array, store.origin)
+        table = matrices[key].table(_coordinates(store, root, key))
+        table.files = store.linked_files(root, key)
+    table.notes = choice_notes(shapes, key, reading.array)
+    return table
 
 
-def _coordinates(root: Any, key: str) -> list[str] | None:
+def _is_visible(store: Store, root: Any, key: str) -> bool:
+    """Whether a walk would find numbers at this key. A web server may allow no walk."""
+    steps = key.split("/")
+    parents = [root, *(root.get("/".join(steps[:end])) for end in range(1, len(steps)))]
+    if any(each is None or is_array(each) or is_sparse_group(each) for each in parents):
+        return False
+    return _holds_numbers(root.get(key))
+
+
+def _holds_numbers(node: Any) -> bool:
+    if not is_array(node):
+        return hasattr(node, "keys") and is_sparse_group(node)
+    is_bare_dimension = "not a netCDF variable" in str(node.attrs.get("NAME"))
+    return node.dtype.kind in "biuf" and node.ndim > 0 and not is_bare_dimension
+
+
+def _numeric_keys(store: Store, root: Any, node: Any, key: str) -> Iterator[str]:
+    if node is None:
+        store.linked_files(root, key)  # a broken link may have led to the very array that is meant
+    elif _holds_numbers(node):
+        yield key
+    elif hasattr(node, "keys") and key.count("/") < DEEPEST:
+        if not (names := store.members(node)) and not key and store.is_zarr:
+            raise InputError(
+                f"{store.origin} is a Zarr group that shows no arrays. If its server lists no "
+                "folders, name the array with --array."
+            )
+        for name in names:
+            yield from _numeric_keys(store, root, node.get(name), f"{key}/{name}".lstrip("/"))
+
+
+def _refuse_loom(store: Store, root: Any) -> None:
+    if not store.is_zarr and all(name in root for name in ("matrix", "row_attrs", "col_attrs")):
+        raise InputError(
+            f"{store.origin} is a Loom file, whose rows are genes, and is not read. Convert it, "
+            "as with anndata.io.read_loom(file).write_h5ad('cells.h5ad')."
+        )
+
+
+def _coordinates(store: Store, root: Any, key: str) -> list[str] | None:
     """xarray keeps the column names in an array that is called after the second dimension."""
+    if not key:
+        return None
     array = root[key]
     dimensions = array.attrs.get("_ARRAY_DIMENSIONS")  # in Zarr 2
     if not dimensions and isinstance(array, zarr.Array):
         dimensions = getattr(array.metadata, "dimension_names", None)
     if not dimensions or len(dimensions) != 2:
         return None
-    labels = root.get(f"{key.rpartition('/')[0]}/{dimensions[1]}".lstrip("/"))
-    return None if labels is None else texts(labels[:])
+    labels = f"{key.rpartition('/')[0]}/{dimensions[1]}".lstrip("/")
+    if getattr(root.get(labels), "shape", None) != array.shape[1:]:
+        return None
+    # A lone label may well be the fill value, whose chunk Zarr omits.
+    return texts((store.whole(root, labels) if array.shape[1] > 1 else root[labels])[:])

@@ -1,9 +1,10 @@
-"""MATLAB's .mat files. Version 7.3 is HDF5 with each matrix transposed."""
+"""MATLAB's .mat files. Version 7.3 is HDF5 with each dense matrix transposed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.io import loadmat, whosmat
@@ -12,11 +13,12 @@ from scipy.io.matlab import matfile_version
 from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.copies import copy_whole, source_of
-from daskclust.inputs.formats.choice import choose_array
-from daskclust.inputs.formats.groups import numeric_arrays
-from daskclust.inputs.formats.stores import Store
+from daskclust.inputs.formats.choice import choice_notes, choose_array
+from daskclust.inputs.formats.groups import find_matrices
+from daskclust.inputs.formats.matrices import Matrix
+from daskclust.inputs.formats.stores import Store, is_array
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import MatrixTable, Table, matrix_shape, plain_columns
+from daskclust.inputs.table import Table, matrix_shape
 from daskclust.runtime.budget import current_budget
 
 _NOT_NUMBERS = ("char", "cell", "struct", "object", "function", "opaque", "unknown")
@@ -25,35 +27,58 @@ _STAND_INS = frozenset(["MATLAB_object_decode", "MATLAB_empty"])
 
 
 def open_matlab(path: Path, origin: str, reading: Reading) -> Table:
-    store = Store(path, is_zarr=False)
     with path.open("rb") as file:
-        is_hdf5 = matfile_version(file)[0] == 2
-        variables = _hdf5_variables(store) if is_hdf5 else whosmat(file)
-    shapes = {name: shape for name, shape, kind in variables if kind not in _NOT_NUMBERS}
+        if matfile_version(file)[0] == 2:
+            return _open_hdf5(Store(path, origin, is_sparse=reading.sparse_store), reading.array)
+        variables = whosmat(file)
+    matrices = {
+        name: Matrix(origin, name, shape, partial(_load, path, origin, name, shape))
+        for name, shape, kind in variables
+        if kind not in _NOT_NUMBERS
+    }
     nested = [name for name, _, kind in variables if kind in ("struct", "cell")]
-    if nested and not reading.array and not any(min(shape) > 1 for shape in shapes.values()):
+    return _chosen(matrices, nested, origin, reading.array)[1]
+
+
+def _open_hdf5(store: Store, wanted: str | None) -> Table:
+    with store.opened() as root:
+        matrices = {
+            name: _transposed(store, matrix) if is_array(root[name]) else matrix
+            for name, matrix in find_matrices(store, root, None).items()
+            if not name.startswith("#") and _holds_values(root[name])
+        }
+        cells = [name for name in root if _class_of(root[name]) == "cell" and name[0] != "#"]
+        name, table = _chosen(matrices, cells, store.origin, wanted)
+        table.files = store.linked_files(root, name)
+    return table
+
+
+def _class_of(node: Any) -> str:
+    return np.bytes_(node.attrs.get("MATLAB_class", "cell")).decode()
+
+
+def _holds_values(node: Any) -> bool:
+    return _class_of(node) not in _NOT_NUMBERS and _STAND_INS.isdisjoint(node.attrs)
+
+
+def _transposed(store: Store, stored: Matrix) -> Matrix:
+    read = partial(store.dense, stored.key, transposed=True)
+    return stored._replace(shape=stored.shape[::-1], read=read)
+
+
+def _chosen(
+    matrices: Mapping[str, Matrix], nested: Sequence[str], origin: str, wanted: str | None
+) -> tuple[str, Table]:
+    shapes = {name: matrix.shape for name, matrix in matrices.items()}
+    if nested and not wanted and not any(min(shape) > 1 for shape in shapes.values()):
         raise InputError(
             f"{origin} has no matrix outside {nested[0]!r}, and structs and cells are not read. "
             f"Save the matrix as a variable, as with save(file, '-struct', '{nested[0]}')."
         )
-    name = choose_array(shapes, reading.array, origin)
-    width = matrix_shape(np.broadcast_to(0.0, shapes[name]), f"{origin} {name}")[1]
-    if is_hdf5:
-        read = partial(store.dense, name, origin, transposed=True)
-    else:
-        read = partial(_load, path, origin, name, shapes[name])
-    notes = [f"Read the variable {name!r}."]
-    return MatrixTable(origin=origin, columns=plain_columns(width, origin), notes=notes, read=read)
-
-
-def _hdf5_variables(store: Store) -> list[tuple[str, tuple[int, ...], str]]:
-    """The name, shape and class of each, as `whosmat` gives them for older versions."""
-    with store.opened() as root:
-        return [
-            (name, array.shape[::-1], np.bytes_(array.attrs.get("MATLAB_class", "cell")).decode())
-            for name, array in numeric_arrays(root)
-            if not name.startswith("#") and _STAND_INS.isdisjoint(array.attrs)
-        ]
+    name = choose_array(shapes, wanted, origin)
+    table = matrices[name].table()
+    table.notes = choice_notes(shapes, name, wanted)
+    return name, table
 
 
 def _load(

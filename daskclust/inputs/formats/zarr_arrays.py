@@ -10,10 +10,10 @@ from gzip import BadGzipFile
 import numpy as np
 import zarr
 from zarr.buffer.cpu import NDBuffer
-from zarr.core.sync import sync
 
 from daskclust.data.source import StoredSource
 from daskclust.errors import InputError
+from daskclust.inputs.formats.wholeness import require_whole
 from daskclust.inputs.formats.zarr_chunks import chunk_files
 from daskclust.inputs.table import matrix_shape
 from daskclust.runtime.budget import MIB
@@ -27,7 +27,7 @@ Fill = Callable[[np.ndarray, int, int], None]  # a target, from this row and col
 def zarr_source(array: zarr.Array, origin: str, is_sparse: bool) -> StoredSource:
     shape = matrix_shape(array, origin)
     if not is_sparse:
-        require_all_chunks(array, origin)
+        require_whole(array, origin)
     chunk_bytes = math.prod(array.chunks) * array.dtype.itemsize
     if files := None if is_sparse else chunk_files(array):
         fill, at_once = files.fill, 1
@@ -41,32 +41,6 @@ def zarr_source(array: zarr.Array, origin: str, is_sparse: bool) -> StoredSource
         decode_bytes=2 * min(at_once * chunk_bytes, max(array.nbytes, chunk_bytes)),
         read_rows=partial(_read_rows, array, origin, fill, at_once),
     )
-
-
-def require_all_chunks(array: zarr.Array, origin: str) -> None:
-    if missing := missing_chunk(array):
-        raise InputError(
-            f"{origin} lacks {missing}. Restore it. If the store is sparse on purpose (Zarr omits "
-            f"chunks that hold only {array.fill_value}), pass --sparse-store, set "
-            "sparse_store: true under input, or use open_data(..., sparse_store=True)."
-        )
-
-
-def missing_chunk(array: zarr.Array) -> str | None:
-    """Zarr reads an absent chunk as the fill value, so a lost file would pass for zeros."""
-    prefix = f"{array.path}/" if array.path else ""
-
-    async def list_keys() -> set[str]:
-        return {key async for key in array.store.list_prefix(prefix)}
-
-    present = sync(list_keys())
-    unit = array.shards or array.chunks
-    grid = [math.ceil(size / step) for size, step in zip(array.shape, unit, strict=True)]
-    for index in np.ndindex(*grid):
-        key = array.metadata.encode_chunk_key(index)
-        if prefix + key not in present:
-            return f"chunk {key}, which starts at row {index[0] * unit[0]:,}"
-    return None
 
 
 def read_slice(array: zarr.Array, origin: str, rows: slice) -> np.ndarray:

@@ -1,0 +1,73 @@
+"""Sources of any kind, put side by side or one below the other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+from dask.task_spec import Task
+
+from daskclust.data.source import ChunkedSource, MemorySource, Source, Span
+from daskclust.inputs.table import spans_of
+from daskclust.runtime.tasks import Tasks
+
+
+def side_by_side(left: Source, right: Source) -> Source:
+    return _SideBySide(
+        shape=(left.shape[0], left.shape[1] + right.shape[1]),
+        origin=left.origin,
+        chunk_starts=left.chunk_starts,
+        decode_bytes=left.decode_bytes + right.decode_bytes,
+        unused_columns=left.unused_columns + right.unused_columns,
+        is_copy=left.is_copy and right.is_copy,
+        left=left,
+        right=right,
+    )
+
+
+def stacked(parts: Sequence[Source]) -> Source:
+    """Unlike `joined`, it takes arrays in memory and Dask arrays too."""
+    shape = (sum(part.shape[0] for part in parts), parts[0].shape[1])
+    if len(arrays := [part.array for part in parts if type(part) is MemorySource]) == len(parts):
+        return MemorySource(shape=shape, array=np.concatenate(arrays))
+    spans = list(map(_chunk_spans, parts))
+    reads = [part.read(each) for part, each in zip(parts, spans, strict=True)]
+    heights = [stop - start for each in spans for start, stop in each]
+    return ChunkedSource(
+        shape=shape,
+        chunk_starts=list(accumulate(heights[:-1], initial=0)),
+        chunks=Tasks(
+            [node for read in reads for node in read.nodes],
+            {key: task for read in reads for key, task in read.graph.items()},
+        ),
+    )
+
+
+def _chunk_spans(part: Source) -> list[Span]:
+    if len(part.chunk_starts) == 1:
+        return spans_of(*part.shape)
+    return list(pairwise(sorted({*part.chunk_starts, part.shape[0]})))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SideBySide(Source):
+    left: Source
+    right: Source
+
+    def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
+        left, right = self.left.read(spans), self.right.read(spans)
+        pairs = zip(left.nodes, right.nodes, strict=True)
+        return Tasks([Task(None, _beside, *pair) for pair in pairs], {**left.graph, **right.graph})
+
+    def selected(self, positions: Sequence[int]) -> Source:
+        """A side that is not needed is not read."""
+        border = self.left.shape[1]
+        if max(positions) < border:
+            return self.left.selected(positions)
+        if min(positions) >= border:
+            return self.right.selected([at - border for at in positions])
+        return super().selected(positions)
+
+
+def _beside(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.hstack([left, right], dtype=float)
