@@ -75,6 +75,7 @@ class Rows:
     shares: Tasks[Any] | None = None
     files: Sequence[Path] = ()  # of the input
     stamps: Sequence[Stamp] = ()  # of those files that are read again on each pass
+    sparse_store: bool = False  # whether a store of weights for them may lack chunks
 
     @property
     def n_rows(self) -> int:

@@ -23,6 +23,7 @@ from daskclust.inputs.features import (
     require_same_treatment,
 )
 from daskclust.inputs.files import takes
+from daskclust.inputs.objects import is_anndata_object
 from daskclust.inputs.options import Preprocess, Reading
 from daskclust.inputs.table import Table
 from daskclust.inputs.transforms import (
@@ -62,7 +63,8 @@ class Dataset:
                 "The model has other preprocessing, and applies its own. Leave it out."
             )
         contents, array = self.contents, fitted.layout.array
-        if array and not self.reading.array and any(takes(file, "array") for file in self.files):
+        has_arrays = (takes(file, "array") for file in self.files)
+        if array and not self.reading.array and (is_anndata_object(self.data) or any(has_arrays)):
             contents = replace(contents, reading=self.reading.model_copy(update={"array": array}))
         return Dataset(contents, self.preprocess, fitted)
 
@@ -114,11 +116,12 @@ class Dataset:
     def outline(self) -> Rows:
         """Rows of the final shape, to plan with. Their preprocessing may not be fitted yet."""
         layout, source = self.layout, self._numbers.selected(range(len(self.features)))
-        is_lazy = not isinstance(self._parts[0], MemorySource)
+        is_lazy = not any(isinstance(each, MemorySource) for each in (self._parts[0], source))
         files = [file for table in self.tables for file in table.files]
         in_place = (t for t, part in zip(self.tables, self._parts, strict=True) if not part.is_copy)
         stamps = [Stamp.of(file) for table in in_place for file in table.files]
-        return Rows(source, is_lazy, layout, self._preprocessing, files=files, stamps=stamps)
+        rows = Rows(source, is_lazy, layout, self._preprocessing, files=files, stamps=stamps)
+        return rows.but(sparse_store=self.reading.sparse_store)
 
     @property
     def _preprocessing(self) -> Preprocessing | None:

@@ -22,12 +22,12 @@ SAFE_LOGARITHM = 50
 
 
 def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
-    """`weights` is None, or one column as a source or an array of any kind."""
+    """`weights` is None, or one column: a source, an array of any kind, or opened data."""
     if weights is None:
         return rows
     if rows.weights:
         raise InputError("The data has a column of weights already. Leave out sample_weight.")
-    column = Rows(_open_column(weights), lazy=False, layout=Layout(["weights"], [0], 1))
+    column = Rows(_open_column(weights, rows.sparse_store), False, Layout(["weights"], [0], 1))
     if column.source.shape != (rows.n_rows, 1):
         raise InputError(
             f"sample_weight should hold one number for each of the {rows.n_rows:,} rows, "
@@ -60,16 +60,17 @@ def _weight_sums(unit: float, _: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.array([scaled.sum(), (scaled**2).sum()])
 
 
-def _open_column(weights: Any) -> Source:
+def _open_column(weights: Any, is_sparse: bool) -> Source:
     if isinstance(weights, Source):
         return weights
+    if hasattr(weights, "outline"):  # from open_data
+        return weights.outline.source
     if not (is_dask_collection(weights) or hasattr(weights, "store")):
-        values = np.asarray(weights)
+        values = np.asanyarray(weights)
         weights = values.reshape(len(values) if values.ndim else 1, -1)
     try:
-        table = object_table(
-            weights.to_frame() if hasattr(weights, "to_frame") else weights, Reading()
-        )
+        column = weights.to_frame() if hasattr(weights, "to_frame") else weights
+        table = object_table(column, Reading(sparse_store=is_sparse))
         return table.numbers(range(len(table.columns)))
     except ValueError as error:
         raise InputError(f"sample_weight is not usable: {error}") from error

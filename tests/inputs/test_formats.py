@@ -14,6 +14,7 @@ import scipy.sparse
 import xarray
 import zarr
 from samples import BLOBS, read, save_csv, save_fcs, save_zarr
+from stores import mark_as_matlab
 
 from daskclust import InputError, KMeans, configure, open_data
 from daskclust.inputs.formats import deflated
@@ -33,8 +34,7 @@ def matlab_73(path):
             file.create_dataset(name, data=values, compression="gzip").attrs["MATLAB_class"] = (
                 np.bytes_("double")
             )
-    with path.open("r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    mark_as_matlab(path)
 
 
 def cells(X=BLOBS):

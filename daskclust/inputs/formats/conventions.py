@@ -64,13 +64,16 @@ def _fill(array: Any) -> Any:
 
 
 def _default_fill(array: Any) -> Any:
-    """NetCDF gives HDF5 a fill value even where it declares none. In a byte, any value is data."""
-    if array.dtype.kind not in "iuf" or array.dtype.itemsize == 1 or not array.fillvalue:
+    """NetCDF has a fill value even where it declares none. In a byte, any value is data."""
+    is_netcdf = "DIMENSION_LIST" in array.attrs and "_NCProperties" in array.file.attrs
+    if array.dtype.kind not in "iuf" or array.dtype.itemsize == 1:
+        return None
+    if not (is_netcdf or array.fillvalue):
         return None
     from netCDF4 import default_fillvals  # noqa: PLC0415 - slow to import
 
     default = default_fillvals.get(array.dtype.str[1:])
-    return default if array.fillvalue == default else None
+    return default if is_netcdf or array.fillvalue == default else None
 
 
 def _numbers(attribute: Any) -> tuple[float, ...]:
