@@ -117,7 +117,7 @@ class Estimator(BaseEstimator, ABC):
         if isinstance(X, Rows):
             return X
         self.require_within_limit((data := as_dataset(X)).known_rows)
-        return data.rows(self.missing)
+        return data.disclosed_rows(self.missing)
 
     def require_within_limit(self, n_rows: int) -> None:
         """Raise if the method cannot take so many rows, which is best known before a read."""
@@ -175,7 +175,7 @@ class Estimator(BaseEstimator, ABC):
         return as_dataset(X).for_model(fitted)
 
     def model_rows(self, X: Any) -> Rows:
-        return X if isinstance(X, Rows) else self.model_data(X).rows(self.missing)
+        return X if isinstance(X, Rows) else self.model_data(X).disclosed_rows(self.missing)
 
     def plain_parameters(self) -> dict[str, Any]:
         """The parameters as JSON holds them. A RandomState has no such form, and becomes None."""

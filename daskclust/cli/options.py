@@ -110,6 +110,7 @@ data = _together(
         type=click.Choice(["raw", "compensated", "transformed"]),
         help="What has been done to FCS values already. [default: found]",
     ),
+    _flag("--all-frames", "Keep the frames of a simulation that a restart repeats."),
     _flag("--sparse-store", "Read absent Zarr chunks as fill values."),
 )
 

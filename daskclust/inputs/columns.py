@@ -1,22 +1,11 @@
-"""Choosing columns by name, pattern or position, and telling which only identify a row."""
+"""Choosing columns by name, pattern or position."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from itertools import pairwise
 
 from daskclust.errors import InputError, spelling_hint
-from daskclust.inputs.table import Role, Table
-
-_ID = re.compile(
-    r"(?i:(.*[\W_])?id|id[\W_].*|(sample|cell|subject|patient|event)id|date)|.*[a-z]I[Dd]"
-)
-_ROW_NUMBER = re.compile(
-    r"(?i:index|idx|row(name)?s?|frame|step|nr\.?|no\.|#|unnamed: 0|__index.*)"
-)
-_TIME = re.compile(r"(?is)time([\W_].*)?")
-FEWEST_COUNTED, ROLE_ROWS = 5, 1000
+from daskclust.inputs.table import Table
 
 
 def find_columns(table: Table, choices: Iterable[str]) -> list[int]:
@@ -46,36 +35,6 @@ def label_of(table: Table, position: int) -> str:
 def names_of(table: Table, positions: Sequence[int]) -> list[str] | None:
     has_names = any(table.columns[position].name for position in positions)
     return [label_of(table, position) for position in positions] if has_names else None
-
-
-def numeric_role(name: str | None, position: int, first_values: Iterable[float]) -> Role:
-    """Of a numeric column in a table. Most show by their name and two values that they are data."""
-    if name == "" and position == 0:  # the row labels that pandas and R write
-        return "row number"
-    name, finite = name or "", filter(math.isfinite, first_values)
-    if not any(pattern.fullmatch(name) for pattern in (_ID, _ROW_NUMBER, _TIME)):
-        return "row number" if _rises_by_one(finite) else "feature"
-    values = list(finite)
-    is_whole = all(value % 1 == 0 for value in values)
-    if is_whole and _ID.fullmatch(name):
-        return "ID"
-    if is_whole and _ROW_NUMBER.fullmatch(name):
-        return "row number"
-    return "time" if _TIME.fullmatch(name) and _rises_evenly(values) else "feature"
-
-
-def _rises_by_one(values: Iterable[float]) -> bool:
-    count = 1
-    for before, value in pairwise(values):
-        if value - before != 1 or value % 1:
-            return False
-        count += 1
-    return count >= FEWEST_COUNTED
-
-
-def _rises_evenly(values: Sequence[float]) -> bool:
-    steps = [value - before for before, value in pairwise(values)]
-    return len(values) >= FEWEST_COUNTED and min(steps) > 0.9 * max(steps) > 0
 
 
 def _matches(table: Table, choice: str) -> list[int]:

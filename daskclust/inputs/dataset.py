@@ -11,9 +11,10 @@ from daskclust.data.gaps import Missing
 from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows
-from daskclust.data.source import MemorySource, Source, joined
+from daskclust.data.source import MemorySource, Source, Span, joined
 from daskclust.data.stamps import Stamp
 from daskclust.errors import InputError
+from daskclust.inputs import decisions
 from daskclust.inputs.columns import find_column, names_of
 from daskclust.inputs.contents import Contents
 from daskclust.inputs.features import (
@@ -23,8 +24,10 @@ from daskclust.inputs.features import (
     require_same_treatment,
 )
 from daskclust.inputs.files import takes
+from daskclust.inputs.guesses import Audit
 from daskclust.inputs.objects import is_anndata_object
 from daskclust.inputs.options import Preprocess, Reading
+from daskclust.inputs.restarts import describe_superseded, superseded_frames
 from daskclust.inputs.table import Table
 from daskclust.inputs.transforms import (
     describe_preprocessing,
@@ -121,7 +124,7 @@ class Dataset:
         in_place = (t for t, part in zip(self.tables, self._parts, strict=True) if not part.is_copy)
         stamps = [Stamp.of(file) for table in in_place for file in table.files]
         rows = Rows(source, is_lazy, layout, self._preprocessing, files=files, stamps=stamps)
-        return rows.but(sparse_store=self.reading.sparse_store)
+        return rows.but(sparse_store=self.reading.sparse_store, skipped=self._superseded)
 
     @property
     def _preprocessing(self) -> Preprocessing | None:
@@ -161,8 +164,26 @@ class Dataset:
             "has_names": bool(self.layout.names),
             "left_out": left_out(self.tables[0], self.features, self.reading),
             "preprocessing": describe_preprocessing(self._preprocessing, self.layout.labels),
-            "notes": list(dict.fromkeys(note for table in self.tables for note in table.notes)),
+            "notes": self._reader_notes + self._row_notes,
         }
+
+    def warn_of_skipped_rows(self) -> None:
+        """For callers that have shown `describe` before the rows were read."""
+        decisions.warn_of(self._row_notes)
+
+    def disclosed_rows(self, missing: Missing) -> Rows:
+        """The rows, with one warning of all that was guessed. A model's choices are no guesses."""
+        rows, first, guesses = self.rows(missing), self.tables[0], []
+        if not self.fitted:
+            guesses = [
+                *decisions.describe_left_out(first, self.features, self.reading),
+                *decisions.describe_default_transforms(
+                    first, self.features, rows.preprocessing, self.preprocess
+                ),
+                *self._reader_notes[: decisions.MOST_LISTED],
+            ]
+        decisions.warn_of(guesses + self._row_notes)
+        return rows
 
     @property
     def times(self) -> Source | None:
@@ -192,9 +213,30 @@ class Dataset:
             return None
         return self._numbers.selected([self._numeric_columns.index(position)])
 
-    @property
+    @cached_property
     def _parts(self) -> list[Source]:
-        return self.contents.numbers(self._numeric_columns)
+        audits = decisions.audits(self.tables, self.features, self.reading)
+        no_audits = (Audit(table.origin, {}) for table in self.tables)
+        return self.contents.numbers(self._numeric_columns, no_audits if self.fitted else audits)
+
+    @cached_property
+    def _superseded(self) -> list[Span]:
+        """The frames that a restart has computed again."""
+        is_trajectory = all(table.is_trajectory for table in self.tables)
+        if not is_trajectory or self.time is None or self.reading.all_frames:
+            return []
+        column = [self._numeric_columns.index(self.time)]
+        return superseded_frames([part.selected(column) for part in self._parts])
+
+    @property
+    def _reader_notes(self) -> list[str]:
+        return list(dict.fromkeys(note for table in self.tables for note in table.notes))
+
+    @property
+    def _row_notes(self) -> list[str]:
+        """What only the rows have shown. Nothing until they are read."""
+        spans = self._superseded if "_superseded" in vars(self) else []
+        return [describe_superseded(spans)] if spans else []
 
     @cached_property
     def _numbers(self) -> Source:

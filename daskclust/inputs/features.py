@@ -64,7 +64,7 @@ def fitted_features(
     tables: Sequence[Table], reading: Reading, fitted: Layout, estimator: str
 ) -> list[int]:
     found = _as_fitted(tables, reading, fitted, estimator)
-    if unwanted := set(found) & _excluded(tables[0], reading):
+    if unwanted := set(found) & excluded_columns(tables[0], reading):
         raise InputError(
             f"The model needs column {label_of(tables[0], min(unwanted))!r}. Do not leave it out."
         )
@@ -126,11 +126,11 @@ def _chosen(table: Table, reading: Reading) -> list[int]:
         chosen = find_columns(table, reading.columns)
     else:
         chosen = [at for at, column in enumerate(table.columns) if column.role == "feature"]
-    excluded = _excluded(table, reading)
+    excluded = excluded_columns(table, reading)
     return [position for position in chosen if position not in excluded]
 
 
-def _excluded(table: Table, reading: Reading) -> set[int]:
+def excluded_columns(table: Table, reading: Reading) -> set[int]:
     by_pattern = {at for pattern in reading.exclude for at in _found(table, pattern)}
     return by_pattern | set(_special(table, reading).values())
 

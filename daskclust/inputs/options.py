@@ -35,6 +35,7 @@ class Reading(Section):
     truth: ColumnName | None = None
     array: str | None = None
     sparse_store: bool = False
+    all_frames: bool = False
     delimiter: Literal[",", ";", "|", "tab", "space"] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None

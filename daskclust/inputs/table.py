@@ -1,25 +1,34 @@
 """The interface of every reader: named columns, of which any can be read."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
 
 from daskclust.data import checkpoints
 from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.runtime.budget import MIB
 
+if TYPE_CHECKING:
+    from daskclust.inputs.guesses import Audit
+
 MOST_COLUMNS = 100_000
 PIECE_BYTES = 4 * MIB
 
 # Any but the first is a reason to leave a column out by default.
 Role = Literal[
-    "feature", "text", "ID", "row number", "time", "bias", "empty",
+    "feature", "text", "ID", "row number", "time", "bias", "empty", "metadata", "partition",
     "scatter", "instrument", "no marker", "annotation",
 ]  # fmt: skip
-IDENTIFYING_ROLES = ("text", "ID", "row number", "time")
+IDENTIFYING_ROLES = ("text", "ID", "row number", "time", "metadata", "partition")
+# What the values of the whole file must be like, where a role rests on a name or the first rows.
+Guess = Literal["label", "counter", "row count", "time", "blank", "words"]
 
 Cells = list[Sequence[Any]]  # some rows, by column. pyarrow can make an array of each
 
@@ -28,6 +37,7 @@ class Column(NamedTuple):
     name: str | None = None
     role: Role = "feature"
     is_numeric: bool = True
+    guess: Guess | None = None  # None if the format itself tells the role
     alias: str | None = None  # an FCS marker's channel
     period: tuple[float, float] | None = None  # the ends of its range
     cofactor: float = 0.0  # of the arcsinh that its format calls for
@@ -42,17 +52,31 @@ class Table(ABC):
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user to see
     fcs_state: str | None = None  # what had been done to the values of an FCS file
     has_records: bool = False  # whether users think of it as a table, and want one back
+    is_trajectory: bool = False  # of a simulation, whose restarts may repeat frames
 
     @abstractmethod
     def numbers(self, positions: Sequence[int]) -> Source:
         """These numeric columns. A format that is slow to read is parsed here, once."""
 
+    def audited_numbers(self, positions: Sequence[int], audit: Audit) -> Source:
+        """The same, once the columns that are left out on a guess have passed their audit."""
+
+        def run_audit() -> None:
+            for block in self._blocks(audit.positions):
+                audit.add(block)
+            audit.conclude()
+
+        if audit.positions:
+            checkpoints.remembered("audit", run_audit)
+        return self.numbers(positions)
+
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         """These columns as the file has them, some rows at a time."""
+        return (list(block.T) for block in self._blocks(positions))
+
+    def _blocks(self, positions: Sequence[int]) -> Iterator[np.ndarray]:
         with checkpoints.kept_in(None):  # their names do not tell files or columns apart
-            source = self.numbers(positions)
-        for span in spans_of(source.shape[0], len(positions) + source.unused_columns):
-            yield list(source.read([span]).compute()[0].T)
+            return blocks_of(self.numbers(positions))
 
 
 @dataclass(kw_only=True)
@@ -95,6 +119,13 @@ def matrix_shape(array: Any, origin: str) -> tuple[int, int]:
     if 0 in array.shape:
         raise InputError(f"{origin} is empty: its shape is {array.shape}.")
     return array.shape[0], array.shape[1] if array.ndim == 2 else 1
+
+
+def blocks_of(source: Source, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+    """Its rows in this process, a few at a time."""
+    n_rows = (source.shape[0] if stop is None else stop) - start
+    for first, last in spans_of(n_rows, source.shape[1] + source.unused_columns):
+        yield source.read([(start + first, start + last)]).compute()[0]
 
 
 def spans_of(n_rows: int, width: int, multiple_of: int = 1) -> list[tuple[int, int]]:

@@ -87,6 +87,7 @@ def _write_tables(
     exports.write_fcs_copies(folder, _fcs_copies(output, data.files), labels)
     if not data.fitted and (model.uses_distances or data.preprocess.pca):
         _warn_of_dominance(profile, data.layout.labels)
+    data.warn_of_skipped_rows()
     summary: dict[str, Any] = {"input": data.describe() | {"rows": data.file_sizes}}
     if rows.skipped:
         summary["rows_skipped"] = rows.n_skipped

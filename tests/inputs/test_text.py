@@ -1,8 +1,11 @@
 """Tables as people save them give the clean file's rows, or an error that names the cause."""
 
+import gc
 import gzip
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,15 +21,6 @@ TABLES = {
     "spectra": (["name", *WAVELENGTHS], RNG.uniform(size=(15, 12)).round(5)),
     "counts": (["well", "a", "b", "c"], RNG.integers(500, size=(60, 3)).astype(float)),
 }
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="table.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
 
 
 @settings(max_examples=150)
@@ -119,7 +113,7 @@ def test_small_tables(saved, content, options, rows):
         ("a,b\n1,2.5\n#DIV/0!,3\n4,5\n", "line 3: '#DIV/0!'"),
         ("a,b\n" + "1.5,<LOD\n" * 20 + "2,3\n", "line 2: '<LOD'"),
         ('a,b\n1.5,x\n2.5,x\n2,"y\n3,z\n', "line 4: a quotation mark"),
-        ("#! FIELDS time a\n0 1\n#! FIELDS time b\n1 2\n", "line 3: the FIELDS change"),
+        ("#! FIELDS time a\n0 1\n#! FIELDS time b\n1 2\n", "line 3: the header changes"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "is not text"),
         pytest.param("1" * (stream.LONGEST_LINE + 2**17), "has a line of over", id="long"),
         pytest.param("1.5," * 100_001 + "1\n", "limit is 100,000", id="wide"),
@@ -262,7 +256,7 @@ def test_names_are_told_from_rows(saved, content, names):
         (f"Sample,Pb,Cd\nS1,,\n{BODY}", "Row 0 .* missing value"),
         (f"Sample,Pb,Cd\nS1,1.5\n{BODY}", "line 2: it has 2 cells"),
         (f"Gain,25,30\n\n{BODY}", "may be column names"),
-        (f"Sample,a,b\n{BODY}\nTotal,100.5,99.1\n", "line 23: it sums up"),
+        (f"Sample,a,b\n{BODY}\nTotal,100.5,99.1\n", "line 23: it seems to sum up"),
         (f"Instrument,UV,A\nTemperature,2.5,1.5\n\nSample,a,b\n{BODY}", "--skip-rows"),
         (f"n,a,b\n{BODY}".replace(",", "\t") + "x\t2,345\t1.5\n", "line 22: '2,345'"),
         ("a;b\n" + "8,81;3.502\n7,1;2.25\n9,3;1\n", "is not a number"),
@@ -281,3 +275,126 @@ def test_later_files_add_what_the_first_does_not_show(saved):
     assert read([first, second]).shape == (2, 3)
     paths = [saved("a,b\n1.5,\n", "1.csv"), saved("a,b\n1.5,2\n", "2.csv")]
     assert read(paths, "drop").shape == (2, 2)
+
+
+@pytest.mark.parametrize("name", ["# 12", "#12", "% FBS 5", "@ home", "!x", "// 2"])
+@pytest.mark.parametrize("header", ["Sample,a,b\n", "# Sample,a,b\n", ""])
+def test_a_row_whose_name_begins_with_a_comment_mark_is_read(saved, name, header):
+    for place in (0, 7, 19):
+        lines = BODY.splitlines(keepends=True)
+        lines[place] = lines[place].replace(f"S{place + 2}", name)
+        np.testing.assert_allclose(read(saved(header + "".join(lines))), VALUES)
+
+
+@pytest.mark.parametrize("mark", ["# ", "% FBS ", "@"])
+def test_every_name_may_begin_with_a_comment_mark(saved, mark):
+    content = "# gain: high\nname,a,b\n" + BODY.replace("S", mark)
+    np.testing.assert_allclose(read(saved(content)), VALUES)
+
+
+def test_a_marked_row_of_a_workbook_is_read(tmp_path):
+    frame = pd.DataFrame({"name": ["S1", "# S2", "@ home"], "a": [1.5, 2.5, 4.0]})
+    frame.to_excel(path := tmp_path / "x.xlsx", index=False)
+    assert read(path).tolist() == [[1.5], [2.5], [4.0]]
+
+
+@pytest.mark.parametrize(
+    ("above", "name"), [("name,a\nS1", "# S2"), ("name,a\nS1", "#S2"), ("id,a\n7", "# 12")]
+)
+def test_a_row_that_may_be_commented_out_is_refused_with_advice_that_works(saved, above, name):
+    with pytest.raises(InputError, match=r"line 3: .* commented out.* quotation marks"):
+        read(saved(f"{above},1.5\n{name},2.5\n"))
+    assert read(saved(f'{above},1.5\n"{name}",2.5\n')).tolist() == [[1.5], [2.5]]
+
+
+def test_comments_without_the_shape_of_a_row_are_passed_over(saved):
+    assert read(saved("a,b\n1.5,2\n# 9.5,9\n3.5,4\n")).tolist() == [[1.5, 2], [3.5, 4]]
+    content = f"# gain,2,3\nname,a,b\n# first day,,\n{BODY}# checked, by, hand\n"
+    np.testing.assert_allclose(read(saved(content)), VALUES)
+
+
+@pytest.mark.parametrize("names", ["0,1,2,0", "0,1,0,1", "400,402,402,404"])
+def test_repeated_numbers_as_names_are_not_taken_for_a_row(saved, names):
+    path = saved(f"{names}\n" + "".join(f"{a},{b},{a + b},1\n" for a, b in VALUES))
+    with pytest.raises(InputError, match="--header if they are"):
+        read(path)
+    assert len(read(path, header=True)) == len(VALUES)
+
+
+@pytest.mark.parametrize("first", ["0,0,0", "0,1,0", "1,1,0"])
+def test_a_first_row_with_repeats_is_a_row(saved, first):
+    assert len(read(saved(f"{first}\n" + "1,0,0\n0,0,1\n1,1,1\n" * 3))) == 10
+
+
+@pytest.mark.parametrize(("form", "n_lost"), [(".5e", 4), (".5e", 1), (".4f", 1), ("", 4)])
+def test_a_number_that_is_cut_short_is_refused(saved, form, n_lost):
+    values = np.random.default_rng(0).uniform(2e-5, 9e-5 if form != ".4f" else 9, size=(30, 2))
+    content = "a,b\n" + "\n".join(f"{a:{form}},{b:{form}}" for a, b in values.tolist())
+    np.testing.assert_allclose(read(saved(content)), values, rtol=1e-2)
+    with pytest.raises(InputError, match=r"line 31: .* cut short"):
+        read(saved(content[:-n_lost]))
+
+
+@pytest.mark.parametrize("content", ["a,b\n1,2.5\n3,4", "a,b\n" + "1,2.25\n3,4\n" * 20 + "5,7"])
+def test_a_table_needs_no_last_line_break(saved, content):
+    assert read(saved(content))[-1, 1] == float(content[-1])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"name,a,b\n{BODY}name,b,a\n{BODY}",
+        f"name,a,b\n{BODY}name,a,b,c\n" + BODY.replace("\n", ",1.5\n") * 5,
+        f"name,400,402\n{BODY}name,402,404\n{BODY}",
+        f"# name,a,b\n{BODY}# name,b,a\n{BODY}",
+    ],
+    ids=["order", "width", "numbers", "comment"],
+)
+def test_a_header_that_changes_is_refused(saved, content):
+    with pytest.raises(InputError, match="line 22: the header changes"):
+        read(saved(content))
+
+
+@pytest.fixture
+def short_blocks(monkeypatch):
+    monkeypatch.setattr(stream.TextStream.blocks, "__defaults__", (0, 64))
+
+
+@pytest.mark.usefixtures("short_blocks")
+def test_a_row_named_mean_is_a_summary_only_at_the_end_of_the_file(saved):
+    assert len(read(saved(f"name,a,b\n{BODY}mean,1.5,2.5\n{BODY}"))) == 41
+    with pytest.raises(InputError, match="line 22: it seems to sum up"):
+        read(saved(f"name,a,b\n{BODY}mean,1.5,2.5\nsd,0.5,0.5\n"))
+
+
+@pytest.mark.parametrize("later", ['3.5,"two\nlines"\n', '3.5,"x\n', '3.5,"\n'])
+def test_a_stray_quotation_mark_is_blamed_on_its_own_line(saved, later):
+    rows = "1.5,x\n" * 9
+    with pytest.raises(InputError, match="line 11: a quotation mark"):
+        read(saved(f'a,note\n{rows}2.5,"open\n{rows}{later}{rows}'))
+
+
+@pytest.mark.usefixtures("short_blocks")
+def test_inches_do_not_disturb_cells_of_several_lines(saved):
+    content = "a,note\n" + '1.5,a 5" disk\n2.5,"two\nlines"\n3.5,x\n' * 30
+    assert read(saved(content))[:, 0].tolist() == [1.5, 2.5, 3.5] * 30
+
+
+def test_compressed_text_leaves_no_file_open(saved):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert read(saved(gzip.compress(b"a,b\n1.5,2\n"), "x.csv.gz")).tolist() == [[1.5, 2]]
+        gc.collect()
+    assert not [each for each in caught if "x.csv.gz" in str(each.message)]
+
+
+def test_a_wide_table_is_not_parsed_column_by_column(saved, monkeypatch):
+    monkeypatch.delattr("pyarrow.csv.read_csv")  # which takes 2 GiB for 100,000 columns
+    values = np.random.default_rng(0).integers(999, size=(4, 2500)) / 8
+    values[2, 5] = np.nan
+    lines = [["name", *(f"g{at}" for at in range(values.shape[1]))]]
+    lines += [[f'"s, {at}"', *map(str, row)] for at, row in enumerate(values)]
+    content = "".join(",".join(line) + "\r\n" for line in lines)
+    np.testing.assert_array_equal(read(saved(content), "drop"), values)
+    with pytest.raises(InputError, match="line 6: it has 2 cells"):
+        read(saved(content + "s,1.5\n"))

@@ -17,6 +17,7 @@ from daskclust.errors import InputError
 from daskclust.inputs.formats.choice import choose_array
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table, spans_of
+from daskclust.inputs.text.block import is_comment
 from daskclust.inputs.text.reader import text_table
 from daskclust.runtime.budget import current_budget
 
@@ -74,11 +75,20 @@ def _as_text(rows: list[list[Any]], decimal: str) -> bytes:
     cells = list(chain.from_iterable(rows))
     numbers = np.array([cell if type(cell) is float else 0.0 for cell in cells])
     words = [None if type(cell) is float else _quoted(str(cell)) for cell in cells]
+    _quote_marked_names(words, rows)
     texts = pc.coalesce(pa.array(words, pa.string()), _numerals(numbers, decimal))
     lines = pc.binary_join(
         pa.ListArray.from_arrays(range(0, len(cells) + 1, len(rows[0])), texts), "\t"
     )
     return "".join((line or '""') + "\n" for line in lines.to_pylist()).encode()
+
+
+def _quote_marked_names(words: list[str | None], rows: list[list[Any]]) -> None:
+    """A sheet's row of numbers is never a comment, whatever its name begins with."""
+    for number, row in enumerate(rows):
+        name = words[at := number * len(row)]
+        if name and is_comment(name) and any(type(cell) is float for cell in row):
+            words[at] = f'"{name}"'
 
 
 def _numerals(numbers: np.ndarray, decimal: str) -> pa.Array:

@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, islice
+from itertools import accumulate, islice, takewhile
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +16,8 @@ import pyarrow.parquet as pq
 from daskclust.data import checkpoints
 from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Source, StoredSource
-from daskclust.inputs.columns import ROLE_ROWS, numeric_role
 from daskclust.inputs.copies import copy_pieces, source_of
+from daskclust.inputs.guesses import GUESSING_ROWS, numeric_column, with_cellprofiler_roles
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import PIECE_BYTES, Cells, Column, Table, require_width
 from daskclust.locations import is_remote
@@ -26,6 +28,7 @@ VALUES_PER_TASK = 2**24
 # Each column of a batch has a cost of its own, which few rows would not repay.
 FEWEST_BATCH_ROWS, AMPLE_BATCH_ROWS = 256, 4096
 BATCH_COPIES = 4
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # A column that is being read holds a buffer, its dictionary, and a page as stored and as decoded.
 BUFFER_BYTES, PAGE_BYTES, PAGE_COPIES = 2**16, 2**20, 6
 
@@ -39,12 +42,16 @@ def open_parquet(path: Path, origin: str, _: Reading) -> Table:
     at_once = max(
         current_budget().task // (PAGE_COPIES * min(largest, PAGE_BYTES) + BUFFER_BYTES), 1
     )
-    heads = _first_values(file, [field.name for field in schema if _is_numeric(field)], at_once)
+    heads = _first_values(file, at_once)
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    columns = [
-        _describe(field, position, heads.get(field.name, ()), field.name in index)
-        for position, field in enumerate(schema)
-    ]
+    columns = with_cellprofiler_roles(
+        [_describe(field, at, heads.get(at, ()), index) for at, field in enumerate(schema)]
+    )
+    for at, head in heads.items():
+        if head.null_count == len(head) and _is_all_null(groups, schema.names[at]):
+            columns[at] = Column(schema.names[at], "empty")
+    partitions = {key: value for key, value in _partitions(path) if key not in schema.names}
+    columns += [Column(key, "partition", is_numeric=False) for key in partitions]
     sizes = [group.num_rows for group in groups]
     return _Parquet(
         origin=origin,
@@ -55,6 +62,7 @@ def open_parquet(path: Path, origin: str, _: Reading) -> Table:
         sizes=sizes,
         schema=schema,
         at_once=at_once,
+        partitions=list(partitions.values()),
     )
 
 
@@ -64,6 +72,7 @@ class _Parquet(Table):
     sizes: list[int]
     schema: pa.Schema
     at_once: int  # the columns whose pages fit in a task
+    partitions: list[str | None]  # the values of the columns that follow those of the file
 
     def numbers(self, positions: Sequence[int]) -> Source:
         copies = []
@@ -83,15 +92,24 @@ class _Parquet(Table):
         n_tasks = max(math.prod(shape) // VALUES_PER_TASK, budget.workers)
         shares = np.array_split(np.arange(len(self.sizes)), n_tasks)
         height = _batch_rows(len(fields), budget.task)
-        read = partial(_read_groups, self.path, [field.name for field in fields], height)
+        read = partial(_read_groups, self.path, positions, height)
         pieces = {starts[each[0]]: partial(read, each.tolist()) for each in shares if len(each)}
         dtype = np.float32 if all(field.type == pa.float32() for field in fields) else np.float64
         return copy_pieces(self.origin, shape, pieces, dtype)
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
-        names = [self.schema.names[position] for position in positions]
-        for batch in _open(self.path).iter_batches(columns=names):
-            yield batch.select(names).columns
+        width = len(self.schema)
+        stored = [at for at in positions if at < width] or [0]
+        for arrays in _batches(_open(self.path), stored):
+            found, n_rows = dict(zip(stored, arrays, strict=True)), len(arrays[0])
+            yield [
+                found[at] if at < width else _repeated(self.partitions[at - width], n_rows)
+                for at in positions
+            ]
+
+    def _blocks(self, positions: Sequence[int]) -> Iterator[np.ndarray]:
+        height = _batch_rows(len(positions), current_budget().task)
+        return _read_groups(self.path, positions, height, list(range(len(self.sizes))))
 
 
 def _open(path: Path) -> pq.ParquetFile:
@@ -102,15 +120,46 @@ def _open(path: Path) -> pq.ParquetFile:
     )
 
 
-def _first_values(file: pq.ParquetFile, names: list[str], at_once: int) -> dict[str, pa.Array]:
-    heads: dict[str, pa.Array] = {}
-    for first in range(0, len(names), at_once):
-        batches = file.iter_batches(
-            ROLE_ROWS, columns=names[first : first + at_once], use_threads=False
-        )
-        for batch in islice(batches, 1):
-            heads.update(zip(batch.schema.names, batch.columns, strict=True))
+def _batches(
+    file: pq.ParquetFile, positions: Sequence[int], **options: Any
+) -> Iterator[list[pa.Array]]:
+    """These columns. pyarrow finds them only by name, and gives all that share one."""
+    schema = file.schema_arrow
+    names = [schema.field(at).name for at in positions]
+    ranks = [schema.get_all_field_indices(schema.field(at).name).index(at) for at in positions]
+    for batch in file.iter_batches(
+        columns=list(dict.fromkeys(names)), use_threads=False, **options
+    ):
+        find = batch.schema.get_all_field_indices
+        yield [batch.column(find(name)[rank]) for name, rank in zip(names, ranks, strict=True)]
+
+
+def _first_values(file: pq.ParquetFile, at_once: int) -> dict[int, pa.Array]:
+    numeric = [at for at, field in enumerate(file.schema_arrow) if _is_numeric(field)]
+    heads: dict[int, pa.Array] = {}
+    for first in range(0, len(numeric), at_once):
+        positions = numeric[first : first + at_once]
+        for arrays in islice(_batches(file, positions, batch_size=GUESSING_ROWS), 1):
+            heads.update(zip(positions, arrays, strict=True))
     return heads
+
+
+def _is_all_null(groups: list[pq.RowGroupMetaData], name: str) -> bool:
+    """By the statistics that the file keeps of each group."""
+    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+    found = (chunk.statistics for chunk in chunks if chunk.path_in_schema == name)
+    return all(each is not None and each.has_null_count and not each.num_values for each in found)
+
+
+def _partitions(path: Path) -> list[tuple[str, str | None]]:
+    """Hive keeps the columns that a data set is split by in its folders' names, as in plate=3."""
+    folders = takewhile(lambda name: "=" in name[1:], reversed(path.parts[:-1]))
+    pairs = [map(unquote, folder.split("=", 1)) for folder in folders][::-1]
+    return [(key, None if value == HIVE_NULL else value) for key, value in pairs]
+
+
+def _repeated(value: str | None, n_rows: int) -> pa.Array:
+    return pa.repeat(pa.scalar(value, pa.string()), n_rows)
 
 
 def _is_numeric(field: pa.Field) -> bool:
@@ -118,13 +167,19 @@ def _is_numeric(field: pa.Field) -> bool:
     return any(is_kind(field.type) for is_kind in kinds)
 
 
-def _describe(field: pa.Field, position: int, first: Iterable[pa.Scalar], is_index: bool) -> Column:
+def _describe(
+    field: pa.Field, position: int, first: Iterable[pa.Scalar], index: list[Any]
+) -> Column:
     if not _is_numeric(field):
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         is_text = pa.types.is_temporal(kind) or kind in (pa.string(), pa.large_string())
         return Column(field.name, "text" if is_text else "annotation", is_numeric=False)
     values = (float(cell.as_py()) for cell in first if cell.is_valid)
-    return Column(field.name, "ID" if is_index else numeric_role(field.name, position, values))
+    return (
+        Column(field.name, "ID")
+        if field.name in index
+        else numeric_column(field.name, position, values)
+    )
 
 
 def _batch_rows(width: int, task_bytes: int) -> int:
@@ -134,11 +189,12 @@ def _batch_rows(width: int, task_bytes: int) -> int:
 
 
 def _read_groups(
-    path: Path, names: list[str], height: int, groups: list[int]
+    path: Path, positions: Sequence[int], height: int, groups: list[int]
 ) -> Iterator[np.ndarray]:
-    for batch in _open(path).iter_batches(height, groups, names, use_threads=False):
-        arrays = list(map(_for_tensor, batch.select(names).columns))
-        yield pa.RecordBatch.from_arrays(arrays, names).to_tensor(null_to_nan=True).to_numpy()
+    names = list(map(str, positions))
+    for arrays in _batches(_open(path), positions, batch_size=height, row_groups=groups):
+        batch = pa.RecordBatch.from_arrays(list(map(_for_tensor, arrays)), names)
+        yield batch.to_tensor(null_to_nan=True).to_numpy()
 
 
 def _side_by_side(copies: list[ScratchArray], start: int, stop: int) -> np.ndarray:

@@ -3,16 +3,24 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from daskclust.errors import InputError
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import require_width
-from daskclust.inputs.text.numerals import MISSING, Numerals, fitting_numerals, require_unambiguous
+from daskclust.inputs.text.numerals import (
+    MISSING,
+    Numerals,
+    fitting_numerals,
+    is_measurement,
+    require_unambiguous,
+)
 
 COMMENT_MARKS = ("#", "@", "%", "!", "//")
 DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
+_LATER_NUMBER = re.compile(r'(^|[,;|\s])"?[-+.]?\d')
+_MARKED_ROW = re.compile(r' *([#@%!]|//)(.*[,;|\t] *|\w+ +)"?[-+.]?\d')
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|###+[,;\t]\S*\d)")
 
 
@@ -70,10 +78,21 @@ def is_comment(line: str) -> bool:
     return line.startswith(COMMENT_MARKS) and not _SPREADSHEET_ERROR.match(line)
 
 
-def find_block(lines: list[str], reading: Reading, origin: str) -> Block:
+def is_like_names(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a line holds at least half of these names, as a header does after a change."""
+    shared = {cell for cell in set(cells) & set(names) if cell and not is_measurement(cell)}
+    return len(shared) > 0 and 2 * len(shared) >= min(len(cells), len(names))
+
+
+def find_block(
+    lines: list[str], reading: Reading, origin: str, marked_rows: Collection[int]
+) -> Block:
+    """`marked_rows` are lines that begin with a comment mark, but are known to be rows."""
     delimiters = [DELIMITERS[reading.delimiter]] if reading.delimiter else DELIMITERS.values()
     text = "".join(lines)
     tried = [each for each in delimiters if each in text or each == " " or reading.delimiter]
+    kept = {*marked_rows, *_rows_that_are_all_marked(lines)}
+    lines = ["\n" if is_comment(line) and at not in kept else line for at, line in enumerate(lines)]
     blocks = [block for each in tried if (block := _block(lines, each, reading.decimal))]
     if not blocks:
         raise InputError(f"{origin} holds no rows of numbers in its first {len(lines):,} lines.")
@@ -87,10 +106,17 @@ def find_block(lines: list[str], reading: Reading, origin: str) -> Block:
     return best
 
 
+def _rows_that_are_all_marked(lines: list[str]) -> list[int]:
+    """Those of a table that names each row as in "#1" or "% FBS 5", and so ends in such lines."""
+    filled = [line for line in lines if line.strip()]
+    if len(filled) < 2 or not all(map(_MARKED_ROW.match, filled[-2:])):
+        return []
+    if sum(not is_comment(line) and bool(_LATER_NUMBER.search(line)) for line in filled) > 1:
+        return []
+    return [at for at, line in enumerate(lines) if _MARKED_ROW.match(line)]
+
+
 def _block(text: list[str], delimiter: str, decimal: str | None) -> Block | None:
-    marks_row_names = all(re.match(r"#\w+[,;\t]", line) for line in text[-2:])
-    if not marks_row_names:
-        text = ["\n" if is_comment(line) else line for line in text]
     try:
         lines = [line for line in split(text, delimiter) if any(line.cells)]
     except csv.Error:  # a long line that this delimiter does not divide

@@ -4,12 +4,13 @@ No line that could be a row is ever passed over without a word.
 """
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from daskclust.errors import InputError
-from daskclust.inputs.text.block import Block, Line, cells_of, is_comment
+from daskclust.inputs.text.block import Block, Line, cells_of, is_comment, is_like_names
 from daskclust.inputs.text.numerals import MISSING, holds_numbers, is_measurement
-from daskclust.inputs.text.numeric_names import has_corner, holds_names
+from daskclust.inputs.text.numeric_names import CORNER, has_corner, holds_names
 
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-=_ ]+|.*[/°%µ^].*|\w{1,3}|(?i:a\.u\.|deg\w*|(count|second|minute|hour|day)s?)"
@@ -41,13 +42,29 @@ def find_header(text: list[str], block: Block, is_there: bool | None, origin: st
     if has_corner(first, block, numeric):
         return in_numbers
     if header := _names_in_words(above, block, numeric, origin):
+        _require_first_table(header, above, origin)
         return header
-    if names := _names_in_one_line(text[: first.start], block):
+    if names := _names_in_one_line(text[: first.start], block, numeric):
         return Header(names, first.start)
     if holds_names(first, block, numeric, origin, is_asked=bool(is_there)):
         return in_numbers
     note = f"Line {above[-1].start + 1} is taken for a title, not for names." if above else ""
     return Header(None, first.start, note=note)
+
+
+def _require_first_table(header: Header, above: list[Line], origin: str) -> None:
+    """Rows under an earlier header of other columns must not pass for titles."""
+    assert header.line
+    titles = [line for line in above if line.start < header.line.start]
+    for names, row in pairwise(titles):
+        is_table = len(names.cells) == len(row.cells) and any(map(is_measurement, row.cells))
+        has_names = not any(map(is_measurement, names.cells))
+        if is_table and has_names and is_like_names(names.cells, header.line.cells):
+            raise InputError(
+                f"{origin}, line {header.line.start + 1}: the header changes here, from that in "
+                f"line {names.start + 1}. Split the file, or leave out the rows above with "
+                f"--skip-rows {header.line.start}."
+            )
 
 
 def _is_clean(line: Line, block: Block, numeric: list[int]) -> bool:
@@ -66,7 +83,9 @@ def _is_like_a_row(line: Line, block: Block, numeric: list[int]) -> bool:
     values = [line.cells[at] for at in numeric if at < len(line.cells) and line.cells[at]]
     n_names = len(_names(line, numeric))
     if len(line.cells) != block.width:
-        return bool(values) and not any(map(block.numerals.is_word, line.cells))
+        # A row that has lost a cell still has its name.
+        is_named = len(line.cells) == block.width - 1 and 0 not in numeric
+        return bool(values) and not any(map(block.numerals.is_word, line.cells[is_named:]))
     return bool(values) and 2 * n_names <= len(values)
 
 
@@ -122,7 +141,7 @@ def _padded(names: list[str], width: int) -> list[str]:
     return names + [""] * (width - len(names))
 
 
-def _names_in_one_line(text: list[str], block: Block) -> list[str] | None:
+def _names_in_one_line(text: list[str], block: Block, numeric: list[int]) -> list[str] | None:
     """In a comment, as NumPy and cpptraj write them, or aligned, with spaces inside them."""
     last = next((line for line in reversed(text) if line.strip()), "")
     bare = last.strip(" #%!/\r\n")
@@ -130,5 +149,9 @@ def _names_in_one_line(text: list[str], block: Block) -> list[str] | None:
     # Outside a comment, a lone cell is a title.
     if block.delimiter == " " and (block.width > 1 or is_comment(last)):
         readings.append(re.split(r" {2,}|\t", bare))
-    fitting = (names for names in readings if len(names) == block.width)
-    return next((names for names in fitting if any(map(block.numerals.is_word, names))), None)
+    for names in readings:
+        if len(names) == block.width and (
+            any(block.numerals.is_word(names[at]) for at in numeric) or CORNER.fullmatch(names[0])
+        ):
+            return names
+    return None

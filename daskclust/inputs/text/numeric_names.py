@@ -9,7 +9,7 @@ from daskclust.errors import InputError
 from daskclust.inputs.text.block import Block, Line
 
 FEWEST_ON_AN_AXIS, FEWEST_TO_COMPARE = 8, 5
-_CORNER = re.compile(
+CORNER = re.compile(
     r"(?i)((sample|file|gene|compound|cell|well)[ _.]?(names?|ids?)?s?|names?|ids?|labels?|class"
     r"|wavelengths?|wavenumbers?|m/z|nm|ppm|cm-1|country)( ?[(\[].*)?"
 )
@@ -25,14 +25,18 @@ def has_corner(first: Line, block: Block, numeric: list[int]) -> bool:
         are_labels = 0 not in numeric or all(map(str.isdigit, labels))
         are_distinct = len(set(first.cells)) == block.width and len(set(labels)) == len(labels)
         return are_labels and are_distinct and _is_odd(first, block, numeric)
-    return bool(_CORNER.fullmatch(first.cells[0])) and first.cells[0] not in labels
+    return bool(CORNER.fullmatch(first.cells[0])) and first.cells[0] not in labels
 
 
 def holds_names(first: Line, block: Block, numeric: list[int], origin: str, is_asked: bool) -> bool:
     """It raises where that cannot be told."""
     cells, line, rows = _compared(first, block, numeric)
-    if is_asked or not rows.size or len(set(cells)) < len(cells):
+    if is_asked or not rows.size:
         return is_asked
+    if len(set(cells)) < len(cells):
+        if _may_be_repeated_names(cells, line, rows):
+            raise _doubt(first, origin)
+        return False
     if _is_axis(line, rows):
         steps = np.abs(np.diff(line))
         if steps.max() < 1.05 * steps.min() or _is_apart(line, rows):
@@ -45,11 +49,25 @@ def holds_names(first: Line, block: Block, numeric: list[int], origin: str, is_a
         or _counts_columns(cells)
         or (may_be_odd and _is_odd(first, block, numeric))
     ):
-        raise InputError(
-            f"{origin}, line {first.start + 1} holds numbers that may be column names. "
-            "Pass --header if they are, or --no-header if they are a row."
-        )
+        raise _doubt(first, origin)
     return False
+
+
+def _doubt(first: Line, origin: str) -> InputError:
+    return InputError(
+        f"{origin}, line {first.start + 1} holds numbers that may be column names. "
+        "Pass --header if they are, or --no-header if they are a row."
+    )
+
+
+def _may_be_repeated_names(cells: list[str], line: np.ndarray, rows: np.ndarray) -> bool:
+    """Repeats mostly mark a row, such as 0,0,0. But pandas joins frames under 0,1,2,0."""
+    is_unlike_rows = _is_apart(line, rows) or np.mean(rows % 1 > 0) > 0.4
+    counts_on = (line[1:] == 0) | (line[1:] == line[:-1] + 1)
+    if line[0] == 0 and counts_on.all() and all(map(str.isdigit, cells)):
+        return bool(line.max() > 1 or (line.max() == 1 and is_unlike_rows))
+    is_varied = len(set(cells)) > max(len(cells) / 2, 2)
+    return is_varied and len(rows) >= FEWEST_TO_COMPARE and _is_apart(line, rows)
 
 
 def _compared(

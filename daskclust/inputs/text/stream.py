@@ -2,8 +2,8 @@
 
 import codecs
 import io
-from collections.abc import Callable, Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -12,6 +12,7 @@ from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
 from daskclust.errors import InputError, shown
+from daskclust.inputs.text.quotes import scan_quotes
 from daskclust.locations import is_remote
 from daskclust.runtime.budget import MIB
 
@@ -29,7 +30,11 @@ _BY_MARK = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 
-Opener = Callable[[], IO[bytes]]
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+class LineError(Exception):
+    """With the line, counting from 0 within the block, and what is wrong there."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class TextStream:
     origin: str
     encoding: str
     needs_rewriting: bool
+    delimiter: str = ","  # after which a quotation may begin
+    blanks: bytes = b""  # characters that are read as spaces
 
     @staticmethod
     def of(opener: Opener, origin: str, encoding: str | None) -> "TextStream":
@@ -58,18 +65,20 @@ class TextStream:
             is_first = skipped_lines == 0
             while block := self._encoded(file.read(size)):
                 block += self._line(file)
-                if b'"' in block and block.count(b'"') % 2:
-                    block += self._rest_of_cell(file, size)
+                block += self._rest_of_cell(block, file, size)
+                if self.blanks:
+                    block = block.translate(bytes.maketrans(self.blanks, b" " * len(self.blanks)))
                 yield block.removeprefix("\ufeff".encode()) if is_first else block
                 is_first = False
 
-    def _rest_of_cell(self, file: Any, most_bytes: int) -> bytes:
-        """The lines up to the one that closes a quotation, if that comes soon."""
-        rest = b""
-        for _ in range(LONGEST_CELL_LINES):
-            rest += (line := self._line(file))
-            if line.count(b'"') % 2 or len(rest) >= most_bytes:
-                break
+    def _rest_of_cell(self, block: bytes, file: Any, most_bytes: int) -> bytes:
+        """The lines up to the one that closes the block's last quotation, if that comes soon."""
+        rest, delimiter = b"", self.delimiter
+        if scan_quotes(block, delimiter).unclosed >= 0:
+            for _ in range(LONGEST_CELL_LINES):
+                rest += (line := self._line(file))
+                if scan_quotes(b'"' + line, delimiter).unclosed < 0 or len(rest) >= most_bytes:
+                    break
         return rest
 
     def _line(self, file: Any) -> bytes:
@@ -85,11 +94,14 @@ class TextStream:
         return text.encode() if self.needs_rewriting else text
 
 
-def open_bytes(path: Path) -> IO[bytes]:
-    file = path.open("rb")
-    # Remote files find the end of a line in Python, a byte at a time.
-    file = io.BufferedReader(file) if is_remote(path) else file
-    return compr[infer_compression(shown(path))](file, mode="r")
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    # A decompressor does not close the file that it was given.
+    with path.open("rb") as raw:
+        # Remote files find the end of a line in Python, a byte at a time.
+        file = io.BufferedReader(raw) if is_remote(path) else raw
+        with compr[infer_compression(shown(path))](file, mode="r") as decompressed:
+            yield decompressed
 
 
 def decoded(block: bytes) -> str:

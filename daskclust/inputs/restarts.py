@@ -1,0 +1,132 @@
+"""Finds the frames of a simulation that a restart has computed again.
+
+Time tells three things apart. Where it goes back to its beginning, another replica starts. Where it
+then goes on from the end of an earlier replica, walkers take turns. Where it goes back to any other
+point, the run was restarted from a checkpoint, and the later frames supersede the earlier ones.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.data.source import Source, Span
+from daskclust.inputs.table import blocks_of
+
+# A file whose time turns back more often than this holds walkers, not restarts.
+MOST_RESTARTS = 10_000
+JUMP = 1.5  # times the step before
+
+
+@dataclass
+class _Stretch:
+    """Rows of one file whose time does not turn back."""
+
+    file: int
+    start: int
+    stop: int
+    first: float
+    last: float
+
+
+class _Break(NamedTuple):
+    """A row whose time turns back or jumps ahead."""
+
+    row: int
+    time: float
+    before: float  # the time of the row before
+    step: float  # the last rise that led there
+
+
+Replica = list[_Stretch]
+
+
+def superseded_frames(times: Sequence[Source]) -> list[Span]:
+    """Ascending spans of rows, numbered through all files. `times` has one column for each file."""
+    replicas: list[Replica] = []
+    for file, source in enumerate(times):
+        found = _replicas(file, source) if source.shape[0] else []
+        if found and replicas and _continues(replicas[-1], found[0]):
+            replicas[-1] += found.pop(0)
+        replicas += found
+    offsets = list(accumulate((source.shape[0] for source in times), initial=0))
+    return [
+        (offsets[file] + start, offsets[file] + stop)
+        for replica in replicas
+        for file, start, stop in _repeated_rows(replica, times)
+        if start < stop
+    ]
+
+
+def describe_superseded(spans: Sequence[Span]) -> str:
+    n_frames = sum(stop - start for start, stop in spans)
+    return (
+        f"A restart repeats {n_frames:,} frame{'s' * (n_frames > 1)}, first that of row "
+        f"{spans[0][0]} (counting from 0). The earlier copies do not count, and get the label -1. "
+        "If they are from other replicas, keep them with --all-frames."
+    )
+
+
+def _replicas(file: int, times: Source) -> list[Replica]:
+    """None if the file holds walkers that take turns."""
+    n_rows, n_ties, first, second, last = times.shape[0], *_outline(times)
+    stretch = _Stretch(file, 0, n_rows, first, last)
+    replicas, n_turns = [[stretch]], 0
+    ends: list[_Break] = []  # of the earlier replicas
+    for each in _breaks(times, ties_count=3 * n_ties < n_rows):
+        is_new_replica = each.time <= each.before and each.time <= second
+        takes_over = any(0 < each.time - end.before < JUMP * end.step for end in ends)
+        if (takes_over and not is_new_replica) or n_turns > MOST_RESTARTS:
+            return []
+        if each.time > each.before:
+            continue
+        if is_new_replica or each.time <= replicas[-1][0].first:
+            replicas.append([])
+            ends = [*ends[-100:], each]
+        stretch.stop, stretch.last, n_turns = each.row, each.before, n_turns + 1
+        replicas[-1].append(stretch := _Stretch(file, each.row, n_rows, each.time, last))
+    return replicas
+
+
+def _outline(times: Source) -> tuple[int, float, float, float]:
+    """How many rows have the time of the row before; the first two times, and the last."""
+    n_ties, first, last = 0, np.empty(0), np.empty(0)
+    for block in blocks_of(times):
+        values = np.concatenate([last, block[:, 0]])
+        n_ties += np.count_nonzero(values[1:] == values[:-1])
+        first, last = np.concatenate([first, block[:2, 0]])[:2], values[-1:]
+    return n_ties, first[0], first[-1], last[0]
+
+
+def _breaks(times: Source, ties_count: bool) -> Iterator[_Break]:
+    """Walkers in step share each time. Otherwise a tie is a restart that repeats one frame."""
+    row, recent = 0, np.full(2, np.nan)
+    for block in blocks_of(times):
+        values = np.concatenate([recent, block[:, 0]])
+        earlier, steps = np.diff(values[:-1]), np.diff(values[1:])
+        jumps = (earlier > 0) & (steps > JUMP * earlier)
+        for at in np.flatnonzero((steps < 0) | ((steps == 0) & ties_count) | jumps):
+            yield _Break(row + int(at), values[at + 2], values[at + 1], earlier[at])
+        row, recent = row + len(block), values[-2:]
+
+
+def _continues(earlier: Replica, later: Replica) -> bool:
+    """Across files, a continuation begins later and also ends later. Replicas seldom do both."""
+    return earlier[0].first < later[0].first and earlier[-1].last < later[-1].last
+
+
+def _repeated_rows(replica: Replica, times: Sequence[Source]) -> list[tuple[int, int, int]]:
+    """The file and the span of each stretch's rows whose times a later stretch covers."""
+    found, low, high = [], math.inf, -math.inf
+    for stretch in reversed(replica):
+        if low <= stretch.last:
+            start = stop = stretch.start
+            for block in blocks_of(times[stretch.file], stretch.start, stretch.stop):
+                start += int(np.count_nonzero(block < low))
+                stop += int(np.count_nonzero(block <= high))
+            found.append((stretch.file, start, stop))
+        low, high = min(low, stretch.first), max(high, stretch.last)
+    return found[::-1]

@@ -1,0 +1,167 @@
+"""The files of PLUMED, Colvars and GROMACS, with their restarts."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from samples import read, read_zarr
+
+from daskclust import InputError, KMeans, open_data
+from daskclust.data import checkpoints
+from daskclust.inputs import table
+
+HEADERS = {
+    "COLVAR": "#! FIELDS time a b\n",
+    "x.xvg": '@ xaxis label "Time (ps)"\n@TYPE xy\n@ s0 legend "a"\n@ s1 legend "b"\n',
+    "x.colvars.traj": "# step a b\n",
+}
+
+
+def frames(times):
+    return "".join(f"{time:6g} {math.sin(time):.4f} {math.cos(3 * time):.4f}\n" for time in times)
+
+
+def skipped_rows(data, **options):
+    return np.flatnonzero(np.isnan(read(data, **options)[:, 0])).tolist()
+
+
+@pytest.mark.parametrize("name", HEADERS)
+@pytest.mark.parametrize(
+    ("runs", "superseded"),
+    [
+        ([range(30), range(20, 50)], range(20, 30)),
+        ([range(30), range(29, 50)], [29]),
+        ([range(30), range(30, 50)], []),
+        ([range(20), range(10, 30), range(20, 40)], [*range(10, 20), *range(30, 40)]),
+        ([range(30), range(20, 25), range(10, 40)], range(10, 35)),
+        ([range(30), range(10, 15)], range(10, 15)),
+        ([range(30), range(30), range(1, 20)], []),
+        ([range(30), range(20), range(15, 30)], range(45, 50)),
+        ([np.repeat(range(20), 2)], []),
+        ([np.repeat(range(20), 3), np.repeat(range(15, 30), 3)], range(45, 60)),
+        ([range(10), range(10), range(10, 20), range(10, 20)], []),
+        ([range(15), range(9), range(15, 24), range(9, 30), range(24, 30)], []),
+    ],
+    ids=[
+        *("restart", "one frame", "seamless", "two restarts", "nested", "unfinished"),
+        *("replicas", "replica restarted", "walkers", "walkers restarted", "turns", "uneven turns"),
+    ],
+)
+def test_frames_that_a_restart_repeats_count_once(saved, monkeypatch, name, runs, superseded):
+    monkeypatch.setattr(table, "PIECE_BYTES", 7 * 24)
+    path = saved("".join(HEADERS[name] + frames(run) for run in runs), name)
+    assert skipped_rows(path) == list(superseded)
+
+
+@pytest.mark.parametrize(
+    ("runs", "superseded"),
+    [
+        ([range(30), range(20, 50), range(49, 60)], [*range(20, 30), 59]),
+        ([range(30), range(50)], []),
+        ([range(30), range(10, 30)], []),
+        ([range(30), range(20, 50), range(30), range(25, 40)], [*range(20, 30), *range(85, 90)]),
+    ],
+)
+def test_a_restart_may_go_on_in_another_file(saved, runs, superseded):
+    paths = [saved(HEADERS["COLVAR"] + frames(run), f"COLVAR.{n}") for n, run in enumerate(runs)]
+    assert skipped_rows(paths) == superseded
+    assert skipped_rows(paths, all_frames=True) == []
+
+
+def test_a_run_says_which_frames_are_superseded(daskclust, saved, tmp_path):
+    path = saved(HEADERS["COLVAR"] + frames([*range(30), *range(20, 50)]), "COLVAR")
+    assert daskclust("kmeans", path, "-k", 2, "-o", "out").count("repeats 10 frames") == 1
+    assert np.flatnonzero(read_zarr(tmp_path / "out/labels.zarr") < 0).tolist() == [*range(20, 30)]
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert "repeats 10 frames" in summary["input"]["notes"][0]
+    with checkpoints.kept_in(tmp_path / "checkpoints"):
+        assert skipped_rows(path) == skipped_rows(path) == [*range(20, 30)]
+
+
+def test_the_weights_of_superseded_frames_do_not_count(saved):
+    path = saved("#! FIELDS time a w\n0 1 1\n1 1 1\n2 3 1\n3 50 900\n3 7 1\n4 8 1\n", "COLVAR")
+    with pytest.warns(UserWarning, match="Left out 'time'.* repeats 1 frame,") as caught:
+        model = KMeans(1).fit(open_data(path, weights="w"))
+    assert len(caught) == 1
+    np.testing.assert_allclose(model.cluster_centers_, [[4]])
+
+
+@pytest.mark.parametrize(
+    ("name", "later"),
+    [
+        ("COLVAR", "#! FIELDS time b a\n"),
+        ("COLVAR", "#! FIELDS time a b\n#! SET min_a -pi\n"),
+        ("x.xvg", '@ s0 legend "b"\n'),
+        ("x.xvg", '@ xaxis label "Time (ns)"\n'),
+        ("x.colvars.traj", "# step a c\n"),
+    ],
+)
+def test_a_header_that_changes_after_a_restart_is_refused(saved, name, later):
+    above = HEADERS[name] + frames(range(9)) + later
+    with pytest.raises(InputError, match=f"line {len(above.splitlines())}: the header changes"):
+        read(saved(above + frames(range(9, 20)), name))
+
+
+@pytest.mark.parametrize("name", ["COLVAR", "x.colvars.traj"])
+def test_a_column_that_a_restart_adds_is_refused(saved, name):
+    wider = (HEADERS[name] + frames(range(3, 50))).replace("\n", " 1\n")
+    with pytest.raises(InputError, match="line 5: the header changes"):
+        read(saved(HEADERS[name] + frames(range(3)) + wider, name))
+
+
+def test_files_with_different_periods_are_not_pooled(saved):
+    paths = [
+        saved(f"#! FIELDS time a b\n#! SET min_a 0\n#! SET max_a {end}\n0 1 2\n", f"COLVAR.{end}")
+        for end in ("2pi", "360")
+    ]
+    with pytest.raises(InputError, match="'a' has another period"):
+        read(paths)
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_a_running_simulation_may_end_inside_a_number(saved, name):
+    content = HEADERS[name] + frames(range(3))
+    assert len(read(saved(content[:-1], name))) == 3
+    with pytest.raises(InputError, match="cut short"):
+        read(saved(content[:-2], name))
+
+
+def test_colvars_vectors_become_columns(saved):
+    header = "#  step  dist  com  fa_dist  E_harmonic1\n"
+    rows = [f"{100 * at:12d}  {at}.5  ( 1.5 , -2e-01 , {at} ) 9 9\n" for at in range(4)]
+    path = saved(header + "".join(rows[:2]) + header + "".join(rows[2:]), "out.dat")
+    assert read(path).tolist() == [[at + 0.5, 1.5, -0.2, at] for at in range(4)]
+    found = open_data(path).describe()
+    assert found["columns"] == ["dist", "com_1", "com_2", "com_3"]
+    assert found["left_out"] == {"time": ["step"], "bias": ["fa_dist", "E_harmonic1"]}
+
+
+def test_the_fields_of_a_bias_are_left_out(saved):
+    variables = ["d", "d_acc", "dist.min", "p.sss"]
+    bias = ["r.bias", "r.force2", "mr.d_cntr", "mr.d_work", "mr.d_kappa", "o.bias", "o.deltaF"]
+    path = saved(f"#! FIELDS time {' '.join(variables + bias)}\n0{' 1.5' * 11}\n", "COLVAR")
+    assert open_data(path).describe()["columns"] == variables
+
+
+@pytest.mark.parametrize(
+    ("bound", "turns"),
+    [("pi*2", 1), ("2*pi", 1), ("2pi", 1), ("+pi", 0.5), ("3*PI/2", 0.75), ("6.2831853", 1)],
+)
+def test_bounds_as_plumed_writes_them(saved, bound, turns):
+    path = saved(f"#! FIELDS a\n#! SET min_a 0\n#! SET max_a {bound}\n1.5\n", "COLVAR")
+    assert open_data(path).tables[0].columns[0].period == pytest.approx((0, turns * math.tau))
+
+
+def test_a_bound_that_is_no_number_is_named(saved):
+    with pytest.raises(InputError, match="the range 0 to tau"):
+        read(saved("#! FIELDS a\n#! SET min_a 0\n#! SET max_a tau\n1.5\n", "COLVAR"))
+
+
+@pytest.mark.parametrize(
+    "header", ['@ title "Ramachandran Plot"\n@ xaxis label "Phi"\n@ yaxis label "Psi"\n', ""]
+)
+def test_a_ramachandran_plot_is_periodic_in_degrees(saved, header):
+    rows = read(saved(f"{header}-90  179.999  ALA-2\n-90  -179.999  ALA-2\n", "rama.xvg"))
+    assert rows.shape == (2, 4)
+    np.testing.assert_allclose(rows[0], rows[1], atol=1e-4)
