@@ -2,6 +2,9 @@
 
 import hashlib
 import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,6 +12,9 @@ from daskclust.errors import InputError, did_you_mean, shown
 
 WINE_EXAMPLE = "example:wine"
 RESULT_MARKS = SUMMARY, RECORD = "summary.json", ".daskclust-files.json"  # of a result folder
+ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+REQUESTS_AT_ONCE = 32
+_HTTP_REFUSALS = (400, 401, 403, 405)
 
 
 def locate(place: str | os.PathLike[str], **storage_options: Any) -> Path:
@@ -67,6 +73,38 @@ def files_in(path: Path) -> list[Path]:
     tree = os.walk(path, followlinks=True)
     files = sorted(Path(top, name) for top, _, names in tree for name in names) or [path]
     return [file for file in files if file.is_file()]
+
+
+@contextmanager
+def unless_unlisted() -> Iterator[None]:
+    """Give up if a server shows no listing, as it may do while it serves the files themselves."""
+    try:
+        yield
+    except Exception as error:
+        is_refusal = isinstance(error, FileNotFoundError | PermissionError | NotImplementedError)
+        if not (is_refusal or getattr(error, "status", None) in _HTTP_REFUSALS):
+            raise
+
+
+def is_listed_folder(path: Path) -> bool:
+    with unless_unlisted():
+        return path.is_dir()
+    return False
+
+
+def remove_file(path: Any) -> None:
+    """If it exists. For a URL, `unlink` would take a name such as o[1] for a pattern."""
+    with suppress(FileNotFoundError):
+        if is_remote(path):
+            path.fs.rm_file(path.path)
+        else:
+            path.unlink()
+
+
+def at_once(request: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+    """Like `map`, for requests that mostly wait for a server."""
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(request, *arguments))
 
 
 def require_exists(path: Path) -> None:

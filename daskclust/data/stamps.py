@@ -7,9 +7,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from daskclust.errors import ChangedInputError, shown
-from daskclust.locations import files_in, is_remote
+from daskclust.locations import ZARR_MARKS, at_once, files_in, is_listed_folder, is_remote
 
-_REMOTE_MARKS = ("size", "ETag", "etag", "md5Hash", "mtime", "LastModified", "created")
+_REMOTE_MARKS = (
+    "size",
+    "ETag",
+    "etag",
+    "md5Hash",
+    "mtime",
+    "LastModified",
+    "Last-Modified",
+    "created",
+)
 
 
 class Stamp(NamedTuple):
@@ -36,16 +45,27 @@ def require_unchanged(stamps: Sequence[Stamp]) -> None:
             )
 
 
-def remote_marks(path: Any) -> dict[str, list[str]]:
-    """What an object store says about a file, or about each file of a folder."""
+def remote_marks(path: Any, keys: Sequence[str] = ()) -> dict[str, list[str]]:
+    """What a server says about a file, or about each file of a folder and those at `keys` in it."""
     path.fs.invalidate_cache()
-    entries = (
-        path.fs.find(path.path, detail=True) if path.is_dir() else {"": path.fs.info(path.path)}
-    )
+    if is_listed_folder(path):
+        entries = path.fs.find(path.path, detail=True)
+    elif path.exists():
+        entries = {"": path.fs.info(path.path)}
+    else:  # a web server need not show the folder of a Zarr store
+        entries, keys = {}, [*ZARR_MARKS, *keys]
+    entries |= zip(keys, at_once(_info, (path / key for key in keys)), strict=True)
     return {
         shown(name): [str(info.get(mark)) for mark in _REMOTE_MARKS]
         for name, info in entries.items()
     }
+
+
+def _info(path: Any) -> dict[str, Any]:
+    try:
+        return path.fs.info(path.path)
+    except FileNotFoundError:
+        return {}
 
 
 def hash_of(description: Any) -> str:

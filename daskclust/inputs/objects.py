@@ -77,8 +77,7 @@ def _checked_files(objects: Iterable[Any], is_sparse: bool) -> list[Path]:
             files += files_of(each, origin)
         else:
             continue
-        if not is_sparse:
-            require_whole(each, origin)
+        require_whole(each, origin, is_sparse)
     return files
 
 

@@ -21,7 +21,7 @@ from daskclust.data.permissions import (
     restrict_contents,
 )
 from daskclust.errors import InputError, shown
-from daskclust.locations import RECORD, SUMMARY, is_remote, real
+from daskclust.locations import RECORD, SUMMARY, is_remote, real, remove_file
 from daskclust.results.lock import locked
 from daskclust.results.record import FORMAT_VERSION, Condition, Record, read_record
 
@@ -210,7 +210,7 @@ class ResultFolder:
         old = self._owned() - {SUMMARY}
         claim = Record(format_version=FORMAT_VERSION, files=sorted({*old, *new.files}))
         _write_record(self.path, claim)
-        (self.path / SUMMARY).unlink(missing_ok=True)
+        remove_file(self.path / SUMMARY)
         return old
 
 

@@ -1,16 +1,24 @@
 """A result folder behind a URL. It is written on a local disk, and sent when it is whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from daskclust.data.scratch import scratch_parent
 from daskclust.errors import shown
-from daskclust.locations import RECORD, SUMMARY, is_remote, short_name
+from daskclust.locations import (
+    RECORD,
+    SUMMARY,
+    at_once,
+    files_in,
+    is_remote,
+    remove_file,
+    short_name,
+)
 from daskclust.results.folder import ResultFolder
-from daskclust.results.record import Record
+from daskclust.results.record import Record, Seal
 
 
 def result_folder(path: Path, *description: Any) -> ResultFolder:
@@ -29,18 +37,62 @@ class _RemoteFolder(ResultFolder):
     def writing(self, overwrite: bool) -> Iterator[Path]:
         with _scrubbed():  # find out now, not after the fit, that it cannot be written
             (probe := self.path / ".daskclust-probe").write_bytes(b"")
-            probe.unlink()
+            remove_file(probe)
         with super().writing(overwrite) as staging:
             yield staging
 
     def _move_into_place(self, new: Record) -> None:
-        remote = self.path.fs  # type: ignore[attr-defined]
-        with _scrubbed():
+        """The old result stays until the store is seen to hold all of the new one."""
+        with _scrubbed(), self._sent_ahead(new.files) as copies:
             for name in self._claim(new):
-                with suppress(FileNotFoundError):
-                    remote.rm(str(self.path / name), recursive=True)
-            for name in (*new.files, RECORD, SUMMARY):
-                remote.put(str(self._staging / name), str(self.path / name), recursive=True)
+                _remove(self.path / name)
+            self._send(new.files, self.path, copies)
+            for name in (RECORD, SUMMARY):
+                self._send([name], self.path)
+
+    @contextmanager
+    def _sent_ahead(self, names: Sequence[str]) -> Iterator[Path | None]:
+        """A hidden folder with the new files, unless there is no old result to protect."""
+        if not self._owned():
+            yield None
+            return
+        _remove(waiting := self.path / ".daskclust-upload")  # a killed run may have left it
+        try:
+            self._send(names, waiting)
+            yield waiting
+        finally:
+            _remove(waiting)
+
+    def _send(self, names: Sequence[str], folder: Any, copies: Path | None = None) -> None:
+        """Put these of the result's files in a folder, and see that each has arrived whole."""
+        files = (file for name in names for file in files_in(self._staging / name))
+        keys = [file.relative_to(self._staging).as_posix() for file in files]
+        at_once(partial(_send_file, self._staging, copies, folder), keys)
+        folder.fs.invalidate_cache()
+        for name in names:
+            if Seal.of(self._staging / name).compare(folder / name) != "intact":
+                raise OSError(f"{name} did not arrive whole. Run again to send it again.")
+
+
+# fsspec's methods for several files would take a name such as o[1] for a pattern.
+def _send_file(local: Path, copies: Any, folder: Any, name: str) -> None:
+    """Copying within the store saves a second upload, but not every store can."""
+    target = folder / name
+    if not folder.fs.async_impl:  # the others are object stores, which have no folders
+        target.parent.mkdir(parents=True, exist_ok=True)
+    if copies:
+        with suppress(NotImplementedError):
+            return folder.fs.cp_file((copies / name).path, target.path)
+    return folder.fs.put_file(str(local / name), target.path)
+
+
+def _remove(path: Any) -> None:
+    entries = path.fs.find(path.path, withdirs=True, detail=True)
+    folders = {name for name, entry in entries.items() if entry["type"] == "directory"}
+    at_once(path.fs.rm_file, entries.keys() - folders)
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError, ValueError):  # in an object store, it went with its last file
+            path.fs.rmdir(folder)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from daskclust.data.stamps import hash_of, remote_marks
+from daskclust.inputs.formats.zarr_storage import chunks_on_web
 from daskclust.locations import files_in, is_remote
 from daskclust.results.record import LARGEST_HASHED_BYTES, file_digest
 from daskclust.workflow.schema import Workflow
@@ -19,7 +20,7 @@ class FilesVersion(NamedTuple):
     @staticmethod
     def of(paths: Sequence[Path]) -> "FilesVersion":
         local = [file for path in paths if not is_remote(path) for file in files_in(path)]
-        names = [remote_marks(path) if is_remote(path) else path.name for path in paths]
+        names = [remote_marks(p, chunks_on_web(p)) if is_remote(p) else p.name for p in paths]
         stats = [file.stat() for file in local]
         if sum(stat.st_size for stat in stats) <= LARGEST_HASHED_BYTES:
             return FilesVersion(hash_of([[(f.name, file_digest(f)) for f in local], names]), None)

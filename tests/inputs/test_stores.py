@@ -146,6 +146,14 @@ def test_a_chunk_that_its_shard_lacks_is_refused(index_location):
     np.testing.assert_array_equal(read("x.zarr"), BLOBS)
 
 
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_blosc_chunk_that_lacks_its_last_bytes_is_refused(is_sparse):
+    chunk = save_zarr(Path("x.zarr"), BLOBS, zarr_format=2) / "2.0"
+    chunk.write_bytes(chunk.read_bytes()[:-3])
+    with pytest.raises(InputError, match=r"2\.0 is cut short"):
+        read("x.zarr", sparse_store=is_sparse)
+
+
 @pytest.mark.parametrize(
     ("lost", "options"),
     [

@@ -8,7 +8,7 @@ from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
 from daskclust.errors import InputError, shown
-from daskclust.locations import is_remote
+from daskclust.locations import ZARR_MARKS, is_listed_folder, is_remote
 
 
 class Format(NamedTuple):
@@ -58,7 +58,6 @@ FORMATS = (
 )
 
 _BY_ENDING = {ending: each for each in FORMATS for ending in each.endings}
-_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 _HEAD_BYTES, _REQUEST_BYTES = 64, 2**16
 
 
@@ -76,9 +75,9 @@ def format_by_ending(name: str) -> Format:
 
 def is_zarr(path: Path) -> bool:
     """A web server need not show folders, so there a store may seem not to exist."""
-    if format_by_ending(shown(path)) is ZARR and not path.is_file():
-        return path.is_dir() or _has_zarr_mark(path)
-    return (path.is_dir() or (is_remote(path) and not path.exists())) and _has_zarr_mark(path)
+    if is_listed_folder(path):
+        return format_by_ending(shown(path)) is ZARR or _has_zarr_mark(path)
+    return is_remote(path) and not path.exists() and _has_zarr_mark(path)
 
 
 def require_reader(path: Path, found: Format) -> str:
@@ -90,7 +89,7 @@ def require_reader(path: Path, found: Format) -> str:
 
 
 def _has_zarr_mark(path: Path) -> bool:
-    return any((path / mark).exists() for mark in _ZARR_MARKS)
+    return any((path / mark).exists() for mark in ZARR_MARKS)
 
 
 def _head(path: Path) -> bytes:

@@ -19,7 +19,7 @@ from daskclust.inputs.formats.hdf5_links import linked_files, open_file
 from daskclust.inputs.formats.wholeness import require_whole
 from daskclust.inputs.formats.zarr_arrays import zarr_source
 from daskclust.inputs.table import spans_of
-from daskclust.locations import is_remote, zarr_store
+from daskclust.locations import is_remote, unless_unlisted, zarr_store
 from daskclust.runtime.budget import current_budget
 
 ReadRows = Callable[[int, int], np.ndarray]
@@ -48,12 +48,9 @@ class Store:
 
     def members(self, group: Any) -> list[str]:
         """The names in a group. There are none if its server lists no folders."""
-        try:
+        with unless_unlisted() if is_remote(self.path) else nullcontext():
             return sorted(group.keys())
-        except (FileNotFoundError, PermissionError):
-            if is_remote(self.path):
-                return []
-            raise
+        return []
 
     def linked_files(self, root: Any, *keys: str) -> list[Path]:
         """The other files that these arrays or groups draw on. A broken link is an error."""
@@ -63,9 +60,7 @@ class Store:
 
     def whole(self, root: Any, key: str) -> Any:
         """The array at `key`, once it is known to lack nothing."""
-        array = root[key]
-        if not self.is_sparse:
-            require_whole(array, f"{self.origin} {key}")
+        require_whole(array := root[key], f"{self.origin} {key}", self.is_sparse)
         return array
 
     def dense(

@@ -6,11 +6,15 @@ import zarr
 
 from daskclust.errors import InputError
 from daskclust.inputs.formats.conventions import encoding_of
-from daskclust.inputs.formats.zarr_storage import missing_chunk
+from daskclust.inputs.formats.zarr_storage import cut_chunk, missing_chunk
 
 
-def require_whole(array: Any, origin: str) -> None:
-    """`array` is a Zarr array or an HDF5 data set."""
+def require_whole(array: Any, origin: str, is_sparse: bool) -> None:
+    """`array` is a Zarr array or an HDF5 data set. If sparse on purpose, it may lack parts."""
+    if isinstance(array, zarr.Array) and (key := cut_chunk(array)):
+        raise InputError(f"{origin} has a damaged chunk: {key} is cut short. Restore it.")
+    if is_sparse:
+        return
     if isinstance(array, zarr.Array):
         missing = missing_chunk(array)
         purpose = f"Zarr omits chunks that hold only {_quoted(array.fill_value)}"

@@ -26,8 +26,7 @@ Fill = Callable[[np.ndarray, int, int], None]  # a target, from this row and col
 
 def zarr_source(array: zarr.Array, origin: str, is_sparse: bool) -> StoredSource:
     shape = matrix_shape(array, origin)
-    if not is_sparse:
-        require_whole(array, origin)
+    require_whole(array, origin, is_sparse)
     chunk_bytes = math.prod(array.chunks) * array.dtype.itemsize
     if files := None if is_sparse else chunk_files(array):
         fill, at_once = files.fill, 1
