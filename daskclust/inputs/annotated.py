@@ -10,7 +10,7 @@ from daskclust.errors import InputError
 from daskclust.inputs.formats.choice import choice_notes, choose_array
 from daskclust.inputs.frames import Frame
 from daskclust.inputs.joins import side_by_side
-from daskclust.inputs.table import Cells, Column, Table, spans_of
+from daskclust.inputs.table import Cells, Column, Table
 
 
 class Choice(NamedTuple):
@@ -54,7 +54,6 @@ def _as_feature(column: Column, default_name: str) -> Column:
 
 @dataclass(kw_only=True)
 class _Annotated(Table):
-    n_rows: int
     matrix: Table
     obs: Frame
 
@@ -88,7 +87,7 @@ class _Annotated(Table):
     def _batches(self, genes: list[int], width: int) -> Iterator[tuple[slice, dict[int, Any]]]:
         """Some rows at a time, with their values of these columns of the matrix."""
         if not genes:
-            yield from ((slice(*span), {}) for span in spans_of(self.n_rows, 8 * width))
+            yield from ((rows, {}) for rows in self.obs.batches(width))
             return
         start = 0
         for cells in self.matrix.cells(genes):

@@ -45,6 +45,8 @@ def _lack_of_access(error: Exception) -> str | None:
             return f"the request to its server failed ({_words(cause)})"
     if isinstance(error, FileNotFoundError):
         return f"a file does not exist ({_words(error)})"
+    if "file locking flag" in str(error):  # HDF5's words, with no code to go by
+        return "a file that it links to is open in this process. Close that first"
     # A damaged offset makes a seek invalid.
     if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
         return f"the system reports an error ({_words(error)})"

@@ -19,13 +19,19 @@ from daskclust.inputs.table import Cells, Column, MatrixTable, Table, spans_of
 class Frame(Table):
     """A table whose columns, numeric or not, can be read at any rows."""
 
+    n_rows: int
+
     @abstractmethod
     def texts(self, position: int, rows: slice) -> list[str]:
         """A missing value is empty."""
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
-        for span in spans_of(self.n_rows or 0, 8 * len(positions)):
-            yield [self.texts(at, slice(*span)) for at in positions]
+        for rows in self.batches(len(positions)):
+            yield [self.texts(at, rows) for at in positions]
+
+    def batches(self, n_columns: int) -> list[slice]:
+        """Rows to read at a time. A text takes about the room of eight numbers."""
+        return [slice(*span) for span in spans_of(self.n_rows, 8 * n_columns)]
 
 
 def texts(values: Iterable[Any]) -> list[str]:

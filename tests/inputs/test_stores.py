@@ -87,6 +87,12 @@ def test_a_virtual_data_set_needs_all_of_its_parts(spoil, message):
         read("v.h5")
 
 
+def test_a_source_that_is_open_is_not_called_damaged():
+    save_hdf5("a.h5", BLOBS), save_virtual("v.h5", {"a.h5": 600})
+    with h5py.File("a.h5"), pytest.raises(InputError, match="is open in this process"):
+        read("v.h5")
+
+
 def test_a_virtual_data_set_may_be_sparse_on_purpose():
     save_hdf5("a.h5", BLOBS[:300]), save_virtual("v.h5", {"a.h5": 300, "b.h5": 300})
     np.testing.assert_array_equal(read("v.h5", sparse_store=True), [*BLOBS[:300], *0 * BLOBS[300:]])

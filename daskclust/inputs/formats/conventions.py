@@ -101,7 +101,7 @@ def _decode_by_netcdf(encoding: Encoding, stored: np.ndarray) -> np.ndarray:
     from netCDF4 import Dataset  # noqa: PLC0415 - slow to import
 
     # In a wider type, no stored value is mistaken for that type's default fill.
-    dtype = stored.dtype.newbyteorder("=") if encoding.is_unsigned else np.dtype(float)
+    dtype: Any = stored.dtype.newbyteorder("=") if encoding.is_unsigned else np.dtype(float)
     attributes = _typed(encoding, stored.dtype)
     with _NETCDF_IS_BUSY, Dataset("values", "w", diskless=True) as file:
         axis = file.createDimension("value", stored.size)

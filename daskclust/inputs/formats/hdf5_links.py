@@ -137,8 +137,8 @@ def _find(name: str, holder: h5py.HLObject, variable: str, origin: str) -> Path 
         return own
     _require_local(name, holder, origin)
     listed = os.environ.get(variable, "").replace("${ORIGIN}", str(own.parent)).split(os.pathsep)
-    folders = [*filter(None, listed), own.parent, ".", own.resolve().parent]
-    places = [Path(folder, given.name if given.is_absolute() else given) for folder in folders]
+    folders = [*map(Path, filter(None, listed)), own.parent, Path(), own.resolve().parent]
+    places = [folder / (given.name if given.is_absolute() else name) for folder in folders]
     places = [given, *places] if given.is_absolute() else places
     return next((absolute(place) for place in places if place.is_file()), None)
 

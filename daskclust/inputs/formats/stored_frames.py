@@ -19,7 +19,6 @@ from daskclust.inputs.table import Column, spans_of
 class StoredFrame(Frame):
     store: Store
     key: str
-    n_rows: int
     names: list[str]  # by which the store knows the columns
 
     def numbers(self, positions: Sequence[int]) -> Source:
