@@ -14,6 +14,7 @@ import pytest
 import scipy.sparse
 import xarray
 import zarr
+from numcodecs import Blosc
 from samples import BLOBS, read, save_zarr
 from stores import mark_as_matlab, save_hdf5, save_virtual
 
@@ -154,7 +155,7 @@ def test_a_chunk_that_its_shard_lacks_is_refused(index_location):
 
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_a_blosc_chunk_that_lacks_its_last_bytes_is_refused(is_sparse):
-    chunk = save_zarr(Path("x.zarr"), BLOBS, zarr_format=2) / "2.0"
+    chunk = save_zarr(Path("x.zarr"), BLOBS, zarr_format=2, compressors=Blosc()) / "2.0"
     chunk.write_bytes(chunk.read_bytes()[:-3])
     with pytest.raises(InputError, match=r"2\.0 is cut short"):
         read("x.zarr", sparse_store=is_sparse)
