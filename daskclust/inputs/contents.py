@@ -46,7 +46,7 @@ class Contents:
             return [object_table(self.data, self.reading)]
         if self.files == [Path(WINE_EXAMPLE)]:
             return [wine_table()]
-        return share_hints(open_files(self.files, self.reading))
+        return share_hints(open_files(self.files, self.reading), self.reading)
 
     def numbers(self, positions: Sequence[int], audits: Iterator[Audit]) -> list[Source]:
         """From each table, the columns that the first has at these positions.

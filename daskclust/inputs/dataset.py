@@ -33,6 +33,7 @@ from daskclust.inputs.transforms import (
     describe_preprocessing,
     fit_preprocessing,
     outline_preprocessing,
+    require_same_preprocessing,
 )
 from daskclust.inputs.weights import weighted
 from daskclust.runtime import progress
@@ -59,17 +60,16 @@ class Dataset:
 
     def for_model(self, fitted: Fitted) -> Dataset:
         """With the model's own preprocessing, in place of any that is asked for here."""
-        if self.preprocess != _UNTOUCHED and not _is_alike(
-            self._asked_preprocessing, fitted.preprocessing
-        ):
-            raise InputError(
-                "The model has other preprocessing, and applies its own. Leave it out."
-            )
         contents, array = self.contents, fitted.layout.array
         has_arrays = (takes(file, "array") for file in self.files)
         if array and not self.reading.array and (is_anndata_object(self.data) or any(has_arrays)):
             contents = replace(contents, reading=self.reading.model_copy(update={"array": array}))
-        return Dataset(contents, self.preprocess, fitted)
+        data = Dataset(contents, self.preprocess, fitted)
+        if self.preprocess != _UNTOUCHED:
+            require_same_preprocessing(
+                data.tables[0], data.features, self.preprocess, fitted.preprocessing
+            )
+        return data
 
     @property
     def data(self) -> Any:
@@ -126,13 +126,11 @@ class Dataset:
         rows = Rows(source, is_lazy, layout, self._preprocessing, files=files, stamps=stamps)
         return rows.but(sparse_store=self.reading.sparse_store, skipped=self._superseded)
 
-    @property
+    @cached_property
     def _preprocessing(self) -> Preprocessing | None:
-        return self.fitted.preprocessing if self.fitted else self._asked_preprocessing
-
-    @property
-    def _asked_preprocessing(self) -> Preprocessing | None:
-        return outline_preprocessing(self.tables[0], self.features, self.preprocess)
+        if self.fitted:
+            return self.fitted.preprocessing
+        return outline_preprocessing(self.tables, self.features, self.preprocess)
 
     def rows(self, missing: Missing) -> Rows:
         if missing not in self._rows:
@@ -243,13 +241,6 @@ class Dataset:
         if not any(self.file_sizes):
             raise InputError(f"{self.tables[0].origin} has no rows.")
         return joined(self._parts)
-
-
-def _is_alike(asked: Preprocessing | None, fitted: Preprocessing | None) -> bool:
-    def kind(steps: Preprocessing | None) -> Any:
-        return steps and (list(steps.curves), list(steps.units), steps.scale is None, steps.width)
-
-    return kind(asked) == kind(fitted)
 
 
 def open_data(data: Any, **options: Any) -> Dataset:

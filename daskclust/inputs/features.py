@@ -1,13 +1,16 @@
 """Which columns are clustered, and where each file of a data set has them."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 
 from daskclust.data.preparation import Layout
 from daskclust.errors import InputError
 from daskclust.inputs.columns import find_column, find_columns, find_named, label_of, names_of
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Table
+from daskclust.inputs.table import Column, Table
 
 
 def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
@@ -22,11 +25,11 @@ def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
         )
     names = {column.name for column in first.columns}
     for table in others:
-        matching(first, table, features)
+        matched = set(matching(first, table, features))
         if reading.columns:
             continue
         for position in _chosen(table, reading):
-            if table.columns[position].name not in names:
+            if position not in matched and table.columns[position].name not in names:
                 raise InputError(
                     f"{table.origin} has the column {label_of(table, position)!r}, which "
                     f"{first.origin} lacks. Choose with --columns or --exclude."
@@ -34,7 +37,7 @@ def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
     return features
 
 
-def share_hints(tables: list[Table]) -> list[Table]:
+def share_hints(tables: list[Table], reading: Reading) -> list[Table]:
     """The first file stands for all, so it learns what only later ones show about a column."""
     if len(tables) == 1:
         return tables
@@ -48,15 +51,37 @@ def share_hints(tables: list[Table]) -> list[Table]:
         )
         for column in tables[0].columns
     ]
+    _name_by_channel(tables, reading.columns or ())
     return tables
 
 
+def _name_by_channel(tables: Sequence[Table], choices: Sequence[str]) -> None:
+    """An FCS column that was chosen by its channel goes by it, unless all files have its marker."""
+
+    def is_chosen(name: str | None) -> bool:
+        return any(name == choice or fnmatchcase(name or "", choice) for choice in choices)
+
+    if not (choices and tables[0].fcs_state):
+        return
+    shared = set.intersection(*({column.name for column in table.columns} for table in tables))
+    tables[0].columns = [
+        column._replace(name=column.alias)
+        if column.name not in shared and is_chosen(column.alias) and not is_chosen(column.name)
+        else column
+        for column in tables[0].columns
+    ]
+
+
 def require_same_treatment(table: Table, reading: Reading, fitted: Layout) -> None:
-    states = {fitted.fcs_state, table.fcs_state} - {None}
-    if len(states) > 1 and ("transformed" in states or not reading.fcs):
+    """Raw values, once compensated here, may meet values that --fcs says are compensated."""
+    before, now = fitted.fcs_state, table.fcs_state
+    # Some models say only "raw", and not whether with a spillover matrix.
+    if not before or not now or now.startswith(before):
+        return
+    if not reading.fcs or "transformed" in (before, now) or "compensated" not in (before, now):
         raise InputError(
-            f"The model was fitted to {fitted.fcs_state} FCS values, but {table.origin} looks "
-            f"{table.fcs_state}. Give files that were treated alike, or say what it is with --fcs."
+            f"The model was fitted to FCS values that were {before}, but those of {table.origin} "
+            f"are {now}. Give files that were treated alike. If these were, say how with --fcs."
         )
 
 
@@ -77,16 +102,17 @@ def _as_fitted(
     """By name where both sides have names. `columns` stands in for names that have changed."""
     table, count = tables[0], len(fitted.positions)
     names = list(fitted.names or ())
-    has_names = len(set(names)) == count
     if reading.columns:
         chosen = choose_features(tables, reading)
         if len(chosen) != count:
             raise InputError(f"The model takes {count} columns, not {len(chosen)}.")
-        is_reordered = has_names and set(names_of(table, chosen) or ()) == set(names)
-        return find_named(table, names) if is_reordered else chosen
-    if has_names and any(column.name for column in table.columns):
+        return _in_fitted_order(table, chosen, names)
+    if names and any(column.name for column in table.columns):
         within = [at for at in fitted.positions if at < len(table.columns)]
-        return within if names_of(table, within) == names else find_named(table, names)
+        for positions in (within, _chosen(table, reading)):
+            if names_of(table, positions) == names:
+                return positions
+        return _find_by_name(table, names)
     is_as_wide = len(table.columns) == fitted.input_width
     if is_as_wide and all(table.columns[at].role == "feature" for at in fitted.positions):
         return list(fitted.positions)
@@ -95,6 +121,21 @@ def _as_fitted(
     raise InputError(
         f"X has {len(chosen)} features, but {estimator} is expecting {count} features as input. "
         "Give the columns that it was fitted to."
+    )
+
+
+def _in_fitted_order(table: Table, chosen: list[int], names: Sequence[str]) -> list[int]:
+    """Chosen columns keep their order, unless their names show that the model has another."""
+    labels, known = names_of(table, chosen) or [], set(names)
+    moved = [a for a, b in zip(labels, names, strict=False) if a != b and a in known]
+    if not moved:
+        return chosen
+    if set(labels) == known and len(known) == len(names):
+        places = dict(zip(labels, chosen, strict=True))
+        return [places[name] for name in names]
+    raise InputError(
+        f"The model takes {moved[0]!r} as its column {names.index(moved[0])}, counting from 0. "
+        "Give --columns in the order of the fit."
     )
 
 
@@ -107,7 +148,46 @@ def matching(first: Table, other: Table, positions: Sequence[int]) -> list[int]:
             f"{other.origin} has other columns than {first.origin}, which has no names to "
             "match them by. Give files with the same columns."
         )
-    return find_named(other, (first.columns[position].name or "" for position in positions))
+    wanted = [first.columns[position] for position in positions]
+    _require_markers(first, other, wanted)
+    return _find_by_name(other, [column.name or "" for column in wanted])
+
+
+def _require_markers(first: Table, other: Table, wanted: Sequence[Column]) -> None:
+    """A channel that two FCS files share may hold different stains."""
+    markers = {column.alias: column.name for column in other.columns if column.alias}
+    known = {_spelling(name) for name in (*markers, *markers.values())}
+    for column in wanted:
+        if column.alias in markers and _spelling(column.name) not in known:
+            raise InputError(
+                f"The channel {column.alias!r} is {column.name!r} in {first.origin}, but "
+                f"{markers[column.alias]!r} in {other.origin}. If that is one stain, give "
+                "--columns the channels instead of the markers. If not, leave both out."
+            )
+
+
+def _find_by_name(table: Table, names: Sequence[str]) -> list[int]:
+    """Each in a column of its own. FCS markers are typed by hand, so HLA-DR is also HLADR."""
+    exact = {name for column in table.columns for name in (column.name, column.alias)}
+    spelt: dict[str, list[str]] = {}
+    for column in table.columns:
+        if column.alias and column.name:
+            spelt.setdefault(_spelling(column.name), []).append(column.name)
+    alike = {key: only for key, (only, *others) in spelt.items() if not others}
+    found = find_named(
+        table, [name if name in exact else alike.get(_spelling(name), name) for name in names]
+    )
+    position, uses = Counter(found).most_common(1)[0]
+    if uses > 1:
+        raise InputError(
+            f"Several columns are needed where {table.origin} has only "
+            f"{label_of(table, position)!r}. Give files with the same columns."
+        )
+    return found
+
+
+def _spelling(marker: str | None) -> str:
+    return re.sub(r"[\s_./]|-(?!$)", "", marker or "").casefold()
 
 
 def left_out(table: Table, features: Sequence[int], reading: Reading) -> dict[str, list[str]]:

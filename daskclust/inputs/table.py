@@ -25,10 +25,12 @@ PIECE_BYTES = 4 * MIB
 Role = Literal[
     "feature", "text", "ID", "row number", "time", "bias", "empty", "metadata", "partition",
     "scatter", "instrument", "no marker", "annotation",
+    "repeat", "barcode", "DNA", "bead", "viability",
 ]  # fmt: skip
 IDENTIFYING_ROLES = ("text", "ID", "row number", "time", "metadata", "partition")
 # What the values of the whole file must be like, where a role rests on a name or the first rows.
 Guess = Literal["label", "counter", "row count", "time", "blank", "words"]
+NO_SIGNAL_ROLES = ("time", "scatter", "instrument")  # of FCS channels that measure no stain
 
 Cells = list[Sequence[Any]]  # some rows, by column. pyarrow can make an array of each
 

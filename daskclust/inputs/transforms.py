@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from daskclust.data.preprocessing import Curve, Preprocessing
 from daskclust.data.rows import Rows
 from daskclust.errors import InputError
 from daskclust.inputs.columns import find_columns, label_of
+from daskclust.inputs.features import matching
+from daskclust.inputs.formats.fcs.cofactors import choose_cofactors
 from daskclust.inputs.options import Preprocess
-from daskclust.inputs.table import Column, Table
+from daskclust.inputs.table import NO_SIGNAL_ROLES, Column, Table
 from daskclust.runtime import progress
 
 Choice = tuple[Curve, float, float]  # a curve, its unit and its start
@@ -23,11 +27,33 @@ RANGE_ROWS = 1000
 
 
 def outline_preprocessing(
-    table: Table, features: Sequence[int], options: Preprocess
+    tables: Sequence[Table], features: Sequence[int], options: Preprocess
 ) -> Preprocessing | None:
     """All that is known before the rows are read. None if they are used as they are."""
-    named = _named_choices(table, features, options)
-    choices = [named.get(at) or _default(table, table.columns[at], options) for at in features]
+    asked = _asked_choices(tables[0], features, options)
+    left_open = [at for at in features if at not in asked]
+    chosen = asked | dict(zip(left_open, _fcs_choices(tables, left_open), strict=True))
+    return _outline([chosen[at] for at in features], options)
+
+
+def require_same_preprocessing(
+    table: Table, features: Sequence[int], options: Preprocess, fitted: Preprocessing | None
+) -> None:
+    """The options must describe a model's preprocessing. Cofactors that they leave open are its."""
+
+    def kind(steps: Preprocessing | None) -> Any:
+        return steps and (list(steps.curves), list(steps.units), steps.scale is None, steps.width)
+
+    asked = _asked_choices(table, features, options)
+    own = (
+        zip(fitted.curves, fitted.units, fitted.starts, strict=True) if fitted else repeat(_LINEAR)
+    )
+    choices = [asked.get(at, choice) for at, choice in zip(features, own, strict=False)]
+    if kind(_outline(choices, options)) != kind(fitted):
+        raise InputError("The model has other preprocessing, and applies its own. Leave it out.")
+
+
+def _outline(choices: Sequence[Choice], options: Preprocess) -> Preprocessing | None:
     if set(choices) == {_LINEAR} and not (options.standardize or options.pca):
         return None
     preprocessing = Preprocessing(*map(list, zip(*choices, strict=True)))  # type: ignore[arg-type]
@@ -83,6 +109,20 @@ def describe_preprocessing(
     return steps
 
 
+def _asked_choices(table: Table, features: Sequence[int], options: Preprocess) -> dict[int, Choice]:
+    """By position, for all features but those whose cofactor is left to their values."""
+    named = _named_choices(table, features, options)
+    choices = {at: named.get(at) or _default(table, table.columns[at], options) for at in features}
+    return {at: choice for at, choice in choices.items() if choice}
+
+
+def _fcs_choices(tables: Sequence[Table], features: Sequence[int]) -> list[Choice]:
+    if not features:
+        return []
+    positions = [matching(tables[0], table, features) for table in tables]
+    return list(map(_arcsinh, choose_cofactors(tables, positions)))
+
+
 def _named_choices(table: Table, features: Sequence[int], options: Preprocess) -> dict[int, Choice]:
     cofactors = options.arcsinh if isinstance(options.arcsinh, dict) else {}
     requests: list[tuple[Sequence[str], Choice]] = [
@@ -105,12 +145,14 @@ def _named_choices(table: Table, features: Sequence[int], options: Preprocess) -
     return choices
 
 
-def _default(table: Table, column: Column, options: Preprocess) -> Choice:
+def _default(table: Table, column: Column, options: Preprocess) -> Choice | None:
     if column.period and options.periodic is None:
         return ("angle", column.period[1] - column.period[0], column.period[0])
-    is_scatter = table.fcs_state and column.role not in ("feature", "no marker")
-    is_given = isinstance(options.arcsinh, float | int) and not is_scatter
-    return _arcsinh(options.arcsinh if is_given else column.cofactor)  # type: ignore[arg-type]
+    if table.fcs_state and column.role in NO_SIGNAL_ROLES:
+        return _LINEAR
+    if isinstance(options.arcsinh, float | int):
+        return _arcsinh(options.arcsinh)
+    return None if column.cofactor else _LINEAR
 
 
 def _arcsinh(cofactor: float) -> Choice:

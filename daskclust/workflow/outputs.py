@@ -38,7 +38,6 @@ def require_writable(output: Output, data: Dataset) -> None:
     for table in tables:
         if not table.fcs_state:
             raise InputError(f"{table.origin} is no FCS file. Use --labels-per-file instead.")
-        table.require_room_for_copy()
 
 
 def write_outcome(step: Step, outcome: Outcome, output: Output, folder: Path) -> dict[str, Any]:

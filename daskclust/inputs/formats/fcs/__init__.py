@@ -1,1 +1,1 @@
-"""FCS 2.0 to 3.1, the format of cytometers."""
+"""FCS 2.0 to 3.2, the format of cytometers."""

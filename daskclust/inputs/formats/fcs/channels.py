@@ -1,94 +1,74 @@
 """What the keywords of an FCS file say about its channels."""
 
-import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from daskclust.errors import InputError
-from daskclust.inputs.table import Column, Role
+from daskclust.inputs.formats.fcs.keywords import Keywords, damaged
 
-CLUSTER_CHANNEL = "cluster"
-
-_SCATTER = re.compile(r"(?i)[a-z]?(fsc|ssc|fs|ss|bsc)\d*($|[\W_])")
-_INSTRUMENT = re.compile(
-    rf"(?i)(event|cell)[\W_]?(length|#|id|count|number)?|center|offset|(pulse.)?width|residual|"
-    rf"amplitude|beaddist|file.?(id|number)|sample.?id|_*{CLUSTER_CHANNEL}"
-)
-_MASS = re.compile(r".*[A-Z][a-z]?\d{2,3}\)?D[di]")
+# For each $DATATYPE, NumPy's kind and the possible numbers of bits.
+_TYPES = {"I": ("u", range(8, 65, 8)), "F": ("f", (32,)), "D": ("f", (64,))}
 
 
 class Channel(NamedTuple):
     name: str
     marker: str
+    kind: str  # "u" for integers, "f" for floats
+    n_bytes: int
     decades: float  # of a logarithmic amplifier, or 0
     lowest: float  # the value that such an amplifier stores as 0
     gain: float
-    top: float  # of the range of stored values
-
-    @staticmethod
-    def from_flowio(entry: dict[str, Any]) -> "Channel":
-        decades, lowest = entry["pne"]
-        return Channel(entry["pnn"], entry["pns"], decades, lowest, entry["png"], entry["pnr"])
+    top: float  # of the range of stored values. Infinite if it is unknown
 
     @property
     def is_time(self) -> bool:
         return self.name.lower() in ("time", "hdr-t")
 
     @property
-    def counts_ions(self) -> bool:
-        return bool(_MASS.fullmatch(self.name))
+    def is_logarithmic(self) -> bool:
+        """Floats are not converted, whatever the keywords say."""
+        return self.kind == "u" and self.decades != 0
+
+    @property
+    def value_mask(self) -> int:
+        """An integer's bits above the channel's range may hold flags."""
+        return 2 ** (math.ceil(min(self.top, 256**self.n_bytes)) - 1).bit_length() - 1
 
     def linear(self, stored: Any) -> Any:
         """What a logarithmic amplifier was given."""
         return self.lowest * 10 ** (self.decades * stored / self.top)
 
 
-def columns_of(channels: Sequence[Channel]) -> list[Column]:
-    """A column goes by its marker. Where markers are in use, a channel without one is empty."""
-    names = {channel.name for channel in channels}
-    columns = [Column(each.name, _role(each, names), alias=each.name) for each in channels]
-    markers = {
-        place: marker
-        for place, (channel, column) in enumerate(zip(channels, columns, strict=True))
-        if column.role == "feature" and (marker := channel.marker.strip()) not in ("", column.name)
-    }
-    uses = Counter(markers.values())
-    for place, column in enumerate(columns):
-        if place in markers and uses[markers[place]] == 1:
-            columns[place] = column._replace(name=markers[place])
-        elif markers and place not in markers and column.role == "feature":
-            columns[place] = column._replace(role="no marker")
-    return columns
+def read_channels(keywords: Keywords) -> list[Channel]:
+    if not (count := keywords.integer("$PAR")):
+        raise keywords.invalid("$PAR")
+    return [_channel(keywords, f"$P{number}") for number in range(1, count + 1)]
 
 
-def unmixing_matrix(keywords: dict[str, str], channels: Sequence[Channel]) -> np.ndarray | None:
-    """Over all channels. Software that applies the matrix renames them, and then it fits none."""
-    text = keywords.get("spillover", keywords.get("spill", "0"))
-    count, *entries = [entry.strip() for entry in text.split(",")]
-    names, spilling = [channel.name for channel in channels], entries[: int(count or 0)]
-    if all(name.isdecimal() and name not in names for name in spilling):
-        spilling = [names[int(number) - 1] for number in spilling]
-    if not set(spilling) & set(names):
-        return None
-    if absent := sorted(set(spilling) - set(names)):
-        raise InputError(
-            f"The spillover matrix names the channel {absent[0]!r}, which the file lacks. "
-            "If the values need no compensation, pass --fcs compensated."
-        )
-    spillover = np.array(entries[len(spilling) :], float).reshape(len(spilling), -1)
-    matrix, places = np.eye(len(names)), [names.index(name) for name in spilling]
-    matrix[np.ix_(places, places)] = spillover
-    return None if (matrix == np.eye(len(names))).all() else np.linalg.inv(matrix)
+def rare_form(origin: str, form: str) -> InputError:
+    return InputError(
+        f"{origin} is in a rare form of FCS, with {form}. Export it as FCS 3.1 in list mode."
+    )
 
 
-def _role(channel: Channel, names: Collection[str]) -> Role:
-    name = channel.name
-    if channel.is_time:
-        return "time"
-    if _SCATTER.match(name):
-        return "scatter"
-    repeats_area = name.endswith(("-H", "-W")) and f"{name[:-1]}A" in names
-    return "instrument" if repeats_area or _INSTRUMENT.fullmatch(name) else "feature"
+def _channel(keywords: Keywords, prefix: str) -> Channel:
+    datatype = (keywords.get(f"{prefix}DATATYPE") or keywords.required("$DATATYPE")).upper()
+    kind, sizes = _TYPES.get(datatype, ("", ()))
+    if not kind or (bits := keywords.integer(f"{prefix}B")) not in sizes:
+        form = f"{keywords.get(f'{prefix}B')}-bit values of type {datatype}"
+        raise rare_form(keywords.origin, form)
+    decades, lowest = keywords.numbers(f"{prefix}E", (0, 0))
+    (gain,), (top,) = keywords.numbers(f"{prefix}G", (1,)), keywords.numbers(f"{prefix}R", (0,))
+    channel = Channel(
+        name=keywords.get(f"{prefix}N", prefix[1:]),
+        marker=keywords.get(f"{prefix}S"),
+        kind=kind,
+        n_bytes=bits // 8,
+        decades=decades,
+        lowest=lowest or 1.0,
+        gain=gain or 1.0,
+        top=top if top > 0 else math.inf,
+    )
+    if channel.is_logarithmic and channel.top == math.inf:
+        raise damaged(keywords.origin, f"the logarithmic channel {channel.name!r} has no range")
+    return channel

@@ -1,3 +1,5 @@
+"""Raw, compensated and transformed values."""
+
 import flowio
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from daskclust import GaussianMixture, InputError, open_data
 CHANNELS, MARKERS = ["Time", "FSC-A", "FITC-A", "PE-A", "APC-A"], ["", "", "CD3", "CD4", ""]
 SPILL = np.array([[1, 0.2], [0.05, 1]])
 SIGNAL = 150 * np.sinh(BLOBS / 2.5)
+PARTLY, REWRITTEN = np.c_[SIGNAL[:, 0], BLOBS[:, 1]], {"flowCore_$P1Rmax": "9"}  # transformed
 OTHERS = np.random.default_rng(0).uniform(1e4, 1e5, size=(600, 3))
 
 
@@ -18,13 +21,12 @@ def save(path, values=SIGNAL @ SPILL, **keywords):
 
 def test_raw_markers_are_compensated_and_transformed(tmp_path):
     path = save(tmp_path / "x.fcs")
-    np.testing.assert_allclose(read(path), BLOBS / 2.5, atol=1e-5)
+    np.testing.assert_allclose(read(path, arcsinh=150), BLOBS / 2.5, atol=1e-5)
     np.testing.assert_allclose(
         read(path, columns=["PE-A", "CD3"], arcsinh=0), SIGNAL[:, ::-1], atol=0.01
     )
     found = open_data(path).describe()
     assert found["left_out"] == {"time": ["Time"], "scatter": ["FSC-A"], "no marker": ["APC-A"]}
-    assert found["preprocessing"] == {"arcsinh(x / 150)": []}
     assert "Compensated" in found["notes"][0]
 
 
@@ -32,30 +34,42 @@ def test_transformed_values_are_left_alone_despite_the_keyword(tmp_path):
     path = save(tmp_path / "x.fcs", BLOBS / 3)
     np.testing.assert_allclose(read(path), BLOBS / 3, atol=1e-6)
     raw = save(tmp_path / "raw.fcs")
-    with pytest.raises(InputError, match="fitted to raw FCS values"):
+    with pytest.raises(InputError, match="FCS values that were raw"):
         GaussianMixture(3).fit(raw).predict(path)
     with pytest.raises(InputError, match=r"x.fcs looks transformed and .*raw.fcs looks raw"):
         read([path, raw])
 
 
-@pytest.mark.parametrize(
-    ("values", "keywords"), [(BLOBS * 60, {}), (SIGNAL, {"flowCore_$P1Rmax": "9"})]
-)
+def test_the_scale_is_judged_over_the_whole_file(tmp_path):
+    values = np.r_[np.tile(BLOBS / 3, (10, 1)), SIGNAL]
+    path = save_fcs(tmp_path / "x.fcs", values, ["A", "B"])
+    np.testing.assert_allclose(read(path, arcsinh=0), values, rtol=1e-6)
+    assert open_data(path).outline.preprocessing.curves == ["arcsinh"] * 2
+
+
+def test_an_original_file_on_a_small_scale_is_raw(tmp_path):
+    path = save_fcs(tmp_path / "x.fcs", SIGNAL / 50, ["A", "B"], originality="Original")
+    assert open_data(path).outline.preprocessing.curves == ["arcsinh"] * 2
+
+
+@pytest.mark.parametrize(("values", "keywords"), [(BLOBS * 60, {}), (PARTLY, REWRITTEN)])
 def test_a_doubtful_file_needs_the_option(tmp_path, values, keywords):
     path = save(tmp_path / "x.fcs", values, **keywords)
     with pytest.raises(InputError, match="--fcs raw"):
         read(path)
-    np.testing.assert_allclose(read(path, fcs="compensated"), np.arcsinh(values / 150), atol=1e-6)
+    np.testing.assert_allclose(
+        read(path, fcs="compensated", arcsinh=150), np.arcsinh(values / 150), atol=1e-6
+    )
 
 
 def test_a_doubtful_file_follows_no_other_and_predict_does_not_guess(tmp_path):
-    doubtful = save(tmp_path / "x.fcs", SIGNAL, **{"flowCore_$P1Rmax": "9"})
+    doubtful = save(tmp_path / "x.fcs", PARTLY, **REWRITTEN)
     for other in (save(tmp_path / "raw.fcs"), save(tmp_path / "done.fcs", BLOBS / 3)):
         with pytest.raises(InputError, match="cannot be told"):
             read([other, doubtful])
-    assert len(read([save(tmp_path / "dim.fcs", BLOBS * 60), tmp_path / "raw.fcs"])) == 1200
+    assert len(read([save(tmp_path / "dim.fcs", BLOBS @ SPILL * 60), tmp_path / "raw.fcs"])) == 1200
     model = GaussianMixture(3).fit(open_data(tmp_path / "raw.fcs", fcs="compensated"))
-    with pytest.raises(InputError, match="fitted to compensated"):
+    with pytest.raises(InputError, match="that were compensated"):
         model.predict(tmp_path / "raw.fcs")
 
 
@@ -82,7 +96,9 @@ def test_compensation_spreads_no_gap_from_an_unused_channel(tmp_path):
     events = np.c_[SIGNAL @ SPILL, np.full(600, np.nan)]
     spill = "2,A,B,1,0.2,0.05,1"
     path = save_fcs(tmp_path / "x.fcs", events, ["A", "B", "Ratio"], spill=spill)
-    np.testing.assert_allclose(read(path, exclude="Ratio", fcs="raw"), BLOBS / 2.5, atol=1e-5)
+    np.testing.assert_allclose(
+        read(path, exclude="Ratio", fcs="raw", arcsinh=150), BLOBS / 2.5, atol=1e-5
+    )
 
 
 def test_a_file_that_is_cut_short_after_it_was_opened(tmp_path):
