@@ -151,6 +151,9 @@ def test_a_chunk_that_its_shard_lacks_is_refused(index_location):
         read("x.zarr")
     array[550:] = BLOBS[550:]
     np.testing.assert_array_equal(read("x.zarr"), BLOBS)
+    Path("x.zarr/c/0/0").write_bytes(b"")
+    with pytest.raises(InputError, match="chunk in shard c/0/0"):
+        read("x.zarr")
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

@@ -105,7 +105,8 @@ async def _shard_offsets(array: zarr.Array, index: Index) -> np.ndarray:
     is_first = sharding["index_location"] == "start"
     request = RangeByteRequest(0, n_bytes) if is_first else SuffixByteRequest(with_checksums)
     found = await array.store.get(_key(array, index), default_buffer_prototype(), request)
-    return np.frombuffer(found.to_bytes()[:n_bytes].ljust(n_bytes, b"\0"), "<u8")[::2].reshape(grid)
+    entries = found.to_bytes()[:n_bytes].ljust(n_bytes, b"\xff")  # an empty shard has no chunks
+    return np.frombuffer(entries, "<u8")[::2].reshape(grid)
 
 
 def _indices(array: zarr.Array) -> Iterator[Index]:
