@@ -89,10 +89,9 @@ def find_block(
 ) -> Block:
     """`marked_rows` are lines that begin with a comment mark, but are known to be rows."""
     delimiters = [DELIMITERS[reading.delimiter]] if reading.delimiter else DELIMITERS.values()
-    text = "".join(lines)
-    tried = [each for each in delimiters if each in text or each == " " or reading.delimiter]
     kept = {*marked_rows, *_rows_that_are_all_marked(lines)}
     lines = ["\n" if is_comment(line) and at not in kept else line for at, line in enumerate(lines)]
+    tried = [each for each in delimiters if reading.delimiter or _may_divide(lines, each)]
     blocks = [block for each in tried if (block := _block(lines, each, reading.decimal))]
     if not blocks:
         raise InputError(f"{origin} holds no rows of numbers in its first {len(lines):,} lines.")
@@ -104,6 +103,14 @@ def find_block(
     columns = list(zip(*(row.cells for row in best.rows), strict=True))
     require_unambiguous(best.styles, columns, best.delimiter, origin)
     return best
+
+
+def _may_divide(lines: list[str], delimiter: str) -> bool:
+    """Spaces also stand for tabs, and for no delimiter where a line is one number."""
+    text = "".join(lines)
+    if delimiter in text or delimiter != " ":
+        return delimiter in text
+    return "\t" in text or any(is_measurement(line.strip().strip('"')) for line in lines)
 
 
 def _rows_that_are_all_marked(lines: list[str]) -> list[int]:

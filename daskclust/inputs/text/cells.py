@@ -105,6 +105,9 @@ class CellReader:
     def _numbers_or_words(self, cells: pa.ChunkedArray) -> np.ndarray:
         if cells.type == pa.float64():
             return _vector(cells)
+        # Digits, signs and spaces sort before letters, so most columns of names need no search.
+        if (pc.min(cells.cast(pa.binary())).as_py() or b"")[:1].isalpha():
+            return np.where(_vector(cells.is_valid().cast(pa.float64())), WORD, np.nan)
         is_value = pc.match_substring_regex(cells, rf"^\s*(?:{self.numerals.pattern}|NA|)\s*$")
         flags = _vector(is_value.cast(pa.float64()))
         values = np.where(flags == 0, WORD, np.nan)

@@ -66,19 +66,20 @@ _STYLES = (
 )
 
 
-_NON_DETECT = re.compile(r"(?i)[<>≤≥]=? ?([\d.,]+(e-?\d+)?|[a-z]{2,4})|n\.? ?d\.?|bdl|b?l?lo[dq]")
+_NON_DETECT = r"(?i:[<>≤≥]=? ?([\d.,]+(e-?\d+)?|[a-z]{2,4})|n\.? ?d\.?|bdl|b?l?lo[dq])"
+_MEASUREMENT = re.compile("|".join([*(style.pattern for style in _STYLES), _NON_DETECT]))
 
 
 def is_measurement(cell: str) -> bool:
     """A number in any way of writing, or what a laboratory writes for one beyond its limits."""
-    return any(style.is_number(cell) for style in _STYLES) or bool(_NON_DETECT.fullmatch(cell))
+    return bool(_MEASUREMENT.fullmatch(cell))
 
 
 def holds_numbers(cells: Sequence[str], numerals: Numerals) -> bool:
     """If so, any words among them are mistakes, however many."""
     if cells and numerals.are_numbers(cells):
         return True
-    words = [cell for cell in cells if numerals.is_word(cell) and not is_measurement(cell)]
+    words = [cell for cell in cells if cell not in MISSING and not is_measurement(cell)]
     n_values = sum(cell not in MISSING for cell in cells) - len(words)
     n_distinct = len(set(cells) - MISSING - set(words))
     return n_values > 0 and (len(set(words)) <= n_distinct or len(words) <= 2 * n_values)
