@@ -125,6 +125,6 @@ def _rises_by_one(values: Iterable[float]) -> bool:
 
 def _is_even_time(values: Iterator[float]) -> bool:
     first = list(islice(values, FEWEST_COUNTED))
-    steps = np.diff(first)
+    steps = [value - before for before, value in pairwise(first)]
     begins_evenly = len(first) == FEWEST_COUNTED and min(steps) > 0.9 * max(steps) > 0
     return begins_evenly and tally_of(np.array([*first, *values])).is_counting

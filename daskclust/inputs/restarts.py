@@ -8,7 +8,7 @@ point, the run was restarted from a checkpoint, and the later frames supersede t
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -47,18 +47,18 @@ Replica = list[_Stretch]
 def superseded_frames(times: Sequence[Source]) -> list[Span]:
     """Ascending spans of rows, numbered through all files. `times` has one column for each file."""
     replicas: list[Replica] = []
-    for file, source in enumerate(times):
-        found = _replicas(file, source) if source.shape[0] else []
+    by_file = [_replicas(file, source) for file, source in enumerate(times) if source.shape[0]]
+    for found in _in_order_of_time(by_file):
         if found and replicas and _continues(replicas[-1], found[0]):
             replicas[-1] += found.pop(0)
         replicas += found
     offsets = list(accumulate((source.shape[0] for source in times), initial=0))
-    return [
+    return sorted(
         (offsets[file] + start, offsets[file] + stop)
         for replica in replicas
         for file, start, stop in _repeated_rows(replica, times)
         if start < stop
-    ]
+    )
 
 
 def describe_superseded(spans: Sequence[Span]) -> str:
@@ -71,7 +71,7 @@ def describe_superseded(spans: Sequence[Span]) -> str:
 
 
 def _replicas(file: int, times: Source) -> list[Replica]:
-    """None if the file holds walkers that take turns."""
+    """Empty if the file holds walkers that take turns."""
     n_rows, n_ties, first, second, last = times.shape[0], *_outline(times)
     stretch = _Stretch(file, 0, n_rows, first, last)
     replicas, n_turns = [[stretch]], 0
@@ -96,7 +96,7 @@ def _outline(times: Source) -> tuple[int, float, float, float]:
     n_ties, first, last = 0, np.empty(0), np.empty(0)
     for block in blocks_of(times):
         values = np.concatenate([last, block[:, 0]])
-        n_ties += np.count_nonzero(values[1:] == values[:-1])
+        n_ties += int(np.count_nonzero(values[1:] == values[:-1]))
         first, last = np.concatenate([first, block[:2, 0]])[:2], values[-1:]
     return n_ties, first[0], first[-1], last[0]
 
@@ -111,6 +111,14 @@ def _breaks(times: Source, ties_count: bool) -> Iterator[_Break]:
         for at in np.flatnonzero((steps < 0) | ((steps == 0) & ties_count) | jumps):
             yield _Break(row + int(at), values[at + 2], values[at + 1], earlier[at])
         row, recent = row + len(block), values[-2:]
+
+
+def _in_order_of_time(by_file: list[list[Replica]]) -> list[list[Replica]]:
+    """If the files are the parts of one run. By name, PLUMED's bck.0.COLVAR follows COLVAR."""
+    if any(len(replicas) != 1 for replicas in by_file):
+        return by_file
+    ordered = sorted(by_file, key=lambda replicas: replicas[0][0].first)
+    return ordered if all(_continues(a, b) for (a,), (b,) in pairwise(ordered)) else by_file
 
 
 def _continues(earlier: Replica, later: Replica) -> bool:
@@ -129,4 +137,4 @@ def _repeated_rows(replica: Replica, times: Sequence[Source]) -> list[tuple[int,
                 stop += int(np.count_nonzero(block <= high))
             found.append((stretch.file, start, stop))
         low, high = min(low, stretch.first), max(high, stretch.last)
-    return found[::-1]
+    return found

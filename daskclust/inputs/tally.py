@@ -29,7 +29,7 @@ class Tally:
 
     def add(self, values: np.ndarray) -> None:
         """The next values. NaN is a missing one."""
-        self.n_words += np.count_nonzero(np.isinf(values))
+        self.n_words += int(np.count_nonzero(np.isinf(values)))
         if not len(numbers := values[np.isfinite(values)]):
             return
         self.is_whole = self.is_whole and bool((numbers == np.rint(numbers)).all())
@@ -63,7 +63,9 @@ class Tally:
     def _add_rises(self, rises: np.ndarray) -> None:
         joined = np.concatenate([self._last_rise, rises])
         self.n_rises += len(rises)
-        self.n_uneven_rises += np.count_nonzero(abs(joined[1:] - joined[:-1]) > joined[1:] / 10)
+        self.n_uneven_rises += int(
+            np.count_nonzero(abs(joined[1:] - joined[:-1]) > joined[1:] / 10)
+        )
         self._last_rise = joined[-1:].copy()
 
     def _add_falls(self, places: np.ndarray) -> None:
@@ -73,7 +75,7 @@ class Tally:
         lengths = np.diff(joined)
         is_erratic = (lengths[1:] < FEWEST_COUNTED) & (lengths[1:] != lengths[:-1])
         self.n_falls += len(places)
-        self.n_erratic_falls += np.count_nonzero(is_erratic)
+        self.n_erratic_falls += int(np.count_nonzero(is_erratic))
         self._last_falls = joined[-2:].copy()
 
     def _add_to_sketch(self, numbers: np.ndarray) -> None:

@@ -58,6 +58,7 @@ def test_frames_that_a_restart_repeats_count_once(saved, monkeypatch, name, runs
     ("runs", "superseded"),
     [
         ([range(30), range(20, 50), range(49, 60)], [*range(20, 30), 59]),
+        ([range(40, 60), range(30), range(20, 45)], [*range(40, 50), *range(70, 75)]),
         ([range(30), range(50)], []),
         ([range(30), range(10, 30)], []),
         ([range(30), range(20, 50), range(30), range(25, 40)], [*range(20, 30), *range(85, 90)]),

@@ -90,6 +90,8 @@ def test_every_way_of_saving_gives_the_same_rows(
             [[np.nan] * 2, [np.nan, 2], [1.5, np.nan], [3, 4]],
         ),
         ("  a    b\n1.5    2\n  a    b\n  3    4\n", {}, [[1.5, 2], [3, 4]]),
+        ("run,,found,\nid,day,x,y\n7,mon,1.5,2\n3,tue,3,4\n", {"columns": "y"}, [[2], [4]]),
+        ("# gain 25\nS1 1.5 2\n# gain 30\nS2 3 4\n", {}, [[1.5, 2], [3, 4]]),
         ("9,9\na,b\n1.5,2\n", {"skip_rows": 1}, [[1.5, 2]]),
     ],
 )

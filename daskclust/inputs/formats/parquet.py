@@ -47,9 +47,9 @@ def open_parquet(path: Path, origin: str, _: Reading) -> Table:
     columns = with_cellprofiler_roles(
         [_describe(field, at, heads.get(at, ()), index) for at, field in enumerate(schema)]
     )
-    for at, head in heads.items():
-        if head.null_count == len(head) and _is_all_null(groups, schema.names[at]):
-            columns[at] = Column(schema.names[at], "empty")
+    blank = [at for at, head in heads.items() if head.null_count == len(head)]
+    for at in _all_null(file, blank):
+        columns[at] = Column(columns[at].name, "empty")
     partitions = {key: value for key, value in _partitions(path) if key not in schema.names}
     columns += [Column(key, "partition", is_numeric=False) for key in partitions]
     sizes = [group.num_rows for group in groups]
@@ -144,11 +144,15 @@ def _first_values(file: pq.ParquetFile, at_once: int) -> dict[int, pa.Array]:
     return heads
 
 
-def _is_all_null(groups: list[pq.RowGroupMetaData], name: str) -> bool:
-    """By the statistics that the file keeps of each group."""
-    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-    found = (chunk.statistics for chunk in chunks if chunk.path_in_schema == name)
-    return all(each is not None and each.has_null_count and not each.num_values for each in found)
+def _all_null(file: pq.ParquetFile, positions: list[int]) -> Iterator[int]:
+    """Those of these columns that hold no value, by the statistics of each row group."""
+    if not positions or file.metadata.num_columns != len(file.schema_arrow):
+        return  # a nested column has several statistics, which shifts the others
+    groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    for at in positions:
+        found = (group.column(at).statistics for group in groups)
+        if all(each is not None and each.has_null_count and not each.num_values for each in found):
+            yield at
 
 
 def _partitions(path: Path) -> list[tuple[str, str | None]]:

@@ -32,8 +32,8 @@ class Comments:
         name = cells[0].lstrip(_MARKS)
         if first.is_numeric:
             # No measurement begins with a mark, but a name may stand among numbered rows.
-            is_value = first.role == "feature" and (name in MISSING or is_measurement(name))
-            return "comment" if is_value or not name else "either"
+            was_a_value = first.role == "feature" and _is_value(name)
+            return "comment" if was_a_value or not name else "either"
         was_a_name = shape_of(name) in self.name_shapes or SUMMARY_NAME.fullmatch(name)
         return "either" if cells[0].startswith("#") and was_a_name else "row"
 
@@ -58,8 +58,14 @@ class Comments:
         """Whether most of its numeric cells after the first are what rows hold there."""
         pairs = zip(cells[1:], self.columns[1:], strict=True)
         filled = [cell for cell, column in pairs if cell and column.is_numeric]
-        n_values = sum(cell in MISSING or is_measurement(cell) for cell in filled)
-        return 0 < len(filled) <= 2 * n_values
+        n_words = sum(not _is_value(cell) for cell in filled)
+        # A row may have a stray word. After a bare mark, as in "# gain 25", a word makes a comment.
+        most_words = len(filled) // 2 if cells[0].lstrip(_MARKS) else 0
+        return bool(filled) and n_words <= most_words
+
+
+def _is_value(cell: str) -> bool:
+    return cell in MISSING or is_measurement(cell)
 
 
 def shape_of(name: str) -> str:

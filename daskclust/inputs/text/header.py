@@ -108,7 +108,9 @@ def _names_in_words(
         line, before = above[place], above[place - 1]
         cells = _names(line, numeric)
         are_units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
-        if place and are_units and before.stop == line.start and can_name(before):
+        # Under a line that only names groups of columns, short words are the names.
+        is_named = place and can_name(before) and len(_names(before, numeric)) >= len(cells)
+        if are_units and is_named and before.stop == line.start:
             header = _aligned(before, line.stop, block, numeric, origin)
             note = f"Line {line.start + 1} is taken for units. {header.note}".strip()
             return header._replace(note=note)
