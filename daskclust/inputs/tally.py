@@ -22,6 +22,7 @@ class Tally:
     n_uneven_rises: int = 0  # that differ from the rise before by over a tenth
     n_falls: int = 0
     n_erratic_falls: int = 0  # that come soon after another, and not at a steady interval
+    _n_first_rises: int = 0  # before any fall
     _last_number: np.ndarray = field(default_factory=partial(np.empty, 0))
     _last_rise: np.ndarray = field(default_factory=partial(np.empty, 0))
     _last_falls: np.ndarray = field(default_factory=partial(np.zeros, 1))
@@ -36,9 +37,14 @@ class Tally:
         self.lowest = min(self.lowest, numbers.min())
         joined = np.concatenate([self._last_number, numbers])
         steps = joined[1:] - joined[:-1]
+        falls = np.flatnonzero(steps < 0)
+        # Most IDs never fall. Until they do, each rise is a new value, and none need be hashed.
+        n_sorted = 0 if self.n_falls else (falls[0] if len(falls) else len(steps))
+        self._n_first_rises += int(np.count_nonzero(steps[:n_sorted] > 0))
+        if n_sorted < len(steps):
+            self._add_to_sketch(joined[n_sorted + 1 :])
         self._add_rises(steps[steps > 0])
-        self._add_falls(np.flatnonzero(steps < 0) + max(self.n_numbers, 1))
-        self._add_to_sketch(numbers)
+        self._add_falls(falls + max(self.n_numbers, 1))
         self.n_numbers, self._last_number = self.n_numbers + len(numbers), numbers[-1:].copy()
 
     @property
@@ -58,7 +64,8 @@ class Tally:
         n_distinct: float = len(self._smallest_hashes)
         if n_distinct == SKETCH_SIZE:
             n_distinct *= 2.0**64 / float(self._smallest_hashes[-1])
-        return n_distinct >= (1 - SLIPS) * (self.n_rises + self.n_falls + 1)
+        n_runs = 1 + self.n_rises + self.n_falls
+        return 1 + self._n_first_rises + n_distinct >= (1 - SLIPS) * n_runs
 
     def _add_rises(self, rises: np.ndarray) -> None:
         joined = np.concatenate([self._last_rise, rises])
