@@ -25,13 +25,13 @@ from daskclust.inputs.formats.fcs.cofactors import WIDTHS, negative_width
 CORRUPT = ("corrupted.fcs", "sample_header.fcs")  # the second has no events, on purpose
 # For each kind of panel: the negatives' centre, their width, and the levels of stained cells.
 PANELS = {
-    "narrow negatives": (0, 8, (150, 3000)),
-    "usual negatives": (30, 60, (1500, 30_000)),
-    "wide negatives": (0, 700, (15_000, 150_000)),
-    "spectral scale": (500, 3000, (60_000, 1_000_000)),
-    "scale to 1,000": (0.1, 0.3, (6, 200)),
+    "narrow negatives": (0, 8, (100, 3000)),
+    "usual negatives": (30, 60, (750, 30_000)),
+    "wide negatives": (0, 700, (9000, 150_000)),
+    "spectral scale": (500, 3000, (40_000, 1_000_000)),
+    "scale to 1,000": (0.1, 0.3, (4, 200)),
     "no negative values": (400, 50, (3000, 60_000)),
-    "clipped at zero": (0, 700, (15_000, 150_000)),
+    "clipped at zero": (0, 700, (9000, 150_000)),
     "logarithmic amplifiers": (4, 1, (60, 2000)),
 }
 
@@ -113,7 +113,7 @@ def gating(targets):
 
 def cofactors(targets):
     """The ARI with the default, with a cofactor of 150, and with multiples of the width."""
-    multiples = (0.5, 1, 2, WIDTHS, 5, 10, 30)
+    multiples = (0.1, 0.3, 1, WIDTHS, 10, 30, 100)
     print(f"{'widths:':24}", *(f"{each:5g}" for each in multiples), "  150")
     for seed, kind in enumerate(PANELS):
         events, truth = panel(kind, np.random.default_rng(seed))

@@ -2,7 +2,7 @@
 
 Under arcsinh(x / cofactor), noise around zero gets two peaks once its standard deviation exceeds
 the cofactor. A far larger cofactor would press dim cells against the negative ones.
-benchmarks/cytometry.py measures both sides.
+benchmarks/cytometry.py tries multiples of the width on several kinds of panel.
 """
 
 import math

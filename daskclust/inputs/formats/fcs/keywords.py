@@ -101,11 +101,8 @@ def _parse(text: bytes, origin: str) -> dict[str, str]:
 
 def _pairs(text: bytes) -> Iterator[tuple[str, str]]:
     """Two delimiters after a keyword enclose an empty value. Within a value, they stand for one."""
-    delimiter = text[:1]
-    pair = rb"([^@]++)@((?:[^@]++|@@)*+)@?".replace(b"@", re.escape(delimiter))
-    for parts in re.findall(pair, text):
-        keyword, value = (
-            part.replace(2 * delimiter, delimiter).decode(errors="replace") for part in parts
-        )
+    delimiter = text[:1].decode(errors="replace")
+    pair = r"([^@]++)@((?:[^@]++|@@)*+)@?".replace("@", re.escape(delimiter))
+    for keyword, value in re.findall(pair, text.decode(errors="replace")):
         if value.strip():
-            yield keyword.strip().upper(), value
+            yield keyword.strip().upper(), value.replace(2 * delimiter, delimiter)

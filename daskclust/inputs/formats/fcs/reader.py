@@ -120,7 +120,7 @@ def open_fcs(path: Path, origin: str, reading: Reading) -> Table:
     has_more = keywords.get("$NEXTDATA").strip("0")
     return FcsTable(
         origin=origin,
-        columns=columns_of(events.channels),
+        columns=list(columns_of(tuple(events.channels))),
         n_rows=events.count,
         notes=["Read the first of the file's data sets."] if has_more else [],
         events=events,

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from daskclust.inputs.formats.fcs.channels import Channel
@@ -47,7 +48,8 @@ class Pulse(NamedTuple):
         return Pulse(parts[1].lower(), _MEASURES.get(initial, initial))
 
 
-def columns_of(channels: Sequence[Channel]) -> list[Column]:
+@lru_cache(maxsize=8)  # the files of a study have the same channels
+def columns_of(channels: tuple[Channel, ...]) -> list[Column]:
     """Where markers are in use, a channel without one is taken to be empty."""
     by_isotope = isotope_roles(channels)
     roles = [by_isotope.get(at) or _role(channel) for at, channel in enumerate(channels)]

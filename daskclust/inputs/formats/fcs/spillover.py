@@ -1,5 +1,6 @@
 """The spillover matrix of an FCS file, and whether its values still hold that spillover."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -73,7 +74,7 @@ def _read(
         channels = {each.name for each in events.channels}
         if set(names) & set(map(original_name, channels)) and not set(names) & channels:
             return None
-        positions = [_position(name, events) for name in names] or _implied(len(matrix), columns)
+        positions = _positions(names, events) or _implied(len(matrix), columns)
     except ValueError as error:
         raise InputError(
             f"The matrix in the keyword {keyword} of {keywords.origin} {error}. Export the file "
@@ -108,17 +109,22 @@ def _from_comp(matrix: np.ndarray) -> np.ndarray:
     return np.linalg.pinv(matrix) if matrix.sum() < matrix.trace() else matrix
 
 
-def _position(name: str, events: Events) -> int:
+def _positions(names: Sequence[str], events: Events) -> list[int]:
     """A matrix calls a channel by its name, its marker or its number."""
     channels = events.channels
+    places: dict[str, int] = {}
     for labels in (
-        [each.name for each in channels],
-        [each.marker for each in channels],
         [str(number + 1) for number in range(len(channels))],
+        [each.marker for each in channels],
+        [each.name for each in channels],
     ):
-        if labels.count(name) == 1:
-            return labels.index(name)
-    raise ValueError(f"names the channel {name!r}, which the file lacks or has twice")
+        uses = Counter(labels)
+        places |= {label: at for at, label in enumerate(labels) if uses[label] == 1}
+    if absent := [name for name in names if name not in places]:
+        raise ValueError(f"names the channel {absent[0]!r}, which the file lacks or has twice")
+    if len(set(positions := [places[name] for name in names])) < len(names):
+        raise ValueError("names a channel twice")
+    return positions
 
 
 def _implied(size: int, columns: Sequence[Column]) -> list[int]:

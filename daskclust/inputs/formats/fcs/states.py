@@ -93,14 +93,12 @@ def _is_rewritten(keywords: Keywords) -> bool:
 
 
 def _peaks(events: Events, positions: np.ndarray) -> np.ndarray:
-    """Each channel's largest magnitude. Reading ends once no further event could matter."""
-    peaks = np.zeros(len(positions))
-    for span in [
-        (0, min(FIRST_EVENTS, events.count)),
-        *spans_of(events.count, len(events.channels)),
-    ]:
-        values = np.abs(events.read_amplified([span], positions))
-        peaks = np.fmax(peaks, np.fmax.reduce(values, axis=0))
+    """Each channel's largest magnitude, as far as it decides the comparisons with the limits."""
+    peaks, first = np.zeros(len(positions)), (0, min(FIRST_EVENTS, events.count))
+    for span in [first, *spans_of(events.count, len(events.channels))]:
+        values = events.read_amplified([span], positions)
+        if not np.abs(values, out=values).max() <= LARGEST_TRANSFORMED:  # or there is a gap
+            peaks = np.fmax(peaks, np.fmax.reduce(values, axis=0))
         if peaks.max() > LARGEST_CHANNEL and peaks.min() > LARGEST_TRANSFORMED:
             break
     return peaks
