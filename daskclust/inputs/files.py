@@ -68,7 +68,14 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
 
 
 def with_links(files: Sequence[Path]) -> list[Path]:
-    return list(files)
+    """The files, and all those that they link to. It opens no table."""
+    local = [file for file in files if not is_remote(file) and str(file) != WINE_EXAMPLE]
+    linked = []
+    for file in local:
+        if (found := _format_of(file)).links:
+            with explained(shown(file), f"{found.name} file"):
+                linked += resolve_name(f"daskclust.inputs.{found.links}")(absolute(file))
+    return list(dict.fromkeys([*files, *linked]))
 
 
 def takes(file: Path, option: str) -> bool:

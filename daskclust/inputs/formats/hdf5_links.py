@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +33,22 @@ def open_file(source: Any) -> h5py.File:
         return h5py.File(source, "r", locking=False)
     except OSError:
         return h5py.File(source, "r")
+
+
+def all_linked_files(path: Path) -> list[Path]:
+    """Of every array in a file. A broken link is left to the reader, who may not need it."""
+
+    def below(group: h5py.Group, steps: int) -> Iterator[Path]:
+        for name in group:
+            is_own = isinstance(group.get(name, getlink=True), h5py.HardLink)
+            if is_own and isinstance(group[name], h5py.Group) and steps < MOST_STEPS:
+                yield from below(group[name], steps + 1)
+            else:
+                with suppress(InputError):
+                    yield from linked_files(group, name, str(path))
+
+    with open_file(path) as file:
+        return list(below(file, 0))
 
 
 def linked_files(group: h5py.Group, key: str, origin: str, steps: int = 0) -> Iterator[Path]:

@@ -18,6 +18,7 @@ class Format(NamedTuple):
     reader: str | None = None  # module:function, imported when needed because libraries are slow
     options: tuple[str, ...] = ()  # those that it takes, of the ones that only some formats do
     remedy: str = ""  # for a format without a reader
+    links: str | None = None  # module:function that lists the other files on which one draws
 
 
 _OF_SHEETS = ("decimal", "header", "skip_rows")
@@ -45,6 +46,7 @@ FORMATS = (
         rb"\x89HDF\r\n",
         "formats.groups:open_hdf5",
         ("array",),
+        links="formats.hdf5_links:all_linked_files",
     ),
     Format(".npy", (".npy",), rb"\x93NUMPY", "formats.npy:open_npy"),
     Format("MATLAB", (".mat",), rb"MATLAB \d\.\d MAT-f", "formats.matlab:open_matlab", ("array",)),
