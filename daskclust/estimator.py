@@ -26,7 +26,7 @@ from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.stamps import require_unchanged
 from daskclust.errors import InputError
 from daskclust.inputs.dataset import Dataset, Fitted, as_dataset
-from daskclust.inputs.weights import WeightType
+from daskclust.inputs.weights import WeightType, effective_size
 from daskclust.runtime.blas import one_blas_thread
 from daskclust.validation import complaint, expecting
 
@@ -53,10 +53,11 @@ RandomState = Annotated[
 
 
 class Footprint(NamedTuple):
-    """Bytes that a fit needs besides the blocks of rows."""
+    """What a fit needs besides the blocks of rows. The sizes are in bytes."""
 
     driver: int
     scratch: int = 0
+    n_clusters: int = 1  # the most that it may find, as far as is known
 
 
 class Estimator(BaseEstimator, ABC):
@@ -140,7 +141,7 @@ class Estimator(BaseEstimator, ABC):
     def _warn_of_few_effective_rows(self, rows: Rows) -> None:
         if rows.weights is None or self.weight_type == "counts":
             return
-        size = effective_size(rows.weights)
+        size = effective_size(rows.weights, self.weight_type)
         if size < min(FEWEST_EFFECTIVE_ROWS * self.n_labels, rows.n_rows / FEWEST_EFFECTIVE_ROWS):
             warnings.warn(
                 f"The weights are so uneven that the {rows.n_rows:,} rows count as about "
@@ -203,13 +204,6 @@ def _in_memory(value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(map(_in_memory, value))
     return gather(value) if isinstance(value, da.Array) else value
-
-
-def effective_size(weights: ScratchArray) -> float:
-    """Kish's: the number of equally weighted rows that would give an equally precise mean."""
-    values = weights.view()
-    unit, pieces = values.max(), np.array_split(values, len(values) // 2**18 + 1)
-    return float((values.sum() / unit) ** 2 / sum(((each / unit) ** 2).sum() for each in pieces))
 
 
 def generator(random_state: RandomState) -> np.random.Generator:

@@ -14,6 +14,7 @@ from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.objects import object_table
 from daskclust.inputs.options import Reading
+from daskclust.inputs.table import spans_of
 from daskclust.runtime.budget import current_budget
 
 WeightType = Literal["importance", "counts"]
@@ -48,10 +49,21 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
 
 def independent_rows(rows: Rows, weight_type: WeightType) -> float:
     """How many rows the data is worth. For importance weights that is Kish's effective size."""
-    if rows.weights is None and rows.gaps == "error":
-        return rows.n_rows
+    if rows.gaps == "error":
+        return effective_size(rows.weights, weight_type) if rows.weights else rows.n_rows
     unit = float(rows.weights.view().max()) if rows.weights else 1.0
-    total, squares = rows.sum_weighted(partial(_weight_sums, unit))
+    return _size(rows.sum_weighted(partial(_weight_sums, unit)), unit, weight_type)
+
+
+def effective_size(weights: ScratchArray, weight_type: WeightType) -> float:
+    """The same from the weights alone, as if no row were dropped."""
+    unit = float((values := weights.view()).max())
+    pieces = (values[start:stop] for start, stop in spans_of(len(values), 1))
+    return _size(np.sum([_weight_sums(unit, each, each) for each in pieces], 0), unit, weight_type)
+
+
+def _size(sums: np.ndarray, unit: float, weight_type: WeightType) -> float:
+    total, squares = sums
     return float(total * unit if weight_type == "counts" else total**2 / squares)
 
 

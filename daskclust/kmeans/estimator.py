@@ -29,6 +29,7 @@ from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.seeding import Seeding, cluster_once, order_of_appearance
 from daskclust.kmeans.swaps import SEARCH_TOL, SEARCHED_ROWS, improve_by_swaps
 from daskclust.runtime import progress
+from daskclust.runtime.budget import current_budget, require_spare
 from daskclust.runtime.jit import all_frozen
 from daskclust.runtime.tasks import add_fields, upload
 from daskclust.validation import Count, NonNegative, expecting
@@ -36,6 +37,8 @@ from daskclust.validation import Count, NonNegative, expecting
 Init = Annotated[Seeding | Numbers, expecting("'k-means++', 'random' or an array of centres")]
 # A cluster is pointed out if it has this few rows, and is this many times smaller than the mean.
 FEW_ROWS, TINY = 5, 30
+# Copies of the centres in one task and in the whole process, and rows that any fit works on.
+TASK_COPIES, ALL_COPIES, WORKING_ROWS = 3, 20, 200
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -86,7 +89,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         require_rows(rows, self.n_clusters)
         if not isinstance(self.init, str):
             require_shape("init", self.init, (self.n_clusters, rows.n_columns))
-        return Footprint(driver=3 * 8 * drawn_rows(rows, self.n_clusters) * rows.n_columns)
+        (k, d), remedy = (self.n_clusters, rows.n_columns), "use --pca, or a lower -k"
+        purpose = f"Fitting {k:,} centres over {d:,} columns"
+        current_budget().require(purpose, task=TASK_COPIES * 8 * k * d, remedy=remedy)
+        require_spare(purpose, 8 * d * (ALL_COPIES * k + WORKING_ROWS), remedy)
+        return Footprint(driver=3 * 8 * drawn_rows(rows, k) * d, n_clusters=k)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to an array of any kind, a dataframe, paths, or what `open_data` returns."""

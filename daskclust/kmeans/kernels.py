@@ -32,7 +32,7 @@ from daskclust.runtime.simd import (
     wide,
     wide_float32,
 )
-from daskclust.runtime.tiles import TILE, fill_tile, squared_distance
+from daskclust.runtime.tiles import fill_tile, squared_distance, tile_rows
 
 # The product takes this many centres at a time.
 CENTER_STEP = 4
@@ -150,7 +150,7 @@ def _add(
 @inline
 def _assign_rows(block: np.ndarray, start: int, scale: float, space: Workspace) -> int:
     """Fill `space.nearest` for one step of rows, and return their number."""
-    count, n_columns = fill_tile(block[start : start + ROW_STEP], 0, space.tile), block.shape[1]
+    count, n_columns = fill_tile(block[start : start + ROW_STEP], space.tile), block.shape[1]
     upcoming, fetched = block[start + 2 * ROW_STEP : start + 3 * ROW_STEP], 0
     per_step = -(-ROW_STEP * n_columns * CENTER_STEP // len(space.halves))
     lengths = _roughen_rows(scale, space)
@@ -255,8 +255,8 @@ def _assign_exactly(space: Workspace) -> None:
 def distances(block: np.ndarray, centers: np.ndarray, tile: np.ndarray, out: np.ndarray) -> None:
     """Fill `out`, of shape (centres, rows), with squared distances."""
     n_columns = block.shape[1]
-    for start in range(0, len(block), TILE):
-        count = fill_tile(block, start, tile)
+    for start in range(0, len(block), tile_rows(tile)):
+        count = fill_tile(block[start : start + tile_rows(tile)], tile)
         for center in range(len(centers)):
             for row in range(0, count, WIDE):
                 square = squared_distance(tile, row, centers, center, n_columns)

@@ -189,11 +189,11 @@ class GaussianMixture(DensityMixin, Estimator):
             f"Fitting {sum(k for k, _ in models)} covariances over {d:,} columns",
             task=task,
             driver=driver,
-            remedy="use fewer columns (--pca), or --covariance-type diag",
+            remedy=f"use --pca, {'--covariance-type diag, ' if has_matrices else ''}or a lower -k",
         )
         for k, name in models:
             self._given_start(k, name, d)
-        return Footprint(driver + 3 * 8 * drawn_rows(rows, most) * d)
+        return Footprint(driver + 3 * 8 * drawn_rows(rows, most) * d, n_clusters=most)
 
     def _fit(self, rows: Rows) -> None:
         with progress.stage("start"):

@@ -34,7 +34,7 @@ from daskclust.runtime.simd import (
     where,
     wide,
 )
-from daskclust.runtime.tiles import COLUMN_STEP, TILE, fill_tile, new_tile, squared_distance
+from daskclust.runtime.tiles import COLUMN_STEP, fill_tile, new_tile, squared_distance, tile_rows
 
 # A responsibility below e**-50 of the row's largest cannot change a float64 sum. It is set to
 # zero, so that components can skip the rows that are far from them.
@@ -74,7 +74,7 @@ def new_workspace(components: Components) -> Workspace:
     for_products = p if components.factors.ndim == 3 else 0
     borders = list(itertools.accumulate((p, k, k, 3, for_products, for_products), initial=0))
     lines = new_tile(borders[-1])
-    near, n_near = np.zeros((k, TILE // LANES + 1), np.intp), np.zeros(k, np.intp)
+    near, n_near = np.zeros((k, lines.shape[1] // LANES), np.intp), np.zeros(k, np.intp)
     return Workspace._make([*(lines[a:b] for a, b in itertools.pairwise(borders)), near, n_near])
 
 
@@ -88,10 +88,10 @@ def accumulate(
 ) -> float:
     """Add the block to `moments` and return its log-likelihood. Empty `weights` are all 1."""
     factors = components.factors
-    log_likelihood = 0.0
-    for start in range(0, len(block), TILE):
-        count = fill_tile(block, start, space.tile)
-        _responsibilities(count, components, factors, space, block[start + TILE : start + 2 * TILE])
+    log_likelihood, step = 0.0, tile_rows(space.tile)
+    for start in range(0, len(block), step):
+        count = fill_tile(block[start : start + step], space.tile)
+        _responsibilities(count, components, factors, space, block[start + step : start + 2 * step])
         if len(weights):
             log_likelihood += _apply_weights(weights[start : start + count], space)
         else:
@@ -111,10 +111,11 @@ def evaluate(
 ) -> None:
     """Fill those of the last three arrays that are not empty."""
     summary, shares = space.summary, space.shares
-    for start in range(0, len(block), TILE):
-        count = fill_tile(block, start, space.tile)
+    step = tile_rows(space.tile)
+    for start in range(0, len(block), step):
+        count = fill_tile(block[start : start + step], space.tile)
         _responsibilities(
-            count, components, components.factors, space, block[start + TILE : start + 2 * TILE]
+            count, components, components.factors, space, block[start + step : start + 2 * step]
         )
         for row in range(count if len(labels) else 0):
             labels[start + row] = summary[BEST, row]
@@ -241,7 +242,8 @@ def _add_tile(
             space.near[component, n_near] = row
             n_near += any_lane(narrow(0.0) < share)
         space.n_near[component] = n_near
-        space.near[component, n_near] = TILE  # spare lanes without shares, to complete a pair
+        # The spare lanes hold no shares, and complete a pair.
+        space.near[component, n_near] = tile_rows(space.tile)
         add_sums(moments.counts, (component,), shares)
         if factors.ndim == 1:
             add_sums(moments.second, (component,), squares)

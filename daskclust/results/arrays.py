@@ -86,8 +86,8 @@ def _write_by_tasks(
     total = chunks.map(partial(_write_if_shared, path, array, summarize), slices).reduce(add)
     keys = (array.metadata.encode_chunk_key((at, *corner)) for at in range(len(slices)))
     absent = [at for at, key in enumerate(keys) if not (path / key).exists()]
-    fetched = Tasks([chunks.nodes[at] for at in absent], chunks.graph).streamed(CHUNK_BYTES)
-    for at, chunk in zip(absent, fetched, strict=True):
+    again: Tasks[np.ndarray] = Tasks([chunks.nodes[at] for at in absent], chunks.graph)
+    for at, chunk in zip(absent, again.streamed(CHUNK_BYTES), strict=True):
         array[slices[at]] = chunk
     return total
 

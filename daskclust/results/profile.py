@@ -17,10 +17,14 @@ from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.inputs.files import explained
 from daskclust.results.arrays import open_array
+from daskclust.runtime.budget import require_spare
 from daskclust.runtime.jit import frozen, kernel
 
 PROFILE = "profile.npz"
-SAMPLE_ROWS, SAMPLE_VALUES, FEWEST_PER_CLUSTER = 12_000, 2**21, 20
+SAMPLE_ROWS, SAMPLE_VALUES = 12_000, 2**21
+ROWS_PER_CLUSTER = 6, 20  # at least, for very wide rows and for others
+# The copies of the sample and of the moments take as much memory as this many rows.
+HELD_ROWS, HELD_ROWS_PER_CLUSTER = 300, 50
 
 
 class Profile(NamedTuple):
@@ -68,6 +72,15 @@ class Profile(NamedTuple):
         return rows[:-1]
 
 
+def require_room_for_profile(n_columns: int, n_clusters: int) -> None:
+    """For the profile, and for the tables and the report that are made from it."""
+    require_spare(
+        f"Describing {n_clusters:,} clusters in {n_columns:,} columns",
+        8 * n_columns * (HELD_ROWS + HELD_ROWS_PER_CLUSTER * n_clusters),
+        remedy="use fewer columns or clusters",
+    )
+
+
 def write_profile(path: Path, profile: Profile, preprocessing: Preprocessing | None) -> None:
     fields = profile._asdict() | (preprocessing._asdict() if preprocessing else {})
     np.savez(path, allow_pickle=False, **{k: v for k, v in fields.items() if v is not None})
@@ -89,7 +102,8 @@ def measure_profile(
     wanted = min(SAMPLE_ROWS, SAMPLE_VALUES // rows.n_columns)
     # Half of the sample follows the sizes, and half is shared equally, for the rare clusters.
     shares = (np.divide(sizes, sum(sizes)) + 1 / len(sizes)) / 2
-    quotas = np.maximum(wanted * shares, FEWEST_PER_CLUSTER)
+    affordable = 2 * SAMPLE_VALUES // (rows.n_columns * len(sizes))
+    quotas = np.maximum(wanted * shares, np.clip(affordable, *ROWS_PER_CLUSTER))
     chances = np.ones(len(sizes)) if sum(sizes) <= wanted else quotas / np.maximum(sizes, 1)
     starts, (stretches, spans) = np.array([0, *accumulate(file_sizes)]), rows.stretches()
     each = partial(_block_profile, rows.weights, rows.skipped, frozen(chances), starts)

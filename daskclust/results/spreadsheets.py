@@ -4,28 +4,29 @@ import codecs
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from daskclust.results.arrow import as_arrow
 
 MOST_SPREADSHEET_ROWS = 2**20 - 1
 
+_COMMA, _NEWLINE, _QUOTE, _NOTHING = as_arrow([",", "\n", '"', ""])
 _FORMULA = r"^\s*[-+=@\t\r]"
 _NUMBER = r"^[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?$"
 
 
 def write_csv(path: Path, names: Sequence[str], batches: Iterable[Sequence[Any]]) -> None:
-    """Each batch holds a column for each name."""
+    """Each batch holds the columns in the order of their names. A matrix stands for several."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    header = _defused(as_arrow(_distinct(names))).to_pylist()
     with path.open("wb") as file:
-        is_ascii = _write(file, [pa.nulls(0)] * len(header), header, with_header=True)
+        is_ascii = _write(file, _joined(_cells(_distinct(names)), len(names), _COMMA))
         for batch in batches:
-            is_ascii &= _write(file, list(map(_column, batch)), header, with_header=False)
+            lines = pc.binary_join_element_wise(*map(_cells, batch), _COMMA)
+            is_ascii &= _write(file, lines)
     if not is_ascii:  # Excel needs the mark to read UTF-8, and some other tools trip over it
         plain = path.rename(path.with_name(f".{path.name}"))
         with plain.open("rb") as source, path.open("wb") as target:
@@ -34,18 +35,32 @@ def write_csv(path: Path, names: Sequence[str], batches: Iterable[Sequence[Any]]
         plain.unlink()
 
 
-def _write(file: Any, columns: list[pa.Array], names: list[str], with_header: bool) -> bool:
+def _write(file: BinaryIO, lines: pa.Array) -> bool:
     """Returns whether all was ASCII."""
-    table, text = pa.Table.from_arrays(columns, names), pa.BufferOutputStream()
-    pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=with_header))
-    file.write(written := text.getvalue().to_pybytes())
-    return written.isascii()
+    if len(lines) == 0:
+        return True
+    file.write(text := _joined(lines, len(lines), _NEWLINE)[0].as_buffer().to_pybytes())
+    file.write(b"\n")
+    return text.isascii()
 
 
-def _column(cells: Any) -> pa.Array:
-    array = as_arrow(cells)
-    is_number = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
-    return array if is_number else _defused(array.cast(pa.string()))
+def _cells(values: Any) -> pa.Array:
+    """As they are written. pyarrow's own writer takes kilobytes for each of 100,000 columns."""
+    if getattr(values, "ndim", 1) == 2:
+        return _joined(_cells(values.ravel()), values.shape[1], _COMMA)
+    array = as_arrow(values)
+    texts = array.cast(pa.string())
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    if not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
+        escaped = pc.replace_substring(_defused(texts), '"', '""')
+        texts = pc.binary_join_element_wise(_QUOTE, escaped, _QUOTE, _NOTHING)
+    return pc.coalesce(texts, _NOTHING)
+
+
+def _joined(texts: pa.Array, count: int, separator: pa.Scalar) -> pa.Array:
+    """Each run of `count` texts as one."""
+    offsets = as_arrow(np.arange(0, len(texts) + 1, count, dtype=np.int32))
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), separator)
 
 
 def _defused(cells: pa.Array) -> pa.Array:

@@ -43,7 +43,7 @@ def write_cluster_tables(folder: Path, profile: Profile, data: Dataset, rows: Ro
         values = Rows(times, False, Layout(["time"], [0], 1), missing="drop").take(wanted)
         columns["representative_time"] = np.where(is_empty, np.nan, values[places, 0])
     means = centers(profile, rows.preprocessing)
-    write_csv(folder / CLUSTERS, [*columns, *data.layout.labels], [[*columns.values(), *means.T]])
+    write_csv(folder / CLUSTERS, [*columns, *data.layout.labels], [[*columns.values(), means]])
     if len(origins) > 1:
         _write_counts(folder / COUNTS, profile, origins, is_weighted=bool(rows.weights))
 

@@ -99,6 +99,14 @@ def _cluster_budget(workers: Iterable[dict[str, int]], driver_spare: int) -> Bud
     )
 
 
+def require_spare(purpose: str, needed: int, remedy: str) -> None:
+    """Refuse work that would not fit even if this process did nothing else."""
+    spare = _spare_bytes(memory_budget(), "The memory budget")
+    Budget(workers=1, task=0, resident=0, driver=spare).require(
+        purpose, driver=needed, remedy=remedy
+    )
+
+
 def require_processes(count: int, memory: int) -> None:
     if memory < count * SMALLEST_PROCESS_BYTES:
         raise BudgetError(

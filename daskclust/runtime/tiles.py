@@ -5,6 +5,7 @@ import numpy as np
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import (
     LANES,
+    WIDE,
     Vector,
     aligned,
     fma,
@@ -14,7 +15,10 @@ from daskclust.runtime.simd import (
     wide,
 )
 
-TILE = 256
+MOST_TILE_ROWS = 256
+TILE_VALUES = 2**21  # beyond this, a tile has fewer rows, so that very wide ones fit a task
+# A spare cache line keeps the lines of a tile from competing for the same cache sets.
+SPARE_LANES = 8
 # Matrix kernels take four columns at a time.
 COLUMN_STEP = 4
 
@@ -24,16 +28,19 @@ def padded(n_columns: int) -> int:
 
 
 def new_tile(height: int) -> np.ndarray:
-    # The spare cache line keeps the lines of a tile from competing for the same cache sets.
-    return aligned(height, TILE + 8)
+    n_rows = min(max(TILE_VALUES // height // WIDE, 1) * WIDE, MOST_TILE_ROWS)
+    return aligned(height, n_rows + SPARE_LANES)
+
+
+@inline
+def tile_rows(tile: np.ndarray) -> int:
+    return tile.shape[1] - SPARE_LANES
 
 
 @kernel
-def fill_tile(block: np.ndarray, start: int, tile: np.ndarray) -> int:
-    """Copy the rows from `start` on and return their number. Later lanes keep old values."""
-    count = min(TILE, len(block) - start)
-    rows = block[start : start + count]
-    n_columns = rows.shape[1]
+def fill_tile(rows: np.ndarray, tile: np.ndarray) -> int:
+    """Copy the rows and return their number. Later lanes keep old values."""
+    count, n_columns = rows.shape
     square_rows = count - count % LANES if n_columns >= LANES else 0
     for row in range(0, square_rows, LANES):
         for column in range(0, n_columns, LANES):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from daskclust.data.rows import Rows
 from daskclust.data.spans import BLOCK_COPIES
 from daskclust.estimator import Footprint
+from daskclust.results.profile import require_room_for_profile
 from daskclust.runtime.budget import PROCESS_BYTES, current_budget, memory_budget
 from daskclust.runtime.tasks import shares_memory
 
@@ -22,6 +23,7 @@ class StepPlan(NamedTuple):
 
 
 def plan_step(title: str, rows: Rows, footprint: Footprint) -> StepPlan:
+    require_room_for_profile(rows.source.shape[1], footprint.n_clusters)
     spans, workers, resident = rows.spans(), current_budget().workers, rows.fits_in_memory()
     memory = PROCESS_BYTES + footprint.driver
     if shares_memory():

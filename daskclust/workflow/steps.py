@@ -202,7 +202,7 @@ class PredictStep(StoredModelStep):
             raise InputError("Only a mixture can marginalize. Use --missing drop.")
         if self.missing:
             self.stored.missing = self.missing
-        return self.stored.model_data(data).outline, Footprint(driver=0)
+        return self.stored.model_data(data).outline, Footprint(0, n_clusters=self.stored.n_labels)
 
     def run(self, data: Dataset, seed: int) -> Outcome:
         data = self.stored.model_data(data)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from distributed import LocalCluster
@@ -244,3 +245,18 @@ def test_counts_may_be_given_as_logarithms(daskclust):
     assert summary("weights")["scores"]["bic"] == pytest.approx(
         summary("log-weights")["scores"]["bic"]
     )
+
+
+@pytest.mark.parametrize("method", [["kmeans"], ["gmm", "--covariance-type", "diag"]])
+def test_rows_too_wide_for_the_budget_are_refused_before_the_fit(daskclust, method):
+    np.lib.format.open_memmap("x.npy", "w+", float, (300, 100_000))
+    printed = daskclust(*method, "x.npy", "-k", 3, "--memory", "512MiB", "-o", "out", code=2)
+    assert "100,000 columns needs" in printed
+    assert "start" not in printed
+
+
+def test_too_many_rows_are_refused_before_any_scratch_is_demanded(daskclust):
+    with h5py.File("x.h5", "w") as file:
+        file.create_dataset("X", (3 * 10**9, 3), float, chunks=(10**6, 3))
+    printed = daskclust("legclust", "x.h5", "--sparse-store", "-o", "out", code=2)
+    assert "the input has 3,000,000,000" in printed

@@ -5,6 +5,7 @@ from sklearn import mixture
 from sklearn.exceptions import ConvergenceWarning
 
 from daskclust import GaussianMixture, InputError, configure
+from daskclust.runtime import tiles
 
 every_type = pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
 
@@ -121,5 +122,16 @@ def test_a_thousand_columns():
     model = GaussianMixture(3, random_state=0)
     assert ari(TRUTH[::2], model.fit_predict(X)) == 1
     assert np.isfinite(model.score_samples(X)).all()
-    with configure(memory="400MiB"), pytest.raises(InputError, match=r"needs [\d.]+ MiB"):
+    with configure(memory="400MiB"), pytest.raises(InputError, match="--pca"):
         model.fit(X)
+
+
+@every_type
+def test_short_tiles_give_the_same_fit(covariance_type, monkeypatch):
+    model = GaussianMixture(
+        3, covariance_type=covariance_type, means_init=CENTERS, tol=0, max_iter=5
+    )
+    expected = model.fit(BLOBS).covariances_, model.predict_proba(BLOBS)
+    monkeypatch.setattr(tiles, "TILE_VALUES", 1)
+    np.testing.assert_allclose(model.fit(BLOBS).covariances_, expected[0])
+    np.testing.assert_allclose(model.predict_proba(BLOBS), expected[1], atol=1e-12)
