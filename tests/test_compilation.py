@@ -16,6 +16,33 @@ for dtype in sys.argv[1:]:
 print(sum(count.stats.cache_hits.values()))
 """
 
+# A kernel that reaches a constant and a named tuple through helpers in two other files.
+SOURCES = {
+    "constants": "STEP = 1\nUNUSED = 0",
+    "records": "import collections\nPair = collections.namedtuple('Pair', 'a b')",
+    "inner": "from constants import STEP\n@inline\ndef up(x): return x + STEP",
+    "outer": "from inner import up\n@kernel\ndef twice(x): return 2 * up(x)",
+    "top": "import outer\nfrom records import Pair\n@kernel\ndef run(p): return outer.twice(p.a)",
+}
+
+
+def test_the_cache_follows_what_a_kernel_depends_on_and_nothing_else(tmp_path):
+    def result_and_hits(**edits):
+        for name, (old, new) in edits.items():
+            (path := tmp_path / f"{name}.py").write_text(path.read_text().replace(old, new))
+        program = "from top import *; print(run(Pair(10, 20)), sum(run.stats.cache_hits.values()))"
+        variables = os.environ | {"PYTHONPATH": str(Path(daskclust.__file__).parents[1])}
+        command = [sys.executable, "-B", "-c", program]
+        return subprocess.check_output(command, cwd=tmp_path, env=variables, text=True).strip()
+
+    for name, source in SOURCES.items():
+        (tmp_path / f"{name}.py").write_text(f"from daskclust.runtime.jit import *\n{source}")
+    assert result_and_hits() == "22 0"
+    assert result_and_hits(constants=("UNUSED = 0", "UNUSED = 1")) == "22 1"
+    assert result_and_hits(constants=("STEP = 1", "STEP = 2")) == "24 0"
+    assert result_and_hits(inner=("x + STEP", "x - STEP")) == "16 0"
+    assert result_and_hits(records=("a b", "b a")) == "36 0"
+
 
 def test_processes_that_compile_at_once_get_files_of_their_own(tmp_path):
     def start(*dtypes):

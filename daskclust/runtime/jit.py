@@ -5,12 +5,14 @@ plain Python functions, because a pickled kernel loses its disk cache.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
-from uuid import uuid4
 
 import numpy as np
 from numba import njit
+
+from daskclust.runtime.kernel_cache import KernelCache, note_module
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record", bound=tuple[Any, ...])
@@ -18,23 +20,20 @@ Record = TypeVar("Record", bound=tuple[Any, ...])
 
 # Kernels allocate nothing, so they can do without numba's atomic reference counts.
 _compile = partial(njit, error_model="numpy", _nrt=False)
+note_module(globals())  # these settings are part of every kernel
 
 
 def kernel(function: Function) -> Function:
+    note_module(function.__globals__)
     compiled = _compile(nogil=True)(function)
-    try:
-        compiled.enable_caching()
-    except RuntimeError:  # neither the installation nor the home folder can be written
-        return cast(Function, compiled)
-    # Numba numbers a kernel's cached versions from 1, so two processes that compile different
-    # ones at once can each be handed the other's. It offers no public way to name them.
-    files = compiled._cache._cache_file
-    files._data_name = lambda _: files._data_name_pattern.format(number=uuid4().int >> 64)
+    with suppress(RuntimeError):  # neither the installation nor the home folder can be written
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
     """A helper that is only called from kernels and becomes part of them."""
+    note_module(function.__globals__)
     compiler = _compile(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     return cast(Function, compiler(function))
 
