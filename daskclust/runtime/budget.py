@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
+import dask
 from dask.base import get_scheduler
 from dask.utils import format_bytes
 from distributed import Client
@@ -16,13 +16,12 @@ from daskclust.errors import BudgetError
 from daskclust.runtime.allocation import available_cores, available_memory
 from daskclust.runtime.settings import current_settings
 
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
 MIB = 2**20
 SECONDS_KNOWN = 2
 # The interpreter, the libraries and numba's compiler, before any data is read.
 PROCESS_BYTES = 288 * MIB
+# Their code, which is mapped from files. Only Dask's watch over a worker counts it.
+LIBRARY_BYTES = 128 * MIB
 SMALLEST_TASK_BYTES = 16 * MIB
 SMALLEST_PROCESS_BYTES = PROCESS_BYTES + 2 * SMALLEST_TASK_BYTES
 
@@ -77,20 +76,45 @@ def _threads(spare: int) -> int:
 
 
 @lru_cache(maxsize=1)
-def _workers(_client_id: str, _period: int) -> list[dict[str, int]]:
-    """Asking a large cluster costs more than a pass, so an answer serves for a while."""
+def _workers(client_id: str, _period: int) -> list[tuple[int, int]]:
+    """The threads and spare bytes of each.
+
+    Asking a large cluster costs more than a pass, so an answer serves for a while.
+    """
     client = active_client()
     assert client
     while not (workers := client.scheduler_info(n_workers=-1)["workers"]):
         client.wait_for_workers(1)
-    return list(workers.values())
-
-
-def _cluster_budget(workers: Iterable[dict[str, int]], driver_spare: int) -> Budget:
-    threads_and_spare = [
-        (w["nthreads"], _spare_bytes(w["memory_limit"] or MEMORY_LIMIT, "A worker's memory limit"))
-        for w in workers
+    share = _policed_share(client_id)
+    return [
+        (each["nthreads"], _worker_spare(each["memory_limit"] or MEMORY_LIMIT, share))
+        for each in workers.values()
     ]
+
+
+@lru_cache(maxsize=1)
+def _policed_share(_client_id: str) -> float | None:
+    """The share of its memory limit at which Dask pauses or kills a worker, if it does."""
+    client = active_client()
+    assert client
+    found = client.run(dask.config.get, "distributed.worker.memory", on_error="ignore")
+    shares = (each[action] for each in found.values() for action in ("pause", "terminate"))
+    return min(filter(None, shares), default=None)
+
+
+def _worker_spare(limit: int, policed_share: float | None) -> int:
+    if policed_share is None:
+        return _spare_bytes(limit, "A worker's memory limit")
+    # A worker that is paused while it holds nothing to free would never go on.
+    if limit < (least := round((SMALLEST_PROCESS_BYTES + LIBRARY_BYTES) / policed_share)):
+        raise BudgetError(
+            f"A worker's memory limit is {format_bytes(limit)}, and Dask stops it at "
+            f"{policed_share:.0%} of that. Give each worker at least {format_bytes(least)}."
+        )
+    return int(policed_share * limit) - LIBRARY_BYTES - PROCESS_BYTES
+
+
+def _cluster_budget(threads_and_spare: list[tuple[int, int]], driver_spare: int) -> Budget:
     return Budget(
         workers=sum(threads for threads, _ in threads_and_spare),
         task=min(spare // (2 * threads) for threads, spare in threads_and_spare),

@@ -19,13 +19,13 @@ from runs import (
 )
 from samples import REPOSITORY, save_zarr
 
-from daskclust import GaussianMixture
+from daskclust import GaussianMixture, InputError
 from daskclust.cluster import jobs, watch
 from daskclust.cluster.config import Config
 from daskclust.cluster.start import activated
 from daskclust.cluster.submit import job_script
 from daskclust.data import spans
-from daskclust.runtime import tasks
+from daskclust.runtime import budget, tasks
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
@@ -71,6 +71,16 @@ def test_an_existing_cluster_by_its_file_and_what_it_may_lack(flow, daskclust, m
         monkeypatch.setattr(watch, "VISIBLE_SECONDS", 0)
         monkeypatch.setattr(watch, "absolute", lambda path: path / "on this machine only")
         assert "cannot see" in daskclust(*command, "other", code=2)
+
+
+def test_tasks_are_sized_to_stay_below_the_pause_of_an_ordinary_worker():
+    options = {"n_workers": 1, "processes": False, "protocol": "tcp://", **LOOPBACK}
+    with LocalCluster(memory_limit="4GB", **options) as cluster, Client(cluster):
+        shares = budget.current_budget()
+    fixed = budget.PROCESS_BYTES + budget.LIBRARY_BYTES
+    assert 2e9 < fixed + shares.task + shares.resident < 0.8 * 4e9 - shares.resident / 2
+    with pytest.raises(InputError, match=r"stops it at 80%.*at least 560"):
+        budget._worker_spare(512 * budget.MIB, 0.8)
 
 
 def test_a_pass_sends_as_few_tasks_for_many_blocks_as_for_few(tmp_path, monkeypatch, on_disk):
