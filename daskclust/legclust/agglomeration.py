@@ -51,7 +51,9 @@ def merge_graph(
     index: Index, layers: Layers, elementary: Elementary, min_connections: int, scratch: Scratch
 ) -> list[ScratchArray]:
     """All merges, in parts, each after those that it builds on."""
-    shrink = partial(_shrink, layers, elementary, min_connections, scratch, scratch.sibling())
+    # Without the list of cells, of which a worker would hold one copy for each of its tasks.
+    arrays = (elementary.of_point, elementary.clusters)
+    shrink = partial(_shrink, layers, *arrays, min_connections, scratch, scratch.sibling())
     parts = resumable("cells", Tasks.over(shrink, index.cells, elementary.cells)).compute()
     merges = [part.merges for part in parts]
     if any(part.n_edges for part in parts):
@@ -61,16 +63,17 @@ def merge_graph(
 
 def _shrink(
     layers: Layers,
-    elementary: Elementary,
+    of_point: ScratchArray,
+    all_clusters: ScratchArray,
     min_connections: int,
     scratch: Scratch,
     temporary: Scratch,
     cell: Span,
     owned: Span,
 ) -> _Shrunk:
-    edges = cell_edges(cell, layers, elementary.of_point.view(), min_connections)
+    edges = cell_edges(cell, layers, of_point.view(), min_connections)
     numbers = _renumber(edges, *owned)
-    clusters, memory = elementary.clusters.take(numbers), Scratch()
+    clusters, memory = all_clusters.take(numbers), Scratch()
     graph = build_graph(clusters, lambda: [edges], memory)
     merges = agglomerate(graph, memory).copy()
     # If no cluster had to wait, every edge now lies inside one.

@@ -1,5 +1,7 @@
 """Tasks on a Dask worker keep only a window of each mapped file resident."""
 
+import pickle
+
 import numpy as np
 import psutil
 import pytest
@@ -7,6 +9,7 @@ from distributed import Client, LocalCluster
 
 from daskclust import LEGClust
 from daskclust.data.scratch import Scratch
+from daskclust.legclust import agglomeration
 from daskclust.runtime import pages
 
 MIB = 2**20
@@ -57,3 +60,18 @@ def test_windows_change_no_result(n_columns, neighbors, on_disk, monkeypatch):
     for found, whole in zip(results(), expected, strict=True):
         np.testing.assert_array_equal(found, whole)
     assert len(releases) > 50
+
+
+def test_a_merging_task_is_no_larger_for_more_cells(on_disk, monkeypatch):
+    """A worker unpickles each task for itself, and keeps it until all cells are done."""
+    sizes = {}
+
+    def measured(_, tasks):
+        sizes[len(tasks.nodes)] = len(pickle.dumps(tasks.nodes[0]))
+        return tasks
+
+    monkeypatch.setattr(agglomeration, "resumable", measured)
+    for n_rows in (300, 3000):
+        LEGClust().fit(np.random.default_rng(0).normal(size=(n_rows, 9)))
+    few, many = sorted(sizes)
+    assert sizes[many] - sizes[few] < many - few
