@@ -37,7 +37,7 @@ def test_workers_and_the_driver_are_killed_in_turn(flow, daskclust):
     assert driver.returncode == 0
     assert_same_labels("out", flow.with_name("laptop"))
     assert daskclust("status", "out").startswith("finished")
-    assert not list(Path().glob("**/.daskclust*"))
+    assert list(Path().glob("**/.daskclust*")) == [Path("out/.daskclust-files.json")]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGUSR1, signal.SIGINT])
@@ -83,7 +83,7 @@ def test_no_pass_and_no_partition_is_done_twice(flow, daskclust, monkeypatch, on
 
 
 def test_changed_input_is_never_mixed_with_old_checkpoints(daskclust, monkeypatch):
-    fail_after(monkeypatch, arrays, "_write_chunk", 0)
+    fail_after(monkeypatch, arrays, "_write_slice", 0)
     command = ("kmeans", save_csv("x.csv", BLOBS), "-k", 3, "--no-report", "-o", "out")
     daskclust(*command, code=1)
     save_csv("x.csv", BLOBS[:300] + 50)

@@ -5,10 +5,10 @@ import pickle
 from pathlib import Path
 
 import pytest
+import zarr
 from samples import BLOBS, save_csv
 
 from daskclust import KMeans, LEGClust, configure, save_model
-from daskclust.results import arrays
 
 
 @pytest.fixture
@@ -41,9 +41,9 @@ def test_a_checkpoint_names_the_scratch_folder(daskclust, fill):
 
 
 def test_a_used_up_quota_names_the_output_folder(tmp_path, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise OSError(errno.EDQUOT, "Disk quota exceeded")
 
-    monkeypatch.setattr(arrays, "_write_chunk", refuse)
+    monkeypatch.setattr(zarr, "create_group", refuse)
     with pytest.raises(OSError, match=f"exceeded in {tmp_path}/model.*another output folder"):
         save_model(KMeans(3).fit(BLOBS), tmp_path / "model")
