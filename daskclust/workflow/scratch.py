@@ -4,6 +4,7 @@ import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -15,8 +16,9 @@ from daskclust.data.scratch import remove_unpinned
 from daskclust.errors import ChangedInputError, InputError
 from daskclust.locations import is_remote, short_name
 from daskclust.runtime.disk import writing_to
+from daskclust.runtime.stopping import on_stop
 
-_OWNER, _CHECKPOINTS = "owner", "checkpoints"
+_OWNER, _STOPPED, _CHECKPOINTS = "owner", "stopped", "checkpoints"
 
 
 def scratch_parent(output: Path, config: Config) -> Path:
@@ -31,28 +33,41 @@ def scratch_folder(output: Path, config: Config) -> Path:
 @contextmanager
 def resuming(folder: Path, fingerprint: str) -> Iterator[bool]:
     """Gives whether it resumes. Checkpoints of other input, parameters or code are removed."""
-    owner, host = f"{fingerprint} {__version__}", socket.gethostname()
-    found_owner, found_host, found_boot = "", "", "0"
-    with suppress(OSError, ValueError):
-        found_owner, found_host, found_boot = (folder / _OWNER).read_text().split("\n")
-    # Scratch files are not flushed, so a machine that has gone down may have lost parts of them.
-    has_restarted = found_host == host and abs(float(found_boot) - psutil.boot_time()) > 60
-    if not (resumes := found_owner == owner and not has_restarted):
+    owner = f"{fingerprint} {__version__}"
+    if not (resumes := _can_resume(folder, owner)):
         _remove(folder)
     remove_unpinned(folder)
     with writing_to(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder / "new").write_text(f"{owner}\n{host}\n{psutil.boot_time()}")
+        (folder / _STOPPED).unlink(missing_ok=True)
+        (folder / "new").write_text(f"{owner}\n{socket.gethostname()}\n{psutil.boot_time()}")
     (folder / "new").replace(folder / _OWNER)
     try:
-        with checkpoints.kept_in(folder / _CHECKPOINTS):
+        with checkpoints.kept_in(folder / _CHECKPOINTS), on_stop(partial(_mark_stopped, folder)):
             yield resumes
-    except InputError as error:
+    except BaseException as error:
+        _mark_stopped(folder)
         # A slip such as too little memory must not cost the work of an earlier run.
-        if isinstance(error, ChangedInputError) or not resumes:
+        if isinstance(error, ChangedInputError) or (isinstance(error, InputError) and not resumes):
             _remove(folder)
         raise
     _remove(folder)
+
+
+def _can_resume(folder: Path, owner: str) -> bool:
+    """Scratch files are not flushed, so the machine that wrote them must have outlived its run."""
+    try:
+        found_owner, host, boot_time = (folder / _OWNER).read_text().split("\n")
+        is_same_boot = abs(float(boot_time) - psutil.boot_time()) <= 60
+    except (OSError, ValueError):
+        return False
+    has_outlived = is_same_boot if host == socket.gethostname() else (folder / _STOPPED).exists()
+    return found_owner == owner and has_outlived
+
+
+def _mark_stopped(folder: Path) -> None:
+    with suppress(OSError):  # it must not hide the error that stopped the run
+        (folder / _STOPPED).touch()
 
 
 def _remove(folder: Path) -> None:
