@@ -79,8 +79,12 @@ def around_gaps(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray)
     """Apply `function` to the complete rows. The others get -1, or NaN among floats."""
     incomplete = incomplete_rows(block)
     results = function(without_rows(block, incomplete) if len(incomplete) else block)
-    blank = np.nan if results.dtype.kind == "f" else -1
-    return np.insert(results, incomplete - np.arange(len(incomplete)), blank, axis=0)
+    return np.insert(results, incomplete - np.arange(len(incomplete)), no_result(results), axis=0)
+
+
+def no_result(results: np.ndarray) -> float:
+    """What stands among these for a row that is left out."""
+    return np.nan if results.dtype.kind == "f" else -1
 
 
 @kernel

@@ -16,7 +16,7 @@ import numpy as np
 from dask.task_spec import Task
 from numpy.typing import DTypeLike
 
-from daskclust.data.gaps import Missing, around_gaps, rows_that_count
+from daskclust.data.gaps import Missing, around_gaps, no_result, rows_that_count, with_skipped
 from daskclust.data.preparation import Layout, Preparation
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.scratch import ScratchArray
@@ -199,11 +199,13 @@ class Rows:
         extra_columns: int = 1,
         in_cache: bool = True,
     ) -> RowValues:
-        """A result of shape `row` for each row. A dropped row gets -1 or NaN."""
+        """A result of shape `row` for each row. A dropped or skipped row gets -1 or NaN."""
         if self.gaps == "drop":
             function = partial(around_gaps, function)
         stretches, spans = self.stretches(math.prod(row), extra_columns, in_cache)
-        values = stretches.map(partial(_map_blocks, function))
+        # A skipped row is all NaN, which only dropping would otherwise leave without a result.
+        skipped = self.skipped if self.gaps == "marginalize" else ()
+        values = stretches.map(partial(_map_blocks, function, skipped))
         if self.stamps and not self.is_resident:
             values = values.after(partial(require_unchanged, self.stamps))
         return join_rows(values, spans, dtype, row, self.lazy)
@@ -283,8 +285,11 @@ def _fold_blocks(
     return reduce(combine, starmap(summarize, blocks))
 
 
-def _map_blocks(function: Callable[[np.ndarray], np.ndarray], blocks: Blocks) -> np.ndarray:
-    return _stacked([function(block) for block, _ in blocks])
+def _map_blocks(
+    function: Callable[[np.ndarray], np.ndarray], skipped: Sequence[Span], blocks: Blocks
+) -> np.ndarray:
+    results = ((function(block), start) for block, (start, _) in blocks)
+    return _stacked([with_skipped(each, skipped, at, no_result(each)) for each, at in results])
 
 
 def _summarize_weighted(

@@ -15,7 +15,7 @@ from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.columns import label_of
 from daskclust.inputs.features import matching, share_hints
-from daskclust.inputs.files import explained, find_files, open_files
+from daskclust.inputs.files import explained, find_files, open_files, with_links
 from daskclust.inputs.guesses import Audit
 from daskclust.inputs.objects import object_table, wine_table
 from daskclust.inputs.options import Reading
@@ -39,6 +39,10 @@ class Contents:
         places = self.data if isinstance(self.data, list | tuple) else [self.data]
         is_path = (isinstance(each, str | os.PathLike) or hasattr(each, "fs") for each in places)
         return find_files(list(map(locate, places))) if places and all(is_path) else []
+
+    @cached_property
+    def files_with_links(self) -> list[Path]:
+        return with_links(self.files)
 
     @cached_property
     def tables(self) -> list[Table]:

@@ -19,6 +19,8 @@ from daskclust.inputs.table import blocks_of
 # A file whose time turns back more often than this holds walkers, not restarts.
 MOST_RESTARTS = 10_000
 JUMP = 1.5  # times the step before
+# So many ties, each within so many rows of the last, come from rounding and not from restarts.
+MANY_TIES, CLOSE_ROWS = 10, 5
 
 
 @dataclass
@@ -57,7 +59,6 @@ def superseded_frames(times: Sequence[Source]) -> list[Span]:
         (offsets[file] + start, offsets[file] + stop)
         for replica in replicas
         for file, start, stop in _repeated_rows(replica, times)
-        if start < stop
     )
 
 
@@ -72,11 +73,12 @@ def describe_superseded(spans: Sequence[Span]) -> str:
 
 def _replicas(file: int, times: Source) -> list[Replica]:
     """Empty if the file holds walkers that take turns."""
-    n_rows, n_ties, first, second, last = times.shape[0], *_outline(times)
+    n_rows, ties_count = times.shape[0], _are_ties_restarts(times)
+    first, second, last = (_time_at(times, row) for row in (0, min(1, n_rows - 1), n_rows - 1))
     stretch = _Stretch(file, 0, n_rows, first, last)
     replicas, n_turns = [[stretch]], 0
     ends: list[_Break] = []  # of the earlier replicas
-    for each in _breaks(times, ties_count=3 * n_ties < n_rows):
+    for each in _breaks(times, ties_count):
         is_new_replica = each.time <= each.before and each.time <= second
         takes_over = any(0 < each.time - end.before < JUMP * end.step for end in ends)
         if (takes_over and not is_new_replica) or n_turns > MOST_RESTARTS:
@@ -91,18 +93,24 @@ def _replicas(file: int, times: Source) -> list[Replica]:
     return replicas
 
 
-def _outline(times: Source) -> tuple[int, float, float, float]:
-    """How many rows have the time of the row before; the first two times, and the last."""
-    n_ties, first, last = 0, np.empty(0), np.empty(0)
+def _time_at(times: Source, row: int) -> float:
+    return float(next(blocks_of(times, row, row + 1))[0, 0])
+
+
+def _are_ties_restarts(times: Source) -> bool:
+    """A restart may repeat one frame. Walkers in step, and rounded times, make many more ties."""
+    n_ties, n_close, recent = 0, 0, np.full(CLOSE_ROWS + 1, np.nan)
     for block in blocks_of(times):
-        values = np.concatenate([last, block[:, 0]])
-        n_ties += int(np.count_nonzero(values[1:] == values[:-1]))
-        first, last = np.concatenate([first, block[:2, 0]])[:2], values[-1:]
-    return n_ties, first[0], first[-1], last[0]
+        values = np.concatenate([recent, block[:, 0]])
+        ties = np.flatnonzero(values[1:] == values[:-1])
+        is_new = ties >= CLOSE_ROWS
+        n_ties += int(is_new.sum())
+        n_close += int(np.count_nonzero(is_new[1:] & (np.diff(ties) <= CLOSE_ROWS)))
+        recent = values[-len(recent) :]
+    return 3 * n_ties < times.shape[0] and n_close < MANY_TIES
 
 
 def _breaks(times: Source, ties_count: bool) -> Iterator[_Break]:
-    """Walkers in step share each time. Otherwise a tie is a restart that repeats one frame."""
     row, recent = 0, np.full(2, np.nan)
     for block in blocks_of(times):
         values = np.concatenate([recent, block[:, 0]])
@@ -129,12 +137,23 @@ def _continues(earlier: Replica, later: Replica) -> bool:
 def _repeated_rows(replica: Replica, times: Sequence[Source]) -> list[tuple[int, int, int]]:
     """The file and the span of each stretch's rows whose times a later stretch covers."""
     found, low, high = [], math.inf, -math.inf
-    for stretch in reversed(replica):
+    for at, stretch in reversed(list(enumerate(replica))):
         if low <= stretch.last:
             start = stop = stretch.start
             for block in blocks_of(times[stretch.file], stretch.start, stretch.stop):
                 start += int(np.count_nonzero(block < low))
                 stop += int(np.count_nonzero(block <= high))
-            found.append((stretch.file, start, stop))
+            if start < stop and _recurs(times, stretch.file, (start, stop), replica[at + 1 :]):
+                found.append((stretch.file, start, stop))
         low, high = min(low, stretch.first), max(high, stretch.last)
     return found
+
+
+def _recurs(times: Sequence[Source], file: int, rows: Span, later: Sequence[_Stretch]) -> bool:
+    """Whether these rows' times come again. Two selections from one run only interleave."""
+    first_times = next(blocks_of(times[file], *rows))
+    return any(
+        np.isin(first_times, block).any()
+        for each in later
+        for block in blocks_of(times[each.file], each.start, each.stop)
+    )

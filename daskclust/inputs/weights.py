@@ -1,16 +1,17 @@
 """A weight for each row, checked once and kept in scratch."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from dask.base import is_dask_collection
 
-from daskclust.data.gaps import LARGEST_VALUE
+from daskclust.data.gaps import LARGEST_VALUE, with_skipped
 from daskclust.data.preparation import Layout
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
-from daskclust.data.source import Source
+from daskclust.data.source import Source, Span
 from daskclust.errors import InputError
 from daskclust.inputs.objects import object_table
 from daskclust.inputs.options import Reading
@@ -36,13 +37,15 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
         )
     scratch = Scratch.for_tasks(fits_in_memory=2 * column.n_bytes <= current_budget().driver)
     stored, spans = scratch.array((rows.n_rows,), np.float64), column.spans()
-    blocks = column.source.read(spans).map(partial(np.asarray, dtype=float))
+    starts = [start for start, _ in spans]
+    nothing = -np.inf if logarithms else 0.0
+    blocks = column.source.read(spans).map(partial(_counted, rows.skipped, nothing), starts)
     if logarithms:
         # Counts keep their size. Only values that would overflow or vanish are rescaled.
         largest = blocks.map(np.max).reduce(max)
         shift = largest if SAFE_LOGARITHM < abs(largest) < np.inf else 0
         blocks = blocks.map(partial(_from_logarithms, shift))
-    if blocks.map(partial(_store, stored), (start for start, _ in spans)).reduce(max) == 0:
+    if blocks.map(partial(_store, stored), starts).reduce(max) == 0:
         raise InputError("All weights are zero. At least one must be positive.")
     return rows.but(weights=stored)
 
@@ -86,6 +89,11 @@ def _open_column(weights: Any, is_sparse: bool) -> Source:
         return table.numbers(range(len(table.columns)))
     except ValueError as error:
         raise InputError(f"sample_weight is not usable: {error}") from error
+
+
+def _counted(skipped: Sequence[Span], nothing: float, block: Any, first_row: int) -> np.ndarray:
+    """A skipped row weighs nothing, whatever the column says."""
+    return with_skipped(np.asarray(block, float), skipped, first_row, nothing)
 
 
 def _from_logarithms(shift: float, block: np.ndarray) -> np.ndarray:

@@ -10,21 +10,30 @@ import pyarrow as pa
 import zarr
 from natsort import natsorted
 
+from daskclust.data.gaps import with_skipped
 from daskclust.results.arrow import as_arrow
 from daskclust.results.exports import FileLabels
 
 MOST_CLASSES = 1000
 ROWS_AT_A_TIME = 2**20
+_SKIPPED = -2
 
 
 def compare_with_truth(labels: FileLabels, n_clusters: int) -> dict[str, Any] | None:
-    """Rows of an unknown class are left out. None if the column has too many values for classes."""
+    """None if the column has too many values for classes.
+
+    Rows that are skipped, or whose class is unknown, are left out.
+    """
     data = labels.data
     assert data.truth_column is not None
     pairs: Counter[tuple[str, int]] = Counter()
+    first_row = 0
     for file in range(len(data.tables)):
         for _, found, (cells,) in labels.with_cells(file, [data.truth_column]):
-            pairs += _count_pairs(as_arrow(cells).cast(pa.string()), found)
+            marked = with_skipped(found, data.outline.skipped, first_row, _SKIPPED)
+            first_row += len(found)
+            counts = _count_pairs(as_arrow(cells).cast(pa.string()), marked)
+            pairs.update({pair: n for pair, n in counts.items() if pair[1] != _SKIPPED})
             if len({name for name, _ in pairs}) > MOST_CLASSES:
                 return None
     classes = natsorted({name for name, _ in pairs} - {None, "", "NA", "NaN", "nan"})
@@ -37,10 +46,12 @@ def compare_with_truth(labels: FileLabels, n_clusters: int) -> dict[str, Any] | 
     }
 
 
-def agreement(a: zarr.Array, b: zarr.Array) -> float:
+def agreement(a: zarr.Array, b: zarr.Array, n_skipped: int) -> float:
+    """The adjusted Rand index of two labellings, without the rows that both have skipped."""
     pairs: Counter[tuple[Any, int]] = Counter()
     for start in range(0, a.shape[0], ROWS_AT_A_TIME):
         pairs += _count_pairs(a[start : start + ROWS_AT_A_TIME], b[start : start + ROWS_AT_A_TIME])
+    pairs -= Counter({(-1, -1): n_skipped})
     return rand_index(pairs, {first for first, _ in pairs})
 
 

@@ -17,7 +17,6 @@ from daskclust.data import checkpoints
 from daskclust.data.permissions import barriers_of
 from daskclust.errors import ChangedInputError, shown
 from daskclust.inputs.dataset import Dataset
-from daskclust.inputs.files import with_links
 from daskclust.locations import SUMMARY
 from daskclust.results.arrays import open_array
 from daskclust.results.folder import REPORT, ResultFolder, read_summary, write_summary
@@ -64,7 +63,7 @@ def run_workflow(
 ) -> Summary | None:
     """Returns the summary, or None if the output holds this result already and is not forced."""
     source, data = open_input(workflow)
-    version = FilesVersion.of(with_links(data.files))
+    version = FilesVersion.of(data.contents.files_with_links)
     folder = _result_folder(workflow, data, version.key)
     if not force and folder.is_finished():
         if workflow.output.report and not (folder.path / REPORT).exists():
@@ -105,7 +104,7 @@ def _run_steps(
         if not (target / SUMMARY).exists():
             with checkpoints.within(f"step {step.title}"):
                 summary = _run_step(workflow, step, data, target) | about
-            if not FilesVersion.of(with_links(data.files)).is_that_of(about["origin"]):
+            if not FilesVersion.of(data.contents.files_with_links).is_that_of(about["origin"]):
                 raise ChangedInputError(
                     "The input changed during the run. Run again when it is whole."
                 )
@@ -160,8 +159,9 @@ def _run_step(workflow: Workflow, step: Step, data: Dataset, target: Path) -> Su
 
 def _agreement(folder: Path, summaries: dict[str, Summary]) -> list[dict[str, Any]]:
     labels = {title: open_array(folder / title / LABELS) for title in summaries}
+    skipped = {title: summary.get("rows_skipped", 0) for title, summary in summaries.items()}
     return [
-        {"steps": [a, b], "ari": agreement(labels[a], labels[b])}
+        {"steps": [a, b], "ari": agreement(labels[a], labels[b], min(skipped[a], skipped[b]))}
         for a, b in combinations(labels, 2)
         if labels[a].shape == labels[b].shape
     ]

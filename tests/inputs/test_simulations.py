@@ -2,12 +2,13 @@
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import read, read_zarr
+from samples import BLOBS, TRUTH, read, read_table, read_zarr
 
-from daskclust import InputError, KMeans, open_data
+from daskclust import GaussianMixture, InputError, KMeans, open_data
 from daskclust.data import checkpoints
 from daskclust.inputs import table
 
@@ -42,10 +43,14 @@ def skipped_rows(data, **options):
         ([np.repeat(range(20), 3), np.repeat(range(15, 30), 3)], range(45, 60)),
         ([range(10), range(10), range(10, 20), range(10, 20)], []),
         ([range(15), range(9), range(15, 24), range(9, 30), range(24, 30)], []),
+        ([np.round(0.8 * np.arange(100))], []),
+        ([range(200), 200 + np.arange(50) // 5 * 5], []),
+        ([[*range(10), *range(20, 30)], [*range(10, 20), *range(30, 40)]], []),
     ],
     ids=[
         *("restart", "one frame", "seamless", "two restarts", "nested", "unfinished"),
         *("replicas", "replica restarted", "walkers", "walkers restarted", "turns", "uneven turns"),
+        *("rounded", "rounded later", "selections"),
     ],
 )
 def test_frames_that_a_restart_repeats_count_once(saved, monkeypatch, name, runs, superseded):
@@ -80,10 +85,54 @@ def test_a_run_says_which_frames_are_superseded(daskclust, saved, tmp_path):
         assert skipped_rows(path) == skipped_rows(path) == [*range(20, 30)]
 
 
-def test_the_weights_of_superseded_frames_do_not_count(saved):
-    path = saved("#! FIELDS time a w\n0 1 1\n1 1 1\n2 3 1\n3 50 900\n3 7 1\n4 8 1\n", "COLVAR")
+@pytest.fixture
+def restarted(tmp_path):
+    """Three clusters. Rows 300 to 399 are superseded, and lie elsewhere than their class."""
+    times = np.r_[:400, 300:600]
+    rows = np.c_[times, BLOBS[times], TRUTH[times]]
+    rows[300:400, 1:3] = 100
+    np.savetxt(tmp_path / "COLVAR", rows, header="FIELDS time a b kind", comments="#! ")
+    return tmp_path / "COLVAR"
+
+
+def test_superseded_frames_are_in_no_comparison(daskclust, restarted):
+    steps = "[{method: kmeans, n_clusters: 1}, {method: gmm, n_components: 3}]"
+    Path("flow.yaml").write_text(f"input: {{path: COLVAR, truth: kind}}\nsteps: {steps}")
+    daskclust("run", "flow.yaml", "-o", "out")
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert summary["steps"]["gmm"]["truth"]["ari"] == 1
+    assert np.sum(summary["steps"]["gmm"]["truth"]["counts"]) == 600
+    assert summary["agreement"][0]["ari"] == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*restart")
+@pytest.mark.parametrize("missing", ["error", "drop", "marginalize"])
+def test_superseded_frames_have_no_probabilities(restarted, missing):
+    model = GaussianMixture(3, missing=missing).fit(open_data(restarted, columns=["a", "b"]))
+    for values in (model.predict_proba(restarted)[:, 0], model.score_samples(restarted)):
+        assert np.flatnonzero(np.isnan(values.compute())).tolist() == [*range(300, 400)]
+
+
+@pytest.mark.parametrize("n_counted", [600, 700])
+def test_a_cut_counts_the_frames_that_its_fit_counted(daskclust, restarted, n_counted):
+    options = ["--all-frames"] if n_counted == 700 else []
+    daskclust("legclust", restarted, "--exclude", "kind", *options, "-o", "fit")
+    summary = json.loads(Path("fit/summary.json").read_text())
+    summary["origin"]["input"].pop("all_frames", None)  # a stored result need not say it
+    Path("fit/summary.json").write_text(json.dumps(summary))
+    daskclust("cut", "fit", "-k", 2, "-o", "out")
+    clusters = read_table("out/clusters.csv")
+    assert sum(int(row["size"]) for row in clusters) == n_counted
+    assert sum(float(row["share"]) for row in clusters) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("option", ["weights", "log_weights"])
+@pytest.mark.parametrize("weight", ["900", "nan"])
+def test_the_weights_of_superseded_frames_do_not_count(saved, option, weight):
+    rows = f"0 1 1\n1 1 1\n2 3 1\n3 50 {weight}\n3 7 1\n4 8 1\n"
+    path = saved(f"#! FIELDS time a w\n{rows}", "COLVAR")
     with pytest.warns(UserWarning, match="Left out 'time'.* repeats 1 frame,") as caught:
-        model = KMeans(1).fit(open_data(path, weights="w"))
+        model = KMeans(1).fit(open_data(path, **{option: "w"}))
     assert len(caught) == 1
     np.testing.assert_allclose(model.cluster_centers_, [[4]])
 
