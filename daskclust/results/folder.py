@@ -139,7 +139,8 @@ class ResultFolder:
         if summary := read_record(self.path / SUMMARY):
             return {*summary.files, SUMMARY}
         conditions = _conditions(self.path).items()
-        return {n for n, found in conditions if found != "altered" and (self.path / n).exists()}
+        ours = {n for n, found in conditions if found != "altered" and (self.path / n).exists()}
+        return ours | {SUMMARY} if ours and _is_broken_json(self.path / SUMMARY) else ours
 
     def _reason_to_keep(self, ours: set[str]) -> str | None:
         record = _record_of(self.path)
@@ -229,6 +230,14 @@ def _conditions(folder: Path) -> dict[str, Condition]:
 
 def _is_intact(folder: Path) -> bool:
     return all(found == "intact" for name, found in _conditions(folder).items() if name != REPORT)
+
+
+def _is_broken_json(path: Path) -> bool:
+    try:
+        json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError) as error:
+        return isinstance(error, ValueError)
+    return False
 
 
 def _encoded(summary: dict[str, Any]) -> bytes:

@@ -29,7 +29,8 @@ class Seal(NamedTuple):
         if is_remote(path):
             entries = path.fs.find(path.path, detail=True).values()  # type: ignore[attr-defined]
             return Seal(len(entries), sum(each["size"] for each in entries), None)
-        files = files_in(path)
+        # File managers and Snakemake put hidden files of their own into folders.
+        files = [file for file in files_in(path) if file == path or not file.name.startswith(".")]
         n_bytes = sum(file.stat().st_size for file in files)
         if n_bytes > LARGEST_HASHED_BYTES:
             return Seal(len(files), n_bytes, None)

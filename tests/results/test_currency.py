@@ -25,6 +25,19 @@ def finished(daskclust):
     assert "Nothing to do" in daskclust(*RUN)
 
 
+def test_hidden_files_of_other_programs_are_no_damage(daskclust, finished):
+    Path("out/labels.zarr/.DS_Store").write_text("icons")
+    assert "Nothing to do" in daskclust(*RUN)
+
+
+def test_a_summary_that_is_cut_short_is_made_again_but_another_is_spared(daskclust, finished):
+    os.truncate("out/summary.json", 100)
+    assert "Wrote out" in daskclust(*RUN)
+    assert "Nothing to do" in daskclust(*RUN)
+    Path("out/summary.json").write_text('{"mine": true}')
+    assert "never replaced" in daskclust(*RUN, "--force", code=2)
+
+
 def flip_a_bit(path):
     content = bytearray(Path(path).read_bytes())
     content[-5] ^= 1
