@@ -37,8 +37,11 @@ from daskclust.inputs.transforms import (
 )
 from daskclust.inputs.weights import weighted
 from daskclust.runtime import progress
+from daskclust.runtime.budget import require_spare
 from daskclust.validation import build
 
+# For its name, and its part of the samples and statistics that a fit holds however few the rows.
+COLUMN_BYTES = 4300
 _UNTOUCHED = Preprocess()
 
 
@@ -118,7 +121,9 @@ class Dataset:
     @cached_property
     def outline(self) -> Rows:
         """Rows of the final shape, to plan with. Their preprocessing may not be fitted yet."""
-        layout, source = self.layout, self._numbers.selected(range(len(self.features)))
+        width = len(self.features)
+        require_spare(f"Work on {width:,} columns", width * COLUMN_BYTES, "use fewer columns")
+        layout, source = self.layout, self._numbers.selected(range(width))
         is_lazy = not any(isinstance(each, MemorySource) for each in (self._parts[0], source))
         files = [file for table in self.tables for file in table.files]
         in_place = (t for t, part in zip(self.tables, self._parts, strict=True) if not part.is_copy)
@@ -162,8 +167,18 @@ class Dataset:
             "has_names": bool(self.layout.names),
             "left_out": left_out(self.tables[0], self.features, self.reading),
             "preprocessing": describe_preprocessing(self._preprocessing, self.layout.labels),
-            "notes": self._reader_notes + self._row_notes,
+            "notes": self.tables[0].hints + self._reader_notes + self._row_notes,
         }
+
+    @property
+    def has_guesses(self) -> bool:
+        """Whether any column is left out on the strength of its name or its first rows."""
+        audits = decisions.audits(self.tables, self.features, self.reading)
+        return any(audit.positions for audit in audits)
+
+    def check_guesses(self) -> None:
+        """Parse the files, and raise if their values belie a guess."""
+        _ = self._parts
 
     def warn_of_skipped_rows(self) -> None:
         """For callers that have shown `describe` before the rows were read."""

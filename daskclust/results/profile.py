@@ -23,8 +23,8 @@ from daskclust.runtime.jit import frozen, kernel
 PROFILE = "profile.npz"
 SAMPLE_ROWS, SAMPLE_VALUES = 12_000, 2**21
 ROWS_PER_CLUSTER = 6, 20  # at least, for very wide rows and for others
-# The copies of the sample and of the moments take as much memory as this many rows.
-HELD_ROWS, HELD_ROWS_PER_CLUSTER = 300, 50
+# The columns' names and the copies of the sample and the moments take the memory of so many rows.
+HELD_ROWS, HELD_ROWS_PER_CLUSTER = 420, 50
 
 
 class Profile(NamedTuple):

@@ -260,3 +260,10 @@ def test_too_many_rows_are_refused_before_any_scratch_is_demanded(daskclust):
         file.create_dataset("X", (3 * 10**9, 3), float, chunks=(10**6, 3))
     printed = daskclust("legclust", "x.h5", "--sparse-store", "-o", "out", code=2)
     assert "the input has 3,000,000,000" in printed
+
+
+def test_text_too_wide_for_the_budget_is_refused_before_it_is_parsed(daskclust):
+    np.savetxt("x.csv", np.random.default_rng(0).random((3, 10_000)), "%.3f", ",")
+    printed = daskclust("kmeans", "x.csv", "-k", 2, "--memory", "320MiB", "-o", "out", code=2)
+    assert "10,000 columns needs" in printed
+    assert " read\n" not in printed
