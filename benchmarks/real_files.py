@@ -1,4 +1,4 @@
-"""Every public file clusters with one short command, or says what to add to it.
+"""Every public file clusters with one short command, or says what to add or why it cannot.
 
 Usage: python benchmarks/real_files.py DATA   (a folder with real/)
 """
@@ -13,8 +13,17 @@ import numpy as np
 from common import Targets, stored_ari
 
 # For each file, the option that its first message must name.
-NEEDS = {"corn.mat": ["--array", "trnX"], "penguins.csv": ["--missing", "drop"]}
-ONLY_LABELS = ("coffee_labels.csv", "flowsom_gating_result.csv")
+NEEDS = {
+    "corn.mat": ["--array", "trnX"],
+    "penguins.csv": ["--missing", "drop"],
+}
+# For each file that is not read, the cause that its message must name.
+REFUSED = {
+    "SalinasA_corrected.mat": "Reshape",
+    "tenx_filtered.h5": "10x",
+    "tenx_matrix.mtx.gz": "Matrix Market",
+}
+ONLY_LABELS = ("coffee_labels.csv", "flowsom_gating_result.csv", "SalinasA_gt.mat")
 
 
 def run(*arguments):
@@ -27,6 +36,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for file in sorted(set(real.iterdir()) - {real / name for name in ONLY_LABELS}):
             command = ["legclust", file, "-o", out := Path(folder, file.name)]
+            if cause := REFUSED.get(file.name):
+                assert cause in run(*command).stderr
+                continue
             if needed := NEEDS.get(file.name, []):
                 assert needed[0] in run(*command).stderr
             done = run(*command, *needed)
