@@ -71,6 +71,17 @@ def test_a_lazy_result_of_a_changed_input_is_an_error(write, tmp_path):
             result.compute()
 
 
+def test_a_lazy_result_may_be_stored_beside_its_array(tmp_path):
+    group = zarr.open_group(path := tmp_path / "x.zarr")
+    group.create_array("X", data=BLOBS)
+    labels = GaussianMixture(3, random_state=0).fit_predict(path)
+    labels.to_zarr(str(path), component="labels")
+    assert ari(TRUTH, group["labels"][:]) == 1
+    group["X"][:] = SHUFFLED
+    with pytest.raises(InputError, match="has been changed or removed"):
+        labels.compute()
+
+
 def test_a_lazy_result_of_a_parsed_file_outlives_it(tmp_path):
     labels = KMeans(3, random_state=0).fit(BLOBS).predict(save_csv(tmp_path / "x.csv", BLOBS))
     (tmp_path / "x.csv").unlink()

@@ -26,6 +26,8 @@ from daskclust.workflow.runner import plan_workflow, run_workflow
 from daskclust.workflow.schema import Input, Workflow
 from daskclust.workflow.scratch import scratch_parent
 
+LARGEST_INSPECTED_BYTES = 2**26  # about a second of parsing
+
 
 def run_file(path: Path, overwrite: bool, force: bool, **given: Any) -> None:
     try:
@@ -47,7 +49,15 @@ def check_file(path: Path, **given: Any) -> None:
 
 def inspect(**given: Any) -> None:
     source = build(Input, take(given, Input.model_fields))
-    show_input(source.opened(build(Preprocess, take(given, list(given)))).describe(), in_full=True)
+    data = source.opened(build(Preprocess, take(given, list(given))))
+    show_input(data.describe(), in_full=True)
+    if not data.has_guesses:
+        return
+    if sum(file.stat().st_size for file in data.files) > LARGEST_INSPECTED_BYTES:
+        click.echo("Only the first rows were seen. A run checks what is left out against all rows.")
+        return
+    with showing_progress():
+        data.check_guesses()
 
 
 def report(path: str, figures: Path | None, ending: str | None, animate: Path | None) -> None:

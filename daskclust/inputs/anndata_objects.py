@@ -64,5 +64,5 @@ def _backed(node: Any, is_sparse: bool) -> Table:
     path = Path(node.file.filename).resolve()
     store = Store(path, shown(path), is_sparse=is_sparse)
     table = matrix_at(store, node.file, node.name).table()
-    table.files = [path, *store.linked_files(node.file, node.name)]
+    table.files = store.files_of(node.file, node.name)
     return table

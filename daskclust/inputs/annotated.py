@@ -39,8 +39,8 @@ def annotated_table(choices: Mapping[str, Choice], obs: Frame, wanted: str | Non
             *(column._replace(role="annotation") for column in others),
         ],
         n_rows=obs.n_rows,
-        files=[*matrix.files, *obs.files],
-        notes=choice_notes(shapes, name, wanted),
+        files=matrix.files,
+        hints=choice_notes(shapes, name, wanted),  # X is no guess
         has_records=True,
         matrix=matrix,
         obs=obs,
@@ -56,6 +56,10 @@ def _as_feature(column: Column, default_name: str) -> Column:
 class _Annotated(Table):
     matrix: Table
     obs: Frame
+
+    @property
+    def candidates(self) -> range:
+        return range(self._width)
 
     def numbers(self, positions: Sequence[int]) -> Source:
         genes, fields = self._split(positions)

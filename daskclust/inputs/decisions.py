@@ -21,7 +21,7 @@ def left_out_unasked(table: Table, features: Sequence[int], reading: Reading) ->
     if reading.columns or len(features) == len(table.columns):
         return []
     settled = {*features, *excluded_columns(table, reading)}
-    return [at for at in range(len(table.columns)) if at not in settled]
+    return [at for at in table.candidates if at not in settled]
 
 
 def audits(tables: Sequence[Table], features: Sequence[int], reading: Reading) -> Iterator[Audit]:

@@ -59,7 +59,7 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
         open_table, path = resolve_name(f"daskclust.inputs.{reader}"), absolute(file)
         with explained(shown(file), f"{found.name} file"):
             table = open_table(path, shown(file), reading)
-        table.files = list(dict.fromkeys([path, *table.files]))
+        table.files = table.files or [path]
         tables.append(table)
     if FCS in formats:
         with explained(shown(files[0]), "FCS file"):

@@ -12,7 +12,7 @@ from dask.base import is_dask_collection
 from daskclust.data.source import Source
 from daskclust.inputs.dask_arrays import dask_source
 from daskclust.inputs.memory import memory_source
-from daskclust.inputs.table import Cells, Column, MatrixTable, Table, spans_of
+from daskclust.inputs.table import Cells, Column, MatrixTable, Table, is_arrow_number, spans_of
 
 
 @dataclass(kw_only=True)
@@ -64,11 +64,7 @@ def _arrow_frame(frame: Any) -> Table:
     import pyarrow as pa  # noqa: PLC0415 - slow to import
 
     table = pa.table(frame)
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    columns = [
-        Column(field.name, is_numeric=any(is_kind(field.type) for is_kind in kinds))
-        for field in table.schema
-    ]
+    columns = [Column(field.name, is_numeric=is_arrow_number(field.type)) for field in table.schema]
     read = partial(_arrow_numbers, table)
     return MatrixTable(origin="the dataframe", columns=columns, n_rows=len(table), read=read)
 
@@ -78,7 +74,8 @@ class _Pandas(Frame):
     frame: Any
 
     def numbers(self, positions: Sequence[int]) -> Source:
-        return memory_source(self.frame.iloc[:, list(positions)])
+        chosen = self.frame.iloc[:, list(positions)]
+        return memory_source(chosen.set_axis(range(len(positions)), axis=1))  # names may repeat
 
     def texts(self, position: int, rows: slice) -> list[str]:
         column = self.frame.iloc[rows, position]

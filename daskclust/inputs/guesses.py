@@ -21,6 +21,16 @@ SMALLEST_CODE = 10**5  # whole numbers this long, such as 20260131, are labels i
 _ID = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|(sample|cell|subject|patient|event)id|date)|.*[a-z]I[Dd]"
 )
+# What these number is beyond doubt, so the numbers may repeat in any order.
+_SURE_ID = re.compile(
+    r"(?i)(sample|cell|subject|patient|event|donor|participant|animal|mouse|user|batch|plate|well"
+    r"|site|image|file|run|track|group|cluster|class|label)[\W_]?id|unnamed: 0|__index.*"
+)
+# Beside one of these, "id" may stand for identity, as in a percentage of it.
+_QUANTITY = re.compile(
+    r"(?i)%|(?<![a-z])(pct|perc(ent(age)?)?|frac(tion)?|mean|avg|average|median|min|max|score|count"
+    r"|rate|ratio)(id)?(?![a-z])"
+)
 _INDEX = re.compile(r"(?i:index|idx|row(name)?s?|nr\.?|no\.|#|unnamed: 0|__index.*)")
 _COUNTER = re.compile(r"(?i:frame|step)")
 _TIME = re.compile(r"(?is)time([\W_].*)?")
@@ -33,8 +43,10 @@ _CELLPROFILER_METADATA = re.compile(
     r"|(Channel|Frame|Series|Height|Width|Scaling)_\w+)"
 )
 _OBJECTIONS: dict[Guess, str] = {
+    "whole": "has the name of an ID or none at all, but its values are not whole numbers",
     "label": "has the name of an ID, but its values are not whole numbers that are unique or "
     "come in runs",
+    "serial": "has a name that suits an ID or a measurement, and its values do not count the rows",
     "counter": "has the name of a counter, but its values do not count up",
     "row count": "counts the first rows, but not all of them",
     "time": "rises like a time in the first rows, but not throughout",
@@ -46,7 +58,7 @@ _OBJECTIONS: dict[Guess, str] = {
 def numeric_column(name: str | None, position: int, first_values: Iterable[float]) -> Column:
     """With its likely role. Most columns show by their name and two values that they are data."""
     if name == "" and position == 0:  # the row labels that pandas and R write
-        return Column(name, "row number", guess="label")
+        return Column(name, "row number", guess="whole")
     title, finite = name or "", filter(math.isfinite, first_values)
     if _TIME.fullmatch(title):
         return Column(name, "time", guess="time") if _is_even_time(finite) else Column(name)
@@ -57,7 +69,14 @@ def numeric_column(name: str | None, position: int, first_values: Iterable[float
         return Column(name)
     if _COUNTER.fullmatch(title):
         return Column(name, "row number", guess="counter")
-    return Column(name, "ID" if _ID.fullmatch(title) else "row number", guess="label")
+    return Column(name, "ID" if _ID.fullmatch(title) else "row number", guess=_id_guess(title))
+
+
+def _id_guess(name: str) -> Guess:
+    """The less sure the name, the more the values must show."""
+    if _SURE_ID.fullmatch(name):
+        return "whole"
+    return "serial" if _QUANTITY.search(name) else "label"
 
 
 def with_cellprofiler_roles(columns: list[Column]) -> list[Column]:
@@ -95,6 +114,10 @@ def _bears_out(tally: Tally, guess: Guess) -> bool:
     match guess:
         case "blank" | "words":
             return tally.n_numbers == 0 or tally.n_words > 2 * tally.n_numbers
+        case "whole":
+            return tally.is_whole or tally.is_counting
+        case "serial":
+            return tally.is_counting and tally.n_rises + tally.n_falls == tally.n_numbers - 1
         case "label":
             are_labels = tally.is_ordered or tally.lowest >= SMALLEST_CODE or tally.is_unique
             return tally.is_counting or (tally.is_whole and are_labels)

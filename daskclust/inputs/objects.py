@@ -1,6 +1,6 @@
 """Python objects as input: arrays, dataframes, AnnData, and lists of those."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ def object_table(data: Any, reading: Reading) -> Table:
         return anndata_table(data, reading, partial(object_table, reading=reading))
     if isinstance(data, list | tuple) and data and all(map(_is_matrix, data)):
         return _stacked_table([object_table(part, reading) for part in data])
+    _refuse_containers(data)
     return frame_table(data) or _array_table(data, reading.sparse_store)
 
 
@@ -46,6 +47,22 @@ def wine_table() -> Table:
     table = matrix_table(memory_source(np.c_[wine.data, wine.target + 1]))
     table.origin, table.columns, table.has_records = "example:wine", columns, True
     return table
+
+
+def _refuse_containers(data: Any) -> None:
+    """Objects that hold data or would give some, but are neither an array nor a dataframe."""
+    kind = type(data)
+    if isinstance(data, Mapping | zarr.Group) and not hasattr(kind, "shape"):
+        remedy = "Give one of its arrays, as in data['name']"
+    elif hasattr(kind, "collect"):
+        remedy = "Give what its collect() returns"
+    elif hasattr(kind, "to_table"):
+        remedy = "Give what its to_table() returns"
+    else:
+        return
+    raise InputError(
+        f"This {kind.__name__} is neither an array nor a dataframe. {remedy}, or a path."
+    )
 
 
 def _array_table(data: Any, is_sparse: bool) -> Table:
@@ -64,20 +81,20 @@ def _array_table(data: Any, is_sparse: bool) -> Table:
 
 
 def _checked_files(objects: Iterable[Any], is_sparse: bool) -> list[Path]:
-    """Where the Zarr and HDF5 arrays among these objects are stored. They must be whole."""
+    """Where the arrays among these objects are stored. Those of Zarr and HDF5 must be whole."""
     files: list[Path] = []
     for each in objects:
-        if isinstance(each, zarr.Array):
-            origin = shown(each.store_path)
+        if isinstance(each, np.memmap) and each.filename:
+            files.append(Path(each.filename))
+        elif isinstance(each, zarr.Array):
             files += stored_at(each)
+            require_whole(each, shown(each.store_path), is_sparse)
         elif _is_from(each, "h5py") and hasattr(each, "ndim"):
             from daskclust.inputs.formats.hdf5_links import files_of  # noqa: PLC0415 - h5py is slow
 
             origin = f"{each.file.filename} {each.name}"
             files += files_of(each, origin)
-        else:
-            continue
-        require_whole(each, origin, is_sparse)
+            require_whole(each, origin, is_sparse)
     return files
 
 

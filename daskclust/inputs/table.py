@@ -29,7 +29,7 @@ Role = Literal[
 ]  # fmt: skip
 IDENTIFYING_ROLES = ("text", "ID", "row number", "time", "metadata", "partition")
 # What the values of the whole file must be like, where a role rests on a name or the first rows.
-Guess = Literal["label", "counter", "row count", "time", "blank", "words"]
+Guess = Literal["whole", "label", "serial", "counter", "row count", "time", "blank", "words"]
 NO_SIGNAL_ROLES = ("time", "scatter", "instrument")  # of FCS channels that measure no stain
 
 Cells = list[Sequence[Any]]  # some rows, by column. pyarrow can make an array of each
@@ -52,9 +52,15 @@ class Table(ABC):
     n_rows: int | None = None  # where the format tells it without being parsed
     files: list[Path] = field(default_factory=list)  # that hold its values, linked ones included
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user to see
+    hints: list[str] = field(default_factory=list)  # shown as notes, but worth no warning
     fcs_state: str | None = None  # what had been done to the values of an FCS file
     has_records: bool = False  # whether users think of it as a table, and want one back
     is_trajectory: bool = False  # of a simulation, whose restarts may repeat frames
+
+    @property
+    def candidates(self) -> range:
+        """The positions of the columns that a user could expect to be clustered unasked."""
+        return range(len(self.columns))
 
     @abstractmethod
     def numbers(self, positions: Sequence[int]) -> Source:
@@ -99,6 +105,14 @@ def matrix_table(source: Source, names: Iterable[str] | None = None) -> Table:
 def plain_columns(width: int, origin: str, names: Iterable[str] | None = None) -> list[Column]:
     require_width(width, origin)
     return [Column()] * width if names is None else list(map(Column, names))
+
+
+def is_arrow_number(kind: Any) -> bool:
+    """Whether a column of this Arrow type holds numbers."""
+    from pyarrow import types  # noqa: PLC0415 - slow to import
+
+    tests = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
+    return any(test(kind) for test in tests)
 
 
 def require_width(width: int, origin: str) -> None:

@@ -10,6 +10,7 @@ import pytest
 from samples import read, read_table
 
 from daskclust import GaussianMixture, InputError, KMeans, open_data
+from daskclust.cli import actions
 from daskclust.data import checkpoints
 from daskclust.inputs import tally
 
@@ -28,7 +29,12 @@ def save(frame, path):
 @pytest.mark.parametrize("ending", [".csv", ".parquet", ".xlsx"])
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("step", RNG.integers(20_000, size=N)), ("pct_id", RNG.integers(60, 101, size=N))],
+    [
+        ("step", RNG.integers(20_000, size=N)),
+        ("seq_id", RNG.integers(60, 101, size=N)),
+        ("pct_id", 60 + ROW // 8),
+        ("percentID", 100 - ROW // 8),
+    ],
 )
 def test_whole_measurements_under_a_misleading_name_stop_the_run(tmp_path, ending, name, values):
     frame = FRAME.assign(**{name: values})
@@ -43,8 +49,10 @@ def test_whole_measurements_under_a_misleading_name_stop_the_run(tmp_path, endin
 def test_ordinary_labels_and_counters_are_left_out_unaided(tmp_path, ending):
     labels = {
         "ID": RNG.permutation(N) * 7,
-        "subject_id": np.repeat(RNG.permutation(N // 3), 3),
-        "well_id": ROW % 3,
+        "tube_id": ROW % 3,
+        "strain_id": np.repeat(RNG.permutation(N // 3), 3),
+        "patient_id": RNG.integers(20, size=N),
+        "fraction_id": ROW + 1,
         "date": RNG.choice([20260105, 20260211, 20251230], N),
         "index": RNG.permutation(N),
         "step": ROW % 100 * 500,
@@ -54,6 +62,11 @@ def test_ordinary_labels_and_counters_are_left_out_unaided(tmp_path, ending):
     }
     path = save(FRAME.assign(**labels), tmp_path / f"x{ending}")
     np.testing.assert_array_equal(read(path), FRAME)
+
+
+def test_the_index_of_frames_that_were_joined_and_shuffled_is_left_out(tmp_path):
+    (frame := pd.concat([FRAME, FRAME]).sample(frac=1, random_state=0)).to_csv(tmp_path / "x.csv")
+    np.testing.assert_array_equal(read(tmp_path / "x.csv"), frame)
 
 
 def long_table(name, head, rest):
@@ -177,3 +190,11 @@ def test_the_command_line_does_not_repeat_its_guesses(daskclust, tmp_path):
     )
     assert "id (ID)" in printed
     assert "Warning" not in printed
+
+
+def test_inspect_checks_its_guesses_or_says_that_it_has_not(daskclust, tmp_path, monkeypatch):
+    path = save(long_table("x", [None] * 6000, LATER), tmp_path / "x.csv")
+    assert "has numbers further on" in daskclust("inspect", path, code=2)
+    monkeypatch.setattr(actions, "LARGEST_INSPECTED_BYTES", 1000)
+    assert "Only the first rows" in daskclust("inspect", path)
+    assert "Only the first rows" not in daskclust("inspect", path, "--exclude", "x")

@@ -112,3 +112,28 @@ def test_zarr_weights_may_be_sparse(tmp_path):
         (BLOBS, open_data(weights, sparse_store=True)),
     ):
         assert model.fit(X, sample_weight=given).inertia_ == expected
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_annotations_are_no_guesses():
+    assert ari(TRUTH, KMeans(3, random_state=0).fit(cells()).labels_) == 1
+    with pytest.warns(UserWarning, match=r"^Left out 'panel' \(text\)\.$"):
+        KMeans(3).fit(open_data(cells(), array="protein"))
+
+
+def test_a_dataframe_may_repeat_a_name():
+    np.testing.assert_array_equal(read(pd.DataFrame(BLOBS, columns=["x", "x"])), BLOBS)
+
+
+@pytest.mark.parametrize(
+    ("data", "remedy"),
+    [
+        (pl.DataFrame(BLOBS).lazy(), "collect"),
+        (zarr.group(), "one of its arrays"),
+        ({"x": BLOBS}, "one of its arrays"),
+    ],
+    ids=["LazyFrame", "Group", "dict"],
+)
+def test_a_container_is_told_from_its_contents(data, remedy):
+    with pytest.raises(InputError, match=f"{type(data).__name__} is neither.*{remedy}"):
+        KMeans(3).fit(data)

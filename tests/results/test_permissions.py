@@ -71,3 +71,10 @@ def test_a_model_remembers_who_could_read_its_rows(tmp_path):
     save_model(KMeans(3).fit(BLOBS), tmp_path / "open")
     assert readers(tmp_path / "first") == readers(tmp_path / "second") == {0}
     assert readers(tmp_path / "open") == {GROUP | OTHERS}
+
+
+def test_a_memory_map_counts_as_its_file(tmp_path):
+    np.save(tmp_path / "x.npy", BLOBS)
+    (tmp_path / "x.npy").chmod(0o600)
+    save_model(KMeans(3).fit(np.load(tmp_path / "x.npy", mmap_mode="r")), tmp_path / "model")
+    assert readers(tmp_path / "model") == {0}

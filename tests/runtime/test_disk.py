@@ -4,6 +4,8 @@ import errno
 import pickle
 from pathlib import Path
 
+import fsspec
+import numpy as np
 import pytest
 import zarr
 from samples import BLOBS, save_csv
@@ -30,6 +32,14 @@ def test_full_scratch_is_named_also_from_a_worker(tmp_path, fill, on_disk):
     sent = pickle.loads(pickle.dumps(caught.value))
     assert str(sent).startswith(f"No space left on device in {tmp_path}")
     assert sent.errno == errno.ENOSPC
+
+
+def test_the_copy_of_a_remote_file_names_the_scratch_folder(tmp_path, fill):
+    with fsspec.open(url := f"memory://{tmp_path.name}/x.npy", "wb") as file:
+        np.save(file, BLOBS)
+    fill("daskclust-scratch-", ["wb"])
+    with configure(scratch=tmp_path), pytest.raises(OSError, match=f"in {tmp_path}.*--scratch"):
+        KMeans(3).fit(url)
 
 
 def test_a_checkpoint_names_the_scratch_folder(daskclust, fill):

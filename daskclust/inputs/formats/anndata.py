@@ -23,7 +23,7 @@ def is_anndata(root: Any) -> bool:
 
 def open_anndata(store: Store, root: Any, reading: Reading) -> Table:
     obs = open_frame(store, root, "obs", index=True)
-    obs.files = store.linked_files(root, "obs")
+    store.files_of(root, "obs")  # for its check of the links
     obs.require_whole([at for at, name in enumerate(obs.names) if not at or name == reading.truth])
     return annotated_table(dict(_choices(store, root, reading.array)), obs, reading.array)
 
@@ -32,7 +32,7 @@ def stored_choice(store: Store, root: Any, key: str, var: str | None) -> Choice 
     """The matrix or dataframe at `key`, if there is one. The dataframe `var` names its columns."""
     if (node := root.get(key)) is None:
         if key == "X" and key in store.members(root):
-            store.linked_files(root, key)  # a broken link must not make another matrix the default
+            store.files_of(root, key)  # a broken link must not make another matrix the default
         return None
     if not is_array(node) and is_frame(node):
         frame = open_frame(store, root, key, index=False)
@@ -82,5 +82,5 @@ def _named(store: Store, root: Any, matrix: Matrix, var: str | None) -> Table:
 
 
 def _linked(store: Store, root: Any, table: Table, *keys: str) -> Table:
-    table.files = store.linked_files(root, *keys)
+    table.files = store.files_of(root, *keys)
     return table

@@ -44,7 +44,7 @@ def _open(store: Store, reading: Reading) -> Table:
         shapes = {key: matrix.shape for key, matrix in matrices.items()}
         key = choose_array(shapes, reading.array, store.origin)
         table = matrices[key].table(_coordinates(store, root, key))
-        table.files = store.linked_files(root, key)
+        table.files = store.files_of(root, key)
     table.notes = choice_notes(shapes, key, reading.array)
     return table
 
@@ -67,7 +67,7 @@ def _holds_numbers(node: Any) -> bool:
 
 def _numeric_keys(store: Store, root: Any, node: Any, key: str) -> Iterator[str]:
     if node is None:
-        store.linked_files(root, key)  # a broken link may have led to the very array that is meant
+        store.files_of(root, key)  # a broken link may have led to the very array that is meant
     elif _holds_numbers(node):
         yield key
     elif hasattr(node, "keys") and key.count("/") < DEEPEST:

@@ -49,7 +49,7 @@ def _open_hdf5(store: Store, wanted: str | None) -> Table:
         }
         cells = [name for name in root if _class_of(root[name]) == "cell" and name[0] != "#"]
         name, table = _chosen(matrices, cells, store.origin, wanted)
-        table.files = store.linked_files(root, name)
+        table.files = store.files_of(root, name)
     return table
 
 

@@ -14,13 +14,18 @@ from daskclust.errors import InputError
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table, matrix_shape, matrix_table
 from daskclust.locations import is_remote
+from daskclust.runtime.disk import writing_to
 
 
 def open_npy(path: Path, origin: str, _: Reading) -> Table:
     scratch = Scratch(on_disk=is_remote(path))
     if scratch.folder:  # only a local file can be mapped
         require_scratch_space(f"Fetching {origin}", path.stat().st_size)
-        with path.open("rb") as remote, (path := scratch.folder / "copy.npy").open("wb") as local:
+        with (
+            writing_to(scratch.folder),
+            path.open("rb") as remote,
+            (path := scratch.folder / "copy.npy").open("wb") as local,
+        ):
             shutil.copyfileobj(remote, local)
     shape, read_rows = _checked_shape(path, origin), partial(_read_rows, scratch, path)
     return matrix_table(

@@ -19,7 +19,7 @@ from daskclust.data.source import Source, StoredSource
 from daskclust.inputs.copies import copy_pieces, source_of
 from daskclust.inputs.guesses import GUESSING_ROWS, numeric_column, with_cellprofiler_roles
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import PIECE_BYTES, Cells, Column, Table, require_width
+from daskclust.inputs.table import PIECE_BYTES, Cells, Column, Table, is_arrow_number, require_width
 from daskclust.locations import is_remote
 from daskclust.runtime.budget import current_budget
 
@@ -135,7 +135,7 @@ def _batches(
 
 
 def _first_values(file: pq.ParquetFile, at_once: int) -> dict[int, pa.Array]:
-    numeric = [at for at, field in enumerate(file.schema_arrow) if _is_numeric(field)]
+    numeric = [at for at, field in enumerate(file.schema_arrow) if is_arrow_number(field.type)]
     heads: dict[int, pa.Array] = {}
     for first in range(0, len(numeric), at_once):
         positions = numeric[first : first + at_once]
@@ -166,15 +166,10 @@ def _repeated(value: str | None, n_rows: int) -> pa.Array:
     return pa.repeat(pa.scalar(value, pa.string()), n_rows)
 
 
-def _is_numeric(field: pa.Field) -> bool:
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return any(is_kind(field.type) for is_kind in kinds)
-
-
 def _describe(
     field: pa.Field, position: int, first: Iterable[pa.Scalar], index: list[Any]
 ) -> Column:
-    if not _is_numeric(field):
+    if not is_arrow_number(field.type):
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         is_text = pa.types.is_temporal(kind) or kind in (pa.string(), pa.large_string())
         return Column(field.name, "text" if is_text else "annotation", is_numeric=False)

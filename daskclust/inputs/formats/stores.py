@@ -52,11 +52,12 @@ class Store:
             return sorted(group.keys())
         return []
 
-    def linked_files(self, root: Any, *keys: str) -> list[Path]:
-        """The other files that these arrays or groups draw on. A broken link is an error."""
+    def files_of(self, root: Any, *keys: str) -> list[Path]:
+        """The files and folders that hold these arrays or groups. A broken link is an error."""
         if self.is_zarr:
-            return []
-        return [path for key in keys for path in linked_files(root, key, self.origin)]
+            return [self.path / key if key else self.path for key in keys]
+        linked = (path for key in keys for path in linked_files(root, key, self.origin))
+        return list(dict.fromkeys([self.path, *linked]))
 
     def whole(self, root: Any, key: str) -> Any:
         """The array at `key`, once it is known to lack nothing."""
