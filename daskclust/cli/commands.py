@@ -100,7 +100,14 @@ def inspect(**given: Any) -> None:
     "n_components",
     type=options.one_or_more,
     metavar="K",
-    help="Components: 3, or 2..12 or 2,4,8 to choose from. [default: 1..12]",
+    help="Components: 3, or 2..12 or 2,4,8 to choose from. [default: up to 40, merged]",
+)
+@click.option(
+    "--clusters",
+    "n_clusters",
+    type=options.one_or_more,
+    metavar="[auto|N]",
+    help="Merge the components into clusters. [default: auto without -k]",
 )
 @click.option(
     "--covariance-type",
@@ -169,7 +176,7 @@ def predict(**given: Any) -> None:
 @options.output(required=True)
 @options.resources
 def cut(**given: Any) -> None:
-    """Cut a stored LEGClust result at another number of clusters."""
+    """Cut a stored LEGClust result or mixture at another number of clusters."""
     _actions().run_step("cut", **given)
 
 

@@ -75,6 +75,8 @@ def _show_step(summary: dict[str, Any]) -> None:
     _show_shares(Shares.of(summary))
     if len(tried := scores.get("candidates", ())) > 1:
         _line("chosen", f"{scores['covariance_type']} covariances, among {len(tried)} models")
+    if (n_components := len(scores.get("cluster_of_component", ()))) > len(sizes):
+        _line("merged", f"from {n_components} components (daskclust cut gives other counts)")
     if scores.get("recall"):
         _line("search", f"approximate, with {scores['recall']:.1%} of the true neighbours")
     if others := [count for count in scores.get("cluster_counts", ()) if int(count) != len(sizes)]:

@@ -1,11 +1,9 @@
 """The scikit-learn interface to Gaussian mixtures."""
 
 import warnings
-from collections import defaultdict
 from functools import partial
 from itertools import product
-from operator import itemgetter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import DensityMixin
@@ -22,18 +20,19 @@ from daskclust.estimator import (
     Numbers,
     RandomState,
     generator,
-    require_distinct,
     require_rows,
 )
 from daskclust.inputs.weights import WeightType, independent_rows, weighted
 from daskclust.kmeans.drawing import drawn_rows, sample_for_scales, sample_for_search
 from daskclust.mixture import model
+from daskclust.mixture.counts import FIRST_COUNTS, MOST_COMPONENTS
 from daskclust.mixture.covariance import COVARIANCE_TYPES, CovarianceType, inverses, whitening
 from daskclust.mixture.em import Climb, climb_bytes
 from daskclust.mixture.history import pack_history
+from daskclust.mixture.merging import Evidence, MergeTree, merge_tree
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.parameters import (
-    AUTOMATIC_COUNTS,
+    ClusterCount,
     Counts,
     CovarianceNames,
     choices,
@@ -42,6 +41,7 @@ from daskclust.mixture.parameters import (
 from daskclust.mixture.regularization import measure_columns
 from daskclust.mixture.search import best_start
 from daskclust.mixture.selection import Candidate, Criterion, criteria, select
+from daskclust.mixture.shortlist import Shortlist
 from daskclust.mixture.start import start_from_kmeans, start_from_means
 from daskclust.mixture.trials import Bench, Trial
 from daskclust.runtime import progress
@@ -51,7 +51,6 @@ from daskclust.validation import Count, NonNegative, expecting
 
 # Arrays the size of all covariances that a task holds, or leaves awaiting reduction.
 TASK_COPIES = 5
-FRUITLESS_COUNTS = 3
 
 
 class GaussianMixture(DensityMixin, Estimator):
@@ -60,7 +59,11 @@ class GaussianMixture(DensityMixin, Estimator):
     Parameters
     ----------
     n_components : int, list, range, a text such as "2..12", or "auto"
-        Among several, the best by `criterion` is chosen. "auto" is 1 to 12.
+        Among several, the best by `criterion` is chosen. "auto" is 1 to 12, and goes on up to 40
+        while the criterion improves.
+    n_clusters : int, "auto" or None
+        Merge components into so many clusters. "auto" merges those that no valley of the density
+        separates. With None, each component is a cluster.
     covariance_type : "full", "tied", "diag" or "spherical", or a list to choose from
     criterion : "bic" or "icl"
         ICL also counts how uncertain the labels are, and so prefers separate clusters.
@@ -89,11 +92,13 @@ class GaussianMixture(DensityMixin, Estimator):
     ----------
     weights_, means_, covariances_, precisions_, precisions_cholesky_
         Shaped as in scikit-learn.
-    n_components_, covariance_type_, converged_, n_iter_, lower_bound_
+    cluster_of_component_ : array of shape (n_components_,)
+        Labels and probabilities are those of these clusters. Densities do not depend on them.
+    n_components_, n_clusters_, covariance_type_, converged_, n_iter_, lower_bound_
     lower_bounds_ : list of float
         The best mean log-likelihood that each pass has seen.
     candidates_ : list of dict
-        The scores of every model that was tried.
+        The scores of every model that was fitted to all rows.
     """
 
     method = "gmm"
@@ -107,12 +112,16 @@ class GaussianMixture(DensityMixin, Estimator):
         "candidates_",
         "sample_bounds_",
         "history_",
+        "merge_tree_",
+        "cluster_of_component_",
     )
+    stored_records: ClassVar = {"merge_tree_": MergeTree}
 
     def __init__(
         self,
         n_components: Counts = 1,
         *,
+        n_clusters: ClusterCount = None,
         covariance_type: CovarianceNames = "full",
         criterion: Criterion = "bic",
         tol: NonNegative = 1e-6,
@@ -128,6 +137,7 @@ class GaussianMixture(DensityMixin, Estimator):
         random_state: RandomState = None,
     ) -> None:
         self.n_components = n_components
+        self.n_clusters = n_clusters
         self.covariance_type = covariance_type
         self.criterion = criterion
         self.tol = tol
@@ -160,12 +170,13 @@ class GaussianMixture(DensityMixin, Estimator):
     def _is_warm(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()
 
+    @property
+    def _is_automatic(self) -> bool:
+        return choices(self.n_components) == ["auto"] and not self._is_warm
+
     def _models(self, most: int) -> list[tuple[int, str]]:
-        """The candidates' counts and covariance types, for data of `most` distinct rows."""
-        counts = choices(self.n_components)
-        if counts == ["auto"]:
-            counts = list(AUTOMATIC_COUNTS[:most])
-        models = list(product(counts, choices(self.covariance_type)))
+        """The first candidates' counts and covariance types, for data of `most` distinct rows."""
+        models = list(product(self._counts(most), choices(self.covariance_type)))
         if not self._is_warm:
             return models
         if (fitted := (self.n_components_, self.covariance_type_)) not in models:
@@ -175,10 +186,23 @@ class GaussianMixture(DensityMixin, Estimator):
             )
         return [fitted]
 
+    def _counts(self, most: int) -> list[int]:
+        fewest = 1 if self.n_clusters in (None, "auto") else int(self.n_clusters)
+        if (counts := choices(self.n_components)) == ["auto"]:
+            counts = [self.n_components_] if self._is_warm else [*FIRST_COUNTS[:most], fewest]
+        if max(counts) < fewest:
+            raise InputError(
+                f"{fewest} clusters need at least as many components, but n_components (-k) "
+                f"allows {max(counts)}. Raise it, or make it 'auto'."
+            )
+        return sorted({k for k in counts if k >= fewest})
+
     def footprint(self, rows: Rows) -> Footprint:
         models, d = self._models(rows.n_rows), rows.n_columns
         most = max(k for k, _ in models)
         require_rows(rows, most)
+        if self._is_automatic and most in FIRST_COUNTS:  # the range may grow to fill their room
+            models = list(product(FIRST_COUNTS[: rows.n_rows], choices(self.covariance_type)))
         sizes = [k * d * (d if COVARIANCE_TYPES[name].has_matrices else 1) for k, name in models]
         driver = sum(map(climb_bytes, sizes))
         task, budget = TASK_COPIES * 8 * sum(sizes), current_budget()
@@ -191,15 +215,17 @@ class GaussianMixture(DensityMixin, Estimator):
             driver=driver,
             remedy=f"use --pca, {'--covariance-type diag, ' if has_matrices else ''}or a lower -k",
         )
-        for k, name in models:
+        for k, name in self._models(rows.n_rows):
             self._given_start(k, name, d)
-        return Footprint(driver + 3 * 8 * drawn_rows(rows, most) * d, n_clusters=most)
+        n_clusters = max(most, min(MOST_COMPONENTS, rows.n_rows)) if self._is_automatic else most
+        return Footprint(driver + 3 * 8 * drawn_rows(rows, most) * d, n_clusters=n_clusters)
 
     def _fit(self, rows: Rows) -> None:
         with progress.stage("start"):
             rows = rows.resident()
             n_rows = self._independent_rows = independent_rows(rows, self.weight_type)
-            candidates = self._candidates(rows, n_rows)
+            shortlist = self._shortlist(rows, n_rows)
+            candidates = [self._candidate(shortlist, *entry) for entry in shortlist]
         with progress.stage("EM"):
             best, self.candidates_ = select(rows, candidates, self.criterion, n_rows)
         self.weights_, self.means_, covariances = best.climb.mixture
@@ -208,9 +234,12 @@ class GaussianMixture(DensityMixin, Estimator):
         self.lower_bounds_, self.converged_ = best.climb.lower_bounds, best.climb.converged
         self.sample_bounds_ = [each.score for each in best.on_sample]
         self.history_ = pack_history([*best.on_sample, *best.climb.history])
-        self._warn(sorted({each.n_components for each in candidates}), rows)
+        if not self._is_warm:  # which keeps its merges, so that labels keep their meaning
+            self.merge_tree_: MergeTree | None = None
+        self._merge(Evidence(shortlist.sample, n_rows, shortlist.regularization.steps))
+        self._warn(rows)
 
-    def _candidates(self, rows: Rows, n_rows: float) -> list[Candidate]:
+    def _shortlist(self, rows: Rows, n_rows: float) -> Shortlist:
         rng = generator(self.random_state)
         most = max(k for k, _ in self._models(rows.n_rows))
         draw = (
@@ -219,27 +248,32 @@ class GaussianMixture(DensityMixin, Estimator):
             else sample_for_scales
         )
         sample = remembered("sample", partial(draw, rows, most, rng.spawn(1)[0]))
-        regularization, candidates = measure_columns(sample.values, self.reg_covar), []
-        costs: dict[str, list[float]] = defaultdict(list)
-        settled = set()
-        for k, name in sorted(self._models(len(sample.values)), key=itemgetter(0)):
-            require_distinct(len(sample.values), k)
-            progress.describe(f"{k} {name} components")
-            bench = Bench(sample, COVARIANCE_TYPES[name], regularization)
-            # Once more components have stopped paying, a thorough search would be wasted.
-            is_paying = not costs[name] or min(costs[name]) in costs[name][-FRUITLESS_COUNTS:]
-            is_hopeful = is_paying and name not in settled
-            find = partial(self._start, bench, k, name, is_hopeful, rng.spawn(1)[0])
-            start = remembered(f"{k} {name}", find)
-            if start.is_final:
-                settled.add(name)
-            costs[name].append(criteria(k, rows.n_columns, name, start.score, n_rows)["bic"])
-            climb = Climb(start.mixture, bench.kind, regularization, self.max_iter, self.tol)
-            candidates.append(Candidate(k, name, climb, start.history))
-        return candidates
+        regularization = measure_columns(sample.values, self.reg_covar)
+        shortlist = Shortlist(sample, regularization, n_rows, self._start)
+        for k, name in self._models(len(sample.values)):
+            shortlist.add(k, name, rng)
+        for name in choices(self.covariance_type) if self._is_automatic else ():
+            shortlist.grow(name, self.criterion, rng)
+        return shortlist
+
+    def _candidate(self, shortlist: Shortlist, k: int, name: str, start: Trial) -> Candidate:
+        kind, regularization = COVARIANCE_TYPES[name], shortlist.regularization
+        climb = Climb(start.mixture, kind, regularization, self.max_iter, self.tol)
+        return Candidate(k, name, climb, shortlist.sample.values, start.history)
+
+    def _merge(self, evidence: Evidence | None = None) -> None:
+        """Cut the tree of merges at `n_clusters`. It is built when it is first needed."""
+        if self.n_clusters is None:
+            self.cluster_of_component_ = np.arange(self.n_components_, dtype=np.int32)
+            return
+        if self.merge_tree_ is None:
+            evidence = evidence or Evidence.drawn_from(self._mixture)
+            self.merge_tree_ = merge_tree(self._mixture, evidence)
+        count = self.merge_tree_.n_automatic if self.n_clusters == "auto" else self.n_clusters
+        self.cluster_of_component_ = self.merge_tree_.cut(count)
 
     def _start(
-        self, bench: Bench, k: int, name: str, is_hopeful: bool, rng: np.random.Generator
+        self, bench: Bench, k: int, name: str, is_thorough: bool, rng: np.random.Generator
     ) -> Trial:
         given = self._given_start(k, name, bench.sample.values.shape[1])
         if self._is_warm:
@@ -248,7 +282,7 @@ class GaussianMixture(DensityMixin, Estimator):
             return Trial(start_from_means(given["means"], bench.kind)._replace(**given))
         if given:
             return Trial(start_from_kmeans(bench, k, rng)._replace(**given))
-        if not is_hopeful:
+        if not is_thorough:
             return bench.climb(start_from_kmeans(bench, k, rng))
         return best_start(bench, k, self.n_init, rng)
 
@@ -256,7 +290,7 @@ class GaussianMixture(DensityMixin, Estimator):
         values = (self.weights_init, self.means_init, self.precisions_init)
         return given_start(*values, COVARIANCE_TYPES[name], k, d)
 
-    def _warn(self, counts: list[int], rows: Rows) -> None:
+    def _warn(self, rows: Rows) -> None:
         warn, k = partial(warnings.warn, stacklevel=6), self.n_components_
         if not self.converged_ and self.tol > 0:
             message = f"EM had not converged after {self.max_iter} passes. Raise max_iter or tol."
@@ -266,14 +300,45 @@ class GaussianMixture(DensityMixin, Estimator):
             warn(message, ConvergenceWarning)
         if self._kind.has_matrices and rows.n_rows <= rows.n_columns:
             warn(_too_few_rows(rows.n_rows, rows.n_columns))
-        if len(counts) > 1 and k > 1 and k in (counts[0], counts[-1]):
+        if self.n_clusters_ < k:
+            return  # then the clusters do not lack components
+        if self._is_automatic:
+            if k == MOST_COMPONENTS != self.n_clusters:
+                warn(f"The automatic range ends at {k} components. For more, name a range.")
+        elif self._is_at_edge(self._counts(rows.n_rows)):
             warn(f"The choice of {k} components is at the edge of those tried. Widen the range.")
+
+    def _is_at_edge(self, counts: list[int]) -> bool:
+        k = self.n_components_
+        could_be_fewer = k == counts[0] and k not in (1, self.n_clusters)
+        return len(counts) > 1 and not self._is_warm and (k == counts[-1] or could_be_fewer)
+
+    def with_clusters(self, n_clusters: ClusterCount) -> Self:
+        """A copy of this fitted model whose components are merged into `n_clusters`.
+
+        If it was fitted without `n_clusters`, rows drawn from the mixture decide the merges.
+        """
+        check_is_fitted(self)
+        other = type(self)()
+        other.__dict__.update(self.__dict__, n_clusters=n_clusters)
+        other._check_parameters()
+        with one_blas_thread():
+            other._merge()
+        return other
+
+    def cut(self, n_clusters: ClusterCount, X: Any) -> RowValues:
+        """The labels of X with another number of clusters. A mixture keeps no rows of its own."""
+        return self.with_clusters(n_clusters).predict(X)
 
     @property
     def n_components_(self) -> int:
         return len(self.weights_)
 
-    n_labels = n_components_
+    @property
+    def n_clusters_(self) -> int:
+        return int(self.cluster_of_component_.max()) + 1
+
+    n_labels = n_clusters_
 
     @property
     def uses_distances(self) -> bool:
@@ -285,19 +350,24 @@ class GaussianMixture(DensityMixin, Estimator):
         scores = criteria(k, d, self.covariance_type_, score, self._independent_rows)
         return scores | {
             "covariance_type": self.covariance_type_,
+            "cluster_of_component": self.cluster_of_component_.tolist(),
             "n_iter": self.n_iter_,
             "converged": self.converged_,
             "candidates": self.candidates_,
         }
 
     def predict(self, X: Any) -> RowValues:
-        """The most probable component of each row."""
-        return self.model_rows(X).map_rows(self._bound(model.labels), np.int32)
+        """The most probable cluster of each row."""
+        rows = self.model_rows(X)
+        return rows.map_rows(
+            self._bound(model.cluster_labels, self.cluster_of_component_), np.int32
+        )
 
     def predict_proba(self, X: Any) -> RowValues:
-        """The probability of each component for each row."""
+        """The probability of each cluster for each row: the sum over its components."""
         rows = self.model_rows(X)
-        return rows.map_rows(self._bound(model.probabilities), np.float64, self.weights_.shape)
+        probabilities = self._bound(model.cluster_probabilities, self.cluster_of_component_)
+        return rows.map_rows(probabilities, np.float64, (self.n_clusters_,))
 
     def score_samples(self, X: Any) -> RowValues:
         """The log density at each row."""
@@ -323,12 +393,13 @@ class GaussianMixture(DensityMixin, Estimator):
         return criteria(k, d, self.covariance_type_, self.score(rows), n_rows)
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Draw rows from the mixture. Returns them, in the input's units, and their components."""
+        """Draw rows from the mixture. Returns them, in the input's units, and their clusters."""
         check_is_fitted(self)
         if n_samples < 1:
             raise InputError(f"n_samples must be at least 1, not {n_samples}.")
         rows, components = self._mixture.draw(n_samples, generator(self.random_state))
-        return self.preprocessing_.invert(rows) if self.preprocessing_ else rows, components
+        clusters = self.cluster_of_component_[components]
+        return self.preprocessing_.invert(rows) if self.preprocessing_ else rows, clusters
 
     @property
     def n_iter_(self) -> int:
@@ -357,9 +428,9 @@ class GaussianMixture(DensityMixin, Estimator):
         covariances = self._kind.expand(self.covariances_, *self.means_.shape)
         return Mixture(self.weights_, self.means_, covariances)
 
-    def _bound(self, function: Any) -> Any:
+    def _bound(self, function: Any, *arguments: Any) -> Any:
         with one_blas_thread():
-            return partial(function, self._mixture.components())
+            return partial(function, self._mixture.components(), *arguments)
 
 
 def _too_few_rows(n_rows: int, n_columns: int) -> str:

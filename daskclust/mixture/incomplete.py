@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.gaps import incomplete_rows
 from daskclust.mixture.kernels import Components
 
 VALUES_AT_A_TIME = 2**18
@@ -44,6 +45,24 @@ def batch_moments(batch: Batch, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         doubts = (batch.doubts[component].T * shares[component]).T
         second[component].flat += np.bincount(cells.ravel(), doubts.ravel(), second[0].size)
     return shares.sum(axis=1), weighted.sum(axis=1), second
+
+
+def imputed(components: Components, block: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A copy with each gap drawn from the mixture, given the rest of its row.
+
+    Expected values would pile up, and make peaks that the data does not have.
+    """
+    filled, d = block.copy(), components.n_columns
+    for batch in batches(components, block, incomplete_rows(block)):
+        chosen, each = rng.multinomial(1, batch.shares.T).argmax(axis=1), np.arange(len(batch.rows))
+        doubts, noise = batch.doubts[chosen, each], rng.standard_normal(batch.gaps.shape)
+        if doubts.ndim == 3:
+            noise = np.einsum("rab,rb->ra", np.linalg.cholesky(doubts), noise)
+        else:
+            noise *= np.sqrt(doubts)
+        filled[batch.rows] = components.means[chosen, :d] + batch.differences[chosen, each]
+        filled[batch.rows[:, None], batch.gaps] += noise
+    return filled
 
 
 def _condition(components: Components, block: np.ndarray, rows: np.ndarray) -> Batch:

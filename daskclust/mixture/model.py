@@ -1,6 +1,7 @@
 """A mixture's parameters, and what they say about a block of rows."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from daskclust.mixture import kernels
 from daskclust.mixture.covariance import diagonals, whitening
 from daskclust.mixture.incomplete import batches
 from daskclust.mixture.kernels import Components, new_workspace
-from daskclust.runtime.jit import all_frozen
+from daskclust.runtime.jit import all_frozen, frozen
 from daskclust.runtime.tiles import padded
 
 
@@ -38,6 +39,11 @@ class Mixture(NamedTuple):
             factors = factors[:, 0] ** 2 if factors.shape[1] == 1 else factors**2
         return Components(n_columns, _pad(self.means), _pad(factors), offsets)
 
+    def part(self, components: Iterable[int]) -> "Mixture":
+        """These components, with the weights that they have in the whole."""
+        chosen = list(components)
+        return Mixture(*(each[chosen] for each in self))
+
     def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Random rows, grouped by component, and their components."""
         counts = rng.multinomial(n_rows, self.weights)
@@ -54,6 +60,19 @@ class Mixture(NamedTuple):
 _HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
 
+def joined(*parts: Mixture) -> Mixture:
+    return Mixture(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def pooled(pair: Mixture) -> Mixture:
+    """The one component that has the weight, the mean and the covariance of two."""
+    weights, means, covariances = pair
+    shares, gap = weights / weights.sum(), means[1] - means[0]
+    between = np.outer(gap, gap) if covariances.ndim == 3 else gap**2
+    covariance = np.tensordot(shares[None], covariances, 1) + shares.prod() * between
+    return Mixture(weights.sum(keepdims=True), (shares @ means)[None], covariance)
+
+
 class Evaluation(NamedTuple):
     """Per-row results. Those that are left empty are not computed."""
 
@@ -66,9 +85,53 @@ def labels(components: Components, block: np.ndarray) -> np.ndarray:
     return _evaluate(components, block, Evaluation(labels=np.empty(len(block), np.int32))).labels
 
 
+def component_sizes(mixture: Mixture, rows: np.ndarray) -> np.ndarray:
+    """For how many of the rows each component is the most probable."""
+    found = labels(mixture.components(), frozen(rows))
+    return np.bincount(found[found >= 0], minlength=len(mixture.weights))
+
+
 def probabilities(components: Components, block: np.ndarray) -> np.ndarray:
     wanted = Evaluation(probabilities=np.empty((len(block), len(components.means))))
     return _evaluate(components, block, wanted).probabilities
+
+
+def cluster_labels(components: Components, clusters: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """The most probable cluster of each row. `clusters` holds that of each component."""
+    if _are_unmerged(clusters):
+        return labels(components, block)
+    parts = []
+    for piece in _pieces(components, block):
+        found = evaluation(components, piece)
+        best = _summed(found.probabilities, clusters).argmax(axis=1)
+        parts.append(np.where(found.labels < 0, -1, best))
+    return np.concatenate(parts, dtype=np.int32)
+
+
+def cluster_probabilities(
+    components: Components, clusters: np.ndarray, block: np.ndarray
+) -> np.ndarray:
+    if _are_unmerged(clusters):
+        return probabilities(components, block)
+    pieces = _pieces(components, block)
+    return np.concatenate([_summed(probabilities(components, p), clusters) for p in pieces])
+
+
+def _are_unmerged(clusters: np.ndarray) -> bool:
+    return bool(clusters[-1] == len(clusters) - 1)
+
+
+def _summed(of_components: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """A matrix product would round differently for blocks of different sizes."""
+    sums = np.zeros((clusters.max() + 1, len(of_components)))
+    for cluster, column in zip(clusters, of_components.T, strict=True):
+        sums[cluster] += column
+    return np.minimum(sums, 1, out=sums).T
+
+
+def _pieces(components: Components, block: np.ndarray) -> list[np.ndarray]:
+    """Parts of the block whose probabilities do not outgrow it."""
+    return np.array_split(block, math.ceil(len(components.means) / block.shape[1]))
 
 
 def log_densities(components: Components, block: np.ndarray) -> np.ndarray:
@@ -90,7 +153,7 @@ def log_likelihood(components: Components, block: np.ndarray, weights: np.ndarra
 
 def log_certainties(components: Components, block: np.ndarray) -> np.ndarray:
     """The log probability of each row's label."""
-    pieces = np.array_split(block, len(components.means))  # so that no result outgrows the block
+    pieces = _pieces(components, block)
     return np.concatenate([np.log(probabilities(components, p).max(axis=1)) for p in pieces])
 
 

@@ -5,18 +5,18 @@ nothing to merge, so this also restarts it.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from daskclust.kmeans.sample import Sample
 from daskclust.mixture import model
 from daskclust.mixture.covariance import diagonals
-from daskclust.mixture.model import Mixture
+from daskclust.mixture.model import Mixture, pooled
 from daskclust.mixture.normality import misfit, two_peaked_axis
+from daskclust.mixture.responsibilities import Responsibilities
 from daskclust.mixture.start import start_from_labels, whitened
 from daskclust.mixture.trials import Bench
 from daskclust.runtime.jit import frozen
@@ -24,8 +24,7 @@ from daskclust.runtime.jit import frozen
 MERGES_TRIED, SPLITS_TRIED, MOVES_TRIED = 3, 16, 4
 COMPONENTS_PER_TRY = 10  # a large mixture gets more merges and splits
 SPLIT_STEPS = 8
-LEAST_SHARE, NEGLIGIBLE_SHARE = 0.02, 1e-4
-SHARES_AT_A_TIME = 2**19
+LEAST_SHARE = 0.02
 OUTLYING_ROWS = 64
 TELLING_ROWS = 500
 SEPARATE = 0.1  # the loss per row from merging two equal Gaussians about 3.5 deviations apart
@@ -43,17 +42,8 @@ class Landscape:
 
     def __init__(self, bench: Bench, mixture: Mixture) -> None:
         self.bench, self.mixture, self._filled = bench, mixture, bench.sample.filled()
-        values, components = frozen(bench.sample.values), mixture.components()
-        labels, shares, densities = [], [], []
-        for piece in np.array_split(
-            values, len(values) * len(mixture.weights) // SHARES_AT_A_TIME + 1
-        ):
-            found = model.evaluation(components, piece)
-            labels.append(found.labels)
-            shares.append(_without_negligible(found.probabilities))
-            densities.append(found.log_densities)
-        self.labels, self._log_densities = np.concatenate(labels), np.concatenate(densities)
-        self._shares = sparse.vstack(shares).tocsc()
+        self._responsibilities = Responsibilities(bench.sample, mixture)
+        self.labels = self._responsibilities.labels
 
     @property
     def is_flat(self) -> bool:
@@ -100,7 +90,7 @@ class Landscape:
     @cached_property
     def _merges(self) -> list[Change]:
         """Of each component with its neighbour, the cheapest first."""
-        roots = self._shares.sqrt()
+        roots = self._responsibilities.table.sqrt()
         overlaps = (roots.T @ (roots * self.bench.sample.weights[:, None])).toarray()
         # Components that share no rows pair with the nearest mean instead.
         means = self.mixture.means / self.bench.regularization.widths
@@ -130,41 +120,26 @@ class Landscape:
         )
         return Mixture(weights, means, self.bench.kind.constrain(covariances, weights))
 
-    def _shares_of(self, components: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows in which they have a share, and that share. SciPy's indexing is far slower."""
-        starts, summed = self._shares.indptr, np.zeros(self._shares.shape[0])
-        for component in components:
-            entries = slice(starts[component], starts[component + 1])
-            summed[self._shares.indices[entries]] += self._shares.data[entries]
-        return (rows := np.flatnonzero(summed > 0)), summed[rows]
-
     def _rows_of(self, components: tuple[int, ...], least_share: float) -> Sample | None:
-        rows, shares = self._shares_of(components)
+        rows, shares = self._responsibilities.of(components)
         near = shares > least_share
         return self._filled.subset(rows[near], shares[near]) if near.sum() >= 4 else None
 
     def _merged(self, pair: tuple[int, int]) -> Mixture:
-        weights, means, covariances = (each[[*pair]] for each in self.mixture)
-        shares, gap = weights / weights.sum(), means[1] - means[0]
-        between = np.outer(gap, gap) if self.bench.kind.has_matrices else gap**2
-        covariance = np.tensordot(shares[None], covariances, 1) + shares.prod() * between
+        weight, mean, covariance = pooled(self.mixture.part(pair))
         regular = self.bench.regularization.apply(
             self.bench.kind, covariance, np.ones(1), diagonals(covariance)
         )
-        return Mixture(weights.sum(keepdims=True), (shares @ means)[None], regular)
+        return Mixture(weight, mean, regular)
 
     def _change(self, replaced: tuple[int, ...], by: Mixture) -> Change:
-        rows, shares = self._shares_of(replaced)
+        rows, shares = self._responsibilities.of(replaced)
         values, weights = (each.take(rows, axis=0) for each in self.bench.sample)
-        new = model.log_densities(by.components(), frozen(values)) - self._log_densities[rows]
+        before = self._responsibilities.log_densities[rows]
+        new = model.log_densities(by.components(), frozen(values)) - before
         gain = weights @ np.logaddexp(np.log(np.maximum(1 - shares, 1e-300)), new)
-        spikes = self.bench.regularization.spike_gain
-        old = Mixture(*(each[[*replaced]] for each in self.mixture))
-        return Change(replaced, by, float(gain) - spikes(by) + spikes(old))
-
-
-def _without_negligible(shares: np.ndarray) -> sparse.coo_array:
-    return sparse.coo_array(shares * (shares > NEGLIGIBLE_SHARE))
+        spikes = partial(self.bench.regularization.spike_gain, rows=values)
+        return Change(replaced, by, float(gain) - spikes(by) + spikes(self.mixture.part(replaced)))
 
 
 def _joint_move(merges: list[Change], splits: list[Change]) -> tuple[Change, ...]:

@@ -13,7 +13,6 @@ from daskclust.mixture.covariance import CovarianceName, CovarianceType, inverse
 from daskclust.mixture.start import require_distinct_means
 from daskclust.validation import Count, expecting
 
-AUTOMATIC_COUNTS = range(1, 13)
 MOST_COUNTS = 200
 
 
@@ -44,6 +43,7 @@ Counts = Annotated[
     ),
     expecting(f"a count, 'auto', or up to {MOST_COUNTS} counts as a list or a range such as 2..12"),
 ]
+ClusterCount = Annotated[Count | Literal["auto"] | None, expecting("a count or 'auto'")]
 CovarianceNames = Annotated[
     CovarianceName | Annotated[list[CovarianceName], Field(min_length=1)],
     BeforeValidator(listed),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.mixture.covariance import CovarianceType, are_positive_definite, diagonals, inverses
-from daskclust.mixture.model import Mixture
+from daskclust.mixture.model import Mixture, component_sizes
 
 SHARE_OF_COLUMN_VARIANCE = 1e-6
 # Well above the rounding error of a component's own sums.
@@ -47,13 +47,16 @@ class Regularization(NamedTuple):
         lacking = axes * np.sqrt(np.maximum(1 - values, 0))[:, None]
         return covariances + lacking @ lacking.mT * units
 
-    def spike_gain(self, mixture: Mixture, known_flat: np.ndarray | float = 0.0) -> float:
+    def spike_gain(
+        self, mixture: Mixture, rows: np.ndarray, known_flat: np.ndarray | float = 0.0
+    ) -> float:
         """The log-likelihood per row that is owed to repeated or rounded values, not to fit.
 
-        `known_flat` is a share of each component's directions that counts as flat in any case.
+        `rows` are distinct rows of the data. `known_flat` is a share of each component's
+        directions that counts as flat in any case.
         """
         covariances, least = mixture.covariances, self._least_variances + (self.added or 0)
-        flat_shares = np.maximum(_flat_shares(covariances, 1.01 * least), known_flat)
+        flat_shares = np.maximum(_spike_shares(mixture, rows, 1.01 * least), known_flat)
         collapse = flat_shares * max(np.log(self.widths / np.sqrt(least)).sum(), 0)
         # Summed over a grid of rounded values, a narrow Gaussian's density exceeds 1.
         with np.errstate(divide="ignore", over="ignore"):
@@ -66,14 +69,26 @@ class Regularization(NamedTuple):
         return SHARE_OF_COLUMN_VARIANCE * self.widths**2
 
 
-def _flat_shares(covariances: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """The share of each component's directions in which it is narrower than `least`."""
-    if covariances.ndim == 2:
-        return (covariances < (least.mean() if covariances.shape[1] == 1 else least)).mean(axis=1)
-    if are_positive_definite(covariances - np.diag(least)):
-        return np.zeros(len(covariances))
+def _spike_shares(mixture: Mixture, rows: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """The share of each component's directions in which it is a spike, narrower than `least`.
+
+    It is one where a column's value repeats, or where it has too few rows to have a width. Many
+    rows that lie flat in any other direction show that some columns are derived from others.
+    """
+    covariances = mixture.covariances
+    variances = diagonals(covariances)
+    constant = (variances < (least.mean() if variances.shape[1] == 1 else least)).mean(axis=1)
+    if covariances.ndim == 2 or are_positive_definite(covariances - np.diag(least)):
+        return constant
     units = np.outer(np.sqrt(least), np.sqrt(least))
-    return (np.linalg.eigvalsh(covariances / units) < 1).mean(axis=1)
+    flat = (np.linalg.eigvalsh(covariances / units) < 1).mean(axis=1)
+    unspanned = unspanned_shares(component_sizes(mixture, rows), len(least))
+    return np.maximum(constant, np.minimum(flat, unspanned))
+
+
+def unspanned_shares(sizes: np.ndarray, n_columns: int) -> np.ndarray:
+    """The share of the directions that so many distinct rows cannot span, or a negative number."""
+    return (n_columns + 1 - np.maximum(sizes, 1)) / n_columns
 
 
 def measure_columns(sample: np.ndarray, added: float | None) -> Regularization:

@@ -8,7 +8,6 @@ import numpy as np
 
 from daskclust.kmeans.seeding import order_of_appearance
 from daskclust.mixture import model
-from daskclust.mixture.model import Mixture
 from daskclust.mixture.moves import Landscape
 from daskclust.mixture.start import VIEWS, best_partition, partitions, start_from_labels
 from daskclust.mixture.trials import Bench, Trial
@@ -74,7 +73,7 @@ def _side_by_side(
 
 def _in_order(trial: Trial, labels: np.ndarray) -> Trial:
     order = order_of_appearance(labels[labels >= 0], len(trial.mixture.weights))
-    return trial._replace(mixture=Mixture(*(each[order] for each in trial.mixture)))
+    return trial._replace(mixture=trial.mixture.part(order))
 
 
 def _best(trials: list[Trial]) -> Trial:

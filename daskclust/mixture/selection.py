@@ -28,6 +28,7 @@ class Candidate:
     n_components: int
     covariance_type: str
     climb: Climb
+    sample: np.ndarray
     on_sample: Sequence[Moment]  # the steps that led to its start
 
 
@@ -56,7 +57,7 @@ def select(
     table = [_describe(candidate, n_rows) for candidate in candidates]
     if criterion == "icl":
         mixtures = [each.climb.mixture.components() for each in candidates]
-        *entropies, weight = rows.sum_weighted(partial(_entropies, mixtures))
+        *entropies, weight = rows.sum_weighted(partial(label_entropies, mixtures))
         for entry, entropy in zip(table, entropies, strict=True):
             entry["icl"] = float(entry["bic"] + 2 * n_rows * entropy / weight)
     costs = [entry[criterion] + entry["spike_penalty"] for entry in table]
@@ -80,7 +81,9 @@ def _describe(candidate: Candidate, n_rows: float) -> dict[str, Any]:
         "n_components": k,
         "covariance_type": name,
         **criteria(k, d, name, climb.lower_bounds[-1], n_rows),
-        "spike_penalty": 2 * n_rows * climb.regularization.spike_gain(climb.mixture),
+        "spike_penalty": 2
+        * n_rows
+        * climb.regularization.spike_gain(climb.mixture, candidate.sample),
         "n_iter": len(climb.lower_bounds),
         "converged": climb.converged,
     }
@@ -90,7 +93,9 @@ def _add_each(a: list[Statistics], b: list[Statistics]) -> list[Statistics]:
     return list(map(add_fields, a, b))
 
 
-def _entropies(mixtures: list[Components], block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def label_entropies(
+    mixtures: list[Components], block: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """What each mixture's labels lose in log-likelihood by being hard, and then the weight."""
     return np.array(
         [*(-weights @ model.log_certainties(each, block) for each in mixtures), weights.sum()]

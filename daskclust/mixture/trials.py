@@ -8,14 +8,13 @@ from scipy.special import digamma
 
 from daskclust.errors import InputError
 from daskclust.kmeans.sample import Sample
-from daskclust.mixture import model
 from daskclust.mixture.covariance import CovarianceType
 from daskclust.mixture.em import Climb
 from daskclust.mixture.history import Moment
-from daskclust.mixture.model import Mixture
-from daskclust.mixture.regularization import Regularization
+from daskclust.mixture.model import Mixture, component_sizes
+from daskclust.mixture.regularization import Regularization, unspanned_shares
 from daskclust.mixture.statistics import expect
-from daskclust.runtime.jit import all_frozen, frozen
+from daskclust.runtime.jit import all_frozen
 
 TRIAL_STEPS, TRIAL_TOL = 40, 1e-2
 
@@ -48,14 +47,13 @@ class Bench(NamedTuple):
 
     def _unearned(self, mixture: Mixture) -> float:
         """The log-likelihood per row that comes from spikes, or from too few rows for a matrix."""
+        values = self.sample.values
         if not self.kind.has_own_matrices:
-            return self.regularization.spike_gain(mixture)
-        (k, d), values = mixture.means.shape, frozen(self.sample.values)
-        labels = model.labels(mixture.components(), values)
-        counts = np.bincount(labels[labels >= 0], minlength=k)
+            return self.regularization.spike_gain(mixture, values)
+        d, counts = values.shape[1], component_sizes(mixture, values)
         n = np.maximum(counts, d + 1)[:, None]
         # So few rows span only some directions. The floor for rounded values would hide that.
-        gain = self.regularization.spike_gain(mixture, (d + 1 - np.maximum(counts, 1)) / d)
+        gain = self.regularization.spike_gain(mixture, values, unspanned_shares(counts, d))
         # By this much, the log determinant of n rows' scatter falls short of the true one.
         shortfall = (np.log(n / 2) - digamma((n - 1 - np.arange(d)) / 2)).sum(axis=1)
         return gain + float(mixture.weights @ shortfall) / 2

@@ -21,7 +21,7 @@ from daskclust.results.tables import centers
 MOST_DRAWN = 100  # clusters
 _DRAWN_ATTRIBUTES = (
     "weights_", "means_", "covariances_", "covariance_type_", "lower_bounds_", "sample_bounds_",
-    "history_", "dendrogram_", "label_of_group_", "clusters_by_layer_",
+    "history_", "cluster_of_component_", "dendrogram_", "label_of_group_", "clusters_by_layer_",
 )  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from daskclust.errors import InputError
 from daskclust.mixture.history import unpack_history
-from daskclust.mixture.model import Mixture, probabilities
+from daskclust.mixture.model import Mixture, cluster_probabilities
 from daskclust.report.findings import Findings
 from daskclust.report.overview import draw_ellipses, draw_rows, mixture_density
 from daskclust.report.style import HALF, INK, MUTED, PALE, Panel, new_axes, plain
@@ -36,7 +36,8 @@ def mixture_panels(found: Findings) -> Iterator[Panel]:
         caption = "Lower is better, and the ring marks the choice."
         draw = partial(_candidates, found, candidates, criterion)
         yield Panel("candidates", "method", f"{criterion.upper()} by candidate", caption, draw)
-    certainty = probabilities(mixture.components(), frozen(found.values)).max(axis=1)
+    clusters, values = found.model["cluster_of_component_"], frozen(found.values)
+    certainty = cluster_probabilities(mixture.components(), clusters, values).max(axis=1)
     share = np.average(certainty >= SURE, weights=found.shares)
     caption = f"The probability is at least {SURE} for {share:.0%} of the {found.measure}."
     draw = partial(_certainty, found, certainty)
@@ -112,7 +113,8 @@ def _candidates(found: Findings, candidates: list[dict[str, Any]], criterion: st
             color = INK if name == found.model["covariance_type_"] else PALE
             counts, costs = zip(*own, strict=True)
             axes.plot(counts, costs, marker=marker, markersize=4, color=color, label=name, lw=1)
-    axes.plot(len(found.sizes), 0, "o", markersize=13, fillstyle="none", color=INK, clip_on=False)
+    chosen = len(found.model["weights_"])
+    axes.plot(chosen, 0, "o", markersize=13, fillstyle="none", color=INK, clip_on=False)
     axes.set_yscale("symlog", linthresh=10)
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.set(xlabel="components", ylabel=f"{criterion.upper()} above the best", ylim=(-2, None))

@@ -69,7 +69,7 @@ def draw_ellipses(axes: Any, found: Findings, mixture: Any, colors: Any) -> None
     _, _, matrix, offset = found.projection
     assert matrix is not None
     turn = np.linspace(0, 2 * np.pi, 100)
-    for mean, covariance, color in zip(mixture.means, mixture.covariances, colors, strict=False):
+    for mean, covariance, color in zip(mixture.means, mixture.covariances, colors, strict=True):
         shadow = (matrix.T @ covariance if covariance.ndim == 2 else matrix.T * covariance) @ matrix
         variances, directions = np.linalg.eigh(shadow)
         ring = np.c_[np.cos(turn), np.sin(turn)] * 2 * np.sqrt(np.abs(variances)) @ directions.T
@@ -88,7 +88,8 @@ def _scatter(found: Findings) -> Figure:
         if found.mixture and found.projection.matrix is not None:
             axes.autoscale_view()
             axes.autoscale(False)
-            draw_ellipses(axes, found, found.mixture, found.colors)
+            colors = found.colors[found.model["cluster_of_component_"]]
+            draw_ellipses(axes, found, found.mixture, colors)
     _number_clusters(axes, found, places)
     return figure
 

@@ -1,7 +1,7 @@
 """Fitted models as Zarr groups: plain values in the attributes, arrays beside them, no pickle."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,13 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 }
 _INPUT_RECORDS = {"input_layout_": Layout, "preprocessing_": Preprocessing}
 _READERS = {"array": read_array, "rows": read_lazily, "scratch": read_into_scratch}
+# What a model of format 1 has in place of the attributes that came later, given its store.
+_ADDED_IN_FORMAT_2: dict[str, Callable[[Path], Any]] = {
+    "merge_tree_": lambda _: None,
+    "cluster_of_component_": lambda store: np.arange(
+        len(read_array(store / "weights_")), dtype=np.int32
+    ),
+}
 
 
 def save_model(
@@ -71,8 +78,11 @@ def read_attributes(store: Path, names: Iterable[str]) -> dict[str, Any]:
     with _opened(store) as stored:
         kind = ESTIMATORS[stored["method"]]
         records = _INPUT_RECORDS | kind.stored_records
+        lacking = _ADDED_IN_FORMAT_2 if stored["format_version"] == 1 else {}
         return {
-            name: _read(stored["attributes"][name], store / name, records.get(name))
+            name: lacking[name](store)
+            if name in lacking
+            else _read(stored["attributes"][name], store / name, records.get(name))
             for name in names
             if name in (*_INPUT_RECORDS, *kind.stored_attributes)
         }

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from daskclust.errors import InputError
 from daskclust.locations import files_in, is_remote
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LARGEST_HASHED_BYTES = 2**28
 _NAME = r"[^./\\:][^/\\:]*"
 

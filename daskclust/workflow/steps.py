@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from daskclust.data.gaps import Missing
@@ -17,8 +18,11 @@ from daskclust.estimator import Estimator, Footprint, Seed
 from daskclust.inputs.dataset import Dataset
 from daskclust.kmeans.estimator import KMeans
 from daskclust.legclust.estimator import LEGClust
+from daskclust.legclust.rowwise import row_labels
 from daskclust.mixture.estimator import GaussianMixture
 from daskclust.mixture.parameters import Counts
+from daskclust.results.arrays import read_lazily
+from daskclust.results.folder import read_summary
 from daskclust.results.models import ESTIMATORS, LABELS, LAYERS, MODEL, find_model, load_model
 from daskclust.validation import Count, FilePath, Section, expecting
 
@@ -138,18 +142,27 @@ class MixtureStep(FitStep, MixtureParameters):
     def estimator(self, seed: int) -> Estimator:
         fresh = super().estimator(seed).set_params(warm_start=bool(self.warm_start))
         if not self.warm_start:
-            return fresh
+            is_left_open = self.model_fields_set.isdisjoint({"n_components", "n_clusters"})
+            return fresh.set_params(n_clusters="auto") if is_left_open else fresh
         if not isinstance(self.stored, GaussianMixture):
             raise InputError(f"{self.warm_start} holds no mixture to start from.")
         as_fitted = {
             "n_components": self.stored.n_components_,
             "covariance_type": self.stored.covariance_type_,
         }
-        as_fitted |= {name: getattr(self.stored, name) for name in ("reg_covar", "missing")}
+        inherited = ("n_clusters", "reg_covar", "missing")
+        as_fitted |= {name: getattr(self.stored, name) for name in inherited}
         kept = {
             name: value for name, value in as_fitted.items() if name not in self.model_fields_set
         }
         return self.stored.set_params(**fresh.get_params() | kept)
+
+    def settings(self, seed: int) -> dict[str, Any]:
+        """Without merging, they are those that a result of format 1 was fingerprinted with."""
+        settings = super().settings(seed)
+        if settings["n_clusters"] is None:
+            del settings["n_clusters"]
+        return settings
 
     def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
         model = self.estimator(seed)
@@ -219,14 +232,36 @@ class CutStep(StoredModelStep):
         return {"n_clusters": self.n_clusters}
 
     def plan(self, data: Dataset, seed: int) -> None:
-        if not isinstance(self.stored, LEGClust):
-            raise InputError(f"{self.model} holds no LEGClust model, so it has no dendrogram.")
-        self.stored.with_clusters(self.n_clusters)
+        if isinstance(self.stored, KMeans):
+            raise InputError(f"{self.model} holds k-means, which has no tree to cut. Fit it again.")
+        if isinstance(model := self._cut, GaussianMixture) and not data.data:
+            self._merged_labels(model)
 
     def run(self, data: Dataset, seed: int) -> Outcome:
-        model = self.stored.with_clusters(self.n_clusters)
+        model = self._cut
         own = model.model_data(data) if data.data else None
-        return Outcome(model, own, model.labels_, model.fit_summary())
+        if isinstance(model, LEGClust):
+            return Outcome(model, own, model.labels_, model.fit_summary())
+        labels = model.predict(own.rows(model.missing)) if own else self._merged_labels(model)
+        scores = read_summary(self.sources[0].parent)["scores"]
+        clusters = model.cluster_of_component_.tolist()
+        return Outcome(model, own, labels, scores | {"cluster_of_component": clusters})
+
+    @cached_property
+    def _cut(self) -> Any:
+        return self.stored.with_clusters(self.n_clusters)
+
+    def _merged_labels(self, model: GaussianMixture) -> RowValues:
+        """A mixture keeps no rows. Without its input, only its stored labels can be merged."""
+        labels = self.sources[0].parent / LABELS
+        if model.n_clusters_ > self.stored.n_clusters_ or not labels.exists():
+            raise InputError(
+                f"This cut needs the rows that {self.model} was fitted to, which have moved or "
+                f"changed. Run gmm on them with --warm-start and --clusters {self.n_clusters}."
+            )
+        new_of_old = np.empty(self.stored.n_clusters_, np.int32)
+        new_of_old[self.stored.cluster_of_component_] = model.cluster_of_component_
+        return row_labels(read_lazily(labels), new_of_old)
 
 
 AnyStep = Annotated[
