@@ -52,7 +52,7 @@ def main():
         for method in ("gmm", "legclust"):
             run(
                 method,
-                real / "ala2_*",
+                real / "ala2_state*",
                 "--columns",
                 "phi,psi",
                 "-k",
