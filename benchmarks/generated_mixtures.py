@@ -1,6 +1,9 @@
 """Generated data with known clusters, of the kinds that need several Gaussians for each."""
 
+from itertools import product
+
 import numpy as np
+from datasets import moons, rings
 from scipy.stats import ortho_group
 
 
@@ -103,4 +106,6 @@ def kinds(seed=0):
         size = f"{n} rows, concentration {concentration}"
         sets["single", f"basin {size}"] = basins(rng, n, [[3, -1]], concentration)
         sets["angles", size] = basins(rng, n, [[3, -1], [0.5, 2], [-1.5, -2]], 2 * concentration)
+    for n, shape in product((1000, 5000), (moons, rings)):
+        sets["curved", f"{shape.__name__} {n}"] = shape(rng, n)
     return sets

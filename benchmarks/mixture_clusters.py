@@ -20,7 +20,7 @@ from daskclust.mixture import merging
 from daskclust.mixture.regularization import measure_columns
 
 MOST_COLUMNS = 22
-GRID = {"PASS_OF_GROUPS": (0.5, 0.55, 0.6, 0.65, 0.7, 0.75), "PASS_OF_GAUSSIANS": (0.75, 0.9, 1)}
+GRID = {"PASS_OF_GROUPS": (0.45, 0.55, 0.65, 0.75), "LEAST_OVERLAP": (0, 0.003, 0.01, 0.03)}
 
 
 def default_mixture(seed=0, **parameters):
@@ -70,7 +70,7 @@ def angles(targets):
 
 
 def calibration(_):
-    """Choose the heights of the passes on generated data, and try them on the labelled sets."""
+    """Choose the constants of merging on generated data, and try them on the labelled sets."""
     settings = list(product(*GRID.values()))
     by_kind = {}
     for (kind, _), data in kinds().items():

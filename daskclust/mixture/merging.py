@@ -20,11 +20,11 @@ from daskclust.mixture.normality import misfit
 from daskclust.mixture.responsibilities import Responsibilities
 from daskclust.mixture.valleys import Line, fisher_line, pass_height
 
+# benchmarks/mixture_clusters.py chooses these two on generated data.
 # Groups stay apart if the pass between them is lower than this share of the lower peak.
-# benchmarks/mixture_clusters.py chooses both. Two components whose rows really are Gaussian need
-# only a shallow valley, because they are not just pieces of some other shape.
-PASS_OF_GROUPS, PASS_OF_GAUSSIANS = 0.65, 0.9
-FAR_APART = 4  # times the sum of their deviations. No valley need be looked for then
+PASS_OF_GROUPS = 0.55
+# No line shows the valley around a ring, so groups must also share this much of the smaller one.
+LEAST_OVERLAP = 0.003
 
 Group = tuple[int, ...]  # components, in ascending order
 
@@ -110,21 +110,21 @@ class _Groups:
 
     def judge(self, first: Group, second: Group) -> _Merge:
         pair = joined(self.gaussians[first], self.gaussians[second])
-        if (line := fisher_line(pair)) and self._has_valley(first + second, line):
+        line = fisher_line(pair)
+        overlap = self._overlaps[np.ix_(first, second)].sum() / pair.weights.min()
+        if line and (overlap < LEAST_OVERLAP or self._has_valley(first + second, line)):
             return _Merge(True, _loss(pair.weights, line), first, second)
         # A tail could join several groups. It goes to the one with which it shares most rows.
-        overlap = self._overlaps[np.ix_(first, second)].sum() / pair.weights.min()
         return _Merge(False, -overlap, first, second)
 
     def _has_valley(self, components: Group, line: Line) -> bool:
-        if FAR_APART * line.deviations.sum() < 1:
-            return True
         (values, weights), n_rows, steps = self._evidence
         rows, shares = self._responsibilities.of(components)
         counts = min(n_rows, MOST_KEPT) * weights[rows] * shares
         height = pass_height(line, values.take(rows, axis=0), counts, steps)
-        if height < PASS_OF_GAUSSIANS and len(components) == 2:
-            return height < PASS_OF_GROUPS or all(map(self._is_gaussian, components))
+        # Two true Gaussians are not pieces of some other shape, so any valley separates them.
+        if PASS_OF_GROUPS <= height < 1 and len(components) == 2:
+            return all(map(self._is_gaussian, components))
         return height < PASS_OF_GROUPS
 
     def _is_gaussian(self, component: int) -> bool:

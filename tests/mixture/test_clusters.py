@@ -154,6 +154,13 @@ def test_the_space_between_rounded_values_is_no_valley():
     assert tree_on_a_line([4, 6], [0.7, 2.9], [0.6, 1.1], counts, step=1).n_automatic == 1
 
 
+def test_a_ring_stays_apart_from_what_it_surrounds():
+    rng, truth = np.random.default_rng(0), np.arange(2000) % 2
+    places = (1 + 2 * truth) * np.exp(1j * rng.uniform(0, 2 * np.pi, 2000)) * rng.uniform(truth, 1)
+    X = np.c_[places.real, places.imag] + rng.normal(0, 0.2, (2000, 2))
+    assert ari(truth, merged(12).fit_predict(X)) > 0.99
+
+
 def test_a_bridge_goes_to_the_cluster_that_it_overlaps_most():
     tree = tree_on_a_line([10, 10, 1], [0, 6, 3.8], [1, 1, 1.5])
     assert tree.cut(tree.n_automatic).tolist() == [0, 1, 1]
