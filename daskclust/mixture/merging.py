@@ -20,9 +20,9 @@ from daskclust.mixture.normality import misfit
 from daskclust.mixture.responsibilities import Responsibilities
 from daskclust.mixture.valleys import Line, fisher_line, pass_height
 
-# benchmarks/mixture_clusters.py chooses these two on generated data.
+# benchmarks/mixture_clusters.py scores a grid of values for these two.
 # Groups stay apart if the pass between them is lower than this share of the lower peak.
-PASS_OF_GROUPS = 0.55
+PASS_OF_GROUPS = 0.65
 # No line shows the valley around a ring, so groups must also share this much of the smaller one.
 LEAST_OVERLAP = 0.003
 

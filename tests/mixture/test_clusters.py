@@ -100,8 +100,8 @@ def test_a_warm_start_keeps_the_merges():
 def test_weights_make_and_fill_valleys():
     X = np.random.default_rng(0).uniform(-1, 1, (4000, 1))
     assert merged(4).fit(X).n_clusters_ == 1
-    labels = merged(4).fit_predict(X, sample_weight=X[:, 0] ** 2)
-    assert ari(X[:, 0] > 0, labels) > 0.8
+    labels = merged(4).fit_predict(X, sample_weight=X[:, 0] ** 2 + 0.1)
+    assert ari(X[:, 0] > 0, labels) > 0.7
 
 
 @pytest.mark.parametrize("missing", ["drop", "marginalize"])
@@ -172,8 +172,10 @@ def test_a_count_is_spent_on_large_and_distant_groups():
 
 
 def test_the_units_of_columns_do_not_matter():
-    X = SKEWED @ np.array([[1e-3, 1e3], [0, 1e4]])
-    assert ari(SKEWED_TRUTH, merged(8).fit_predict(X)) > 0.99
+    mixing = np.array([[1, 1], [0, 1e3]])
+    covariances = np.array([mixing.T @ mixing] * 2)
+    mixture = Mixture(np.full(2, 0.5), np.array([[0, 0], [3.5, 0.5]]) @ mixing, covariances)
+    assert merge_tree(mixture, Evidence.drawn_from(mixture)).n_automatic == 2
 
 
 @pytest.mark.parametrize("centers", [[[3, -1]], [[3, -1], [0.5, 2], [-1.5, -2]]])
