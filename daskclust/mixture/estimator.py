@@ -63,7 +63,8 @@ class GaussianMixture(DensityMixin, Estimator):
         while the criterion improves.
     n_clusters : int, "auto" or None
         Merge components into so many clusters. "auto" merges those that no valley of the density
-        separates. With None, each component is a cluster.
+        separates. With None, each component is a cluster. With several clusters, the default of
+        one component means "auto".
     covariance_type : "full", "tied", "diag" or "spherical", or a list to choose from
     criterion : "bic" or "icl"
         ICL also counts how uncertain the labels are, and so prefers separate clusters.
@@ -172,7 +173,17 @@ class GaussianMixture(DensityMixin, Estimator):
 
     @property
     def _is_automatic(self) -> bool:
-        return choices(self.n_components) == ["auto"] and not self._is_warm
+        return self._named_counts == ["auto"] and not self._is_warm
+
+    @property
+    def _fewest_components(self) -> int:
+        return 1 if self.n_clusters in (None, "auto") else int(self.n_clusters)
+
+    @property
+    def _named_counts(self) -> list[Any]:
+        """The default of one component gives way to a count of clusters."""
+        counts = choices(self.n_components)
+        return ["auto"] if counts == [1] and self._fewest_components > 1 else counts
 
     def _models(self, most: int) -> list[tuple[int, str]]:
         """The first candidates' counts and covariance types, for data of `most` distinct rows."""
@@ -187,8 +198,8 @@ class GaussianMixture(DensityMixin, Estimator):
         return [fitted]
 
     def _counts(self, most: int) -> list[int]:
-        fewest = 1 if self.n_clusters in (None, "auto") else int(self.n_clusters)
-        if (counts := choices(self.n_components)) == ["auto"]:
+        counts, fewest = self._named_counts, self._fewest_components
+        if counts == ["auto"]:
             counts = [self.n_components_] if self._is_warm else [*FIRST_COUNTS[:most], fewest]
         if max(counts) < fewest:
             raise InputError(

@@ -83,10 +83,11 @@ def test_clusters_need_components(model):
     with pytest.raises(InputError, match="has 8 components"):
         model.with_clusters(9)
     with pytest.raises(InputError, match="make it 'auto'"):
-        GaussianMixture(n_clusters=3).fit(BLOBS)
+        GaussianMixture(2, n_clusters=3).fit(BLOBS)
     with pytest.raises(InputError, match="n_clusters=0"):
         model.with_clusters(0)
     assert merged("2..4", 4).fit(BLOBS).n_clusters_ == 4
+    assert ari(TRUTH, GaussianMixture(n_clusters=3, random_state=0).fit_predict(BLOBS)) == 1
 
 
 def test_a_warm_start_keeps_the_merges():
