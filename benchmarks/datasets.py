@@ -36,6 +36,12 @@ def suite(folder):
     }
 
 
+def labelled(folder):
+    """Sets with rows `X` and classes `y`, in which -1 is unlabelled."""
+    files = {path.stem: np.load(path) for path in sorted(folder.glob("*.npz"))}
+    return {name: Labelled(file["X"], [file["y"] + 1]) for name, file in files.items()}
+
+
 def flowsom(folder):
     file = flowio.FlowData(folder / "flowsom_ff.fcs")
     events = file.as_array(preprocess=False)[:, [*map(file.pns_labels.index, FLOWSOM_MARKERS)]]

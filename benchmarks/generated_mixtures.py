@@ -7,30 +7,6 @@ from datasets import moons, rings
 from scipy.stats import ortho_group
 
 
-def cytometry_like(
-    n: int, d: int = 32, k: int = 24, seed: int = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """On/off marker patterns on a lineage tree: unequal sizes, skewed counts, many zeros."""
-    rng = np.random.default_rng(seed)
-    levels = np.zeros((k, d))
-    levels[0] = (rng.random(d) < 0.3) * rng.uniform(2, 5, d)
-    for child in range(1, k):
-        levels[child] = levels[rng.integers(child)]
-        flipped = rng.choice(d, rng.integers(2, 6), replace=False)
-        levels[child, flipped] = np.where(
-            levels[child, flipped] > 0, 0, rng.uniform(2, 5, len(flipped))
-        )
-    sizes = rng.lognormal(0, 1.5, k)
-    labels = rng.choice(k, n, p=sizes / sizes.sum())
-    spread = rng.normal(0, 0.25, (n, 1)) + rng.normal(0, 0.45, (n, d))
-    rates = 5 * np.sinh(np.abs(levels[labels] + (levels[labels] > 0) * spread)) + rng.gamma(
-        0.5, 2, (n, d)
-    )
-    counts = rng.poisson(rates).astype(np.float32)
-    counts = np.where(counts > 0, counts - rng.random((n, d), dtype=np.float32), 0)
-    return np.arcsinh(counts / 5).astype(np.float32), labels
-
-
 def _gaussian(rng, shape):
     return rng.normal(size=shape)
 

@@ -11,7 +11,8 @@ from unittest.mock import patch
 
 import numpy as np
 from common import run_parts
-from generated_mixtures import cytometry_like, kinds
+from cytometry_like import cytometry_like
+from generated_mixtures import kinds
 from sklearn.metrics import adjusted_rand_score
 
 from daskclust import GaussianMixture, open_data

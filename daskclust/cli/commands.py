@@ -143,6 +143,7 @@ def kmeans(**given: Any) -> None:
 
 @cli.command()
 @click.option("-k", "n_clusters", type=COUNT, metavar="K", help="Clusters. [default: automatic]")
+@options.resolution
 @click.option("--n-neighbors", type=COUNT, metavar="M", help="The number of layers.")
 @click.option("--min-connections", type=COUNT, metavar="N", help="Ignore thinner connections.")
 @click.option("--min-cluster-size", type=COUNT, metavar="ROWS")
@@ -172,11 +173,12 @@ def predict(**given: Any) -> None:
 
 @cli.command()
 @click.argument("model", metavar="MODEL_DIR")
-@click.option("-k", "n_clusters", type=COUNT, metavar="K", required=True, help="Clusters.")
+@click.option("-k", "n_clusters", type=COUNT, metavar="K", help="Clusters.")
+@options.resolution
 @options.output(required=True)
 @options.resources
 def cut(**given: Any) -> None:
-    """Cut a stored LEGClust result or mixture at another number of clusters."""
+    """Cut a stored LEGClust result or mixture at another count or resolution."""
     _actions().run_step("cut", **given)
 
 

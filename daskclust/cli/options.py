@@ -144,6 +144,10 @@ iterations = _together(
     click.option("--tol", type=float, help="When to stop. 0 never stops early."),
 )
 
+resolution = click.option(
+    "--resolution", type=float, metavar="R", help="Instead of -k. Higher is finer. [default: 1]"
+)
+
 weights = _together(
     click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight."),
     click.option("--log-weights", metavar="COLUMN", help="The same, as natural logarithms."),

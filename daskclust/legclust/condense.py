@@ -1,7 +1,8 @@
 """Reduces the full merge tree to the splits whose two sides are both large enough.
 
 Its leaves are *groups*: the smallest clusters that any cut can give. A small branch that joined
-above a split belongs to no group, and its points are *strays*.
+above a split belongs to no group, and its points are *strays*. An *island* is a group although it
+is small, because it has next to no edges to the rest.
 """
 
 from typing import NamedTuple
@@ -26,6 +27,16 @@ BRANCH = np.dtype(
 )
 
 
+ISOLATION = 50  # an island's next merge is this many times weaker than its last
+
+
+class Limits(NamedTuple):
+    """The fewest rows of a group."""
+
+    usual: int
+    island: int
+
+
 class Condensed(NamedTuple):
     branches: np.ndarray
     branch_of_cluster: np.ndarray  # the group of each elementary cluster, or STRAY
@@ -42,11 +53,16 @@ class _Replay(NamedTuple):
     branch_of: np.ndarray  # STRAY while the cluster is small
     parents: np.ndarray  # joins elementary clusters that end in the same group
     group_of: np.ndarray  # of each set in `parents`
+    last_similarity: np.ndarray  # of the merge that made it; 0 before any, and -1 once it is gone
     branches: np.ndarray
 
 
 def condense(
-    clusters: ScratchArray, merges: list[ScratchArray], n_rows: int, min_size: int, scratch: Scratch
+    clusters: ScratchArray,
+    merges: list[ScratchArray],
+    n_rows: int,
+    limits: Limits,
+    scratch: Scratch,
 ) -> Condensed:
     shape = clusters.view().shape
     state = _Replay(
@@ -54,13 +70,14 @@ def condense(
         branch_of=scratch.workspace(shape, np.int32),
         parents=scratch.workspace(shape, np.int32),
         group_of=scratch.workspace(shape, np.int32),
-        branches=scratch.workspace((2 * min(n_rows // min_size, shape[0]),), BRANCH),
+        last_similarity=scratch.workspace(shape, np.float64),
+        branches=scratch.workspace((2 * min(n_rows // limits.island, shape[0]),), BRANCH),
     )
     state.clusters[:] = clusters.view()
-    n_branches = _begin(state, min_size)
+    n_branches = _begin(state, limits.usual)
     for part in merges:
-        n_branches = _replay(state, part.view(), min_size, n_branches)
-    _resolve(state)
+        n_branches = _replay(state, part.view(), limits, n_branches)
+    n_branches = _resolve(state, limits.island, n_branches)
     return Condensed(np.array(state.branches[:n_branches]), state.branch_of)
 
 
@@ -70,17 +87,18 @@ def _begin(state: _Replay, min_size: int) -> int:
     for cluster in range(len(state.clusters)):
         state.parents[cluster] = cluster
         state.branch_of[cluster] = state.group_of[cluster] = STRAY
-        if state.clusters[cluster].rows >= min_size:
-            state.group_of[cluster] = n_branches
-            _record(state, cluster, n_branches, -1, -1, np.inf)
-            n_branches += 1
+        n_branches = _make_group(state, cluster, min_size, n_branches)
     return n_branches
 
 
 @kernel
-def _replay(state: _Replay, merges: np.ndarray, min_size: int, n_branches: int) -> int:
+def _replay(state: _Replay, merges: np.ndarray, limits: Limits, n_branches: int) -> int:
     for i in range(len(merges)):
         kept, gone, similarity = merges[i].kept, merges[i].gone, merges[i].similarity
+        for side in (kept, gone):
+            if state.last_similarity[side] > ISOLATION * similarity:
+                n_branches = _make_group(state, side, limits.island, n_branches)
+        state.last_similarity[kept], state.last_similarity[gone] = similarity, -1
         whole, part = state.clusters[kept], state.clusters[gone]
         whole.size, whole.rows = whole.size + part.size, whole.rows + part.rows
         whole.key = max(whole.key, part.key)
@@ -92,7 +110,7 @@ def _replay(state: _Replay, merges: np.ndarray, min_size: int, n_branches: int) 
         elif large != STRAY and state.branches[large].children[0] >= 0:
             state.branch_of[kept] = large
         else:
-            if large == STRAY and whole.rows >= min_size:
+            if large == STRAY and whole.rows >= limits.usual:
                 large = n_branches
                 n_branches += 1
             state.parents[gone], state.group_of[kept] = kept, large
@@ -109,7 +127,21 @@ def _record(state: _Replay, cluster: int, number: int, a: int, b: int, similarit
     state.branch_of[cluster] = number
 
 
+@inline
+def _make_group(state: _Replay, cluster: int, min_size: int, n_branches: int) -> int:
+    """Make it a group, unless it is one or too small. Returns the new number of branches."""
+    if state.branch_of[cluster] != STRAY or state.clusters[cluster].rows < min_size:
+        return n_branches
+    state.group_of[cluster] = n_branches
+    _record(state, cluster, n_branches, -1, -1, np.inf)
+    return n_branches + 1
+
+
 @kernel
-def _resolve(state: _Replay) -> None:
+def _resolve(state: _Replay, island_size: int, n_branches: int) -> int:
+    for cluster in range(len(state.parents)):
+        if state.last_similarity[cluster] >= 0:  # a whole component
+            n_branches = _make_group(state, cluster, island_size, n_branches)
     for cluster in range(len(state.parents)):
         state.branch_of[cluster] = state.group_of[find(state.parents, cluster)]
+    return n_branches

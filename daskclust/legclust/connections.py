@@ -8,12 +8,16 @@ import numpy as np
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import EDGE
-from daskclust.legclust.neighborhoods import Neighborhoods, list_leaving
+from daskclust.legclust.neighborhoods import (
+    Neighborhoods,
+    count_shared,
+    list_leaving,
+    padded_neighbors,
+)
 from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.runtime.jit import inline, kernel
-from daskclust.runtime.simd import LANES, count_bits, item, lane_bits, load
+from daskclust.runtime.simd import item
 
-POINT_LANES = 2 * LANES  # point numbers in a vector
 # Edges between the same two clusters are summed while a table of this size remembers the first.
 # Near points follow each other, so it catches most, and the graph sums the rest.
 RECENT_EDGES = 2**13
@@ -31,7 +35,7 @@ def cell_edges(
     """The edges that lead from the cell's points to other elementary clusters."""
     n_layers = layers.n_layers
     space = _Workspace(
-        own=np.full(-(-n_layers // POINT_LANES) * POINT_LANES, -1, np.int32),
+        own=padded_neighbors(n_layers),
         leaving=np.empty(n_layers, np.uint32),
         recent=np.zeros(RECENT_EDGES, np.uint64),
     )
@@ -56,7 +60,7 @@ def _weigh(
         for i in range(list_leaving(neighbors, point, of_point, space.leaving)):
             layer = space.leaving[i]
             other = space.own[layer]
-            connections = 1 + _count_shared(space.own, neighbors, other)
+            connections = 1 + count_shared(space.own, neighbors, other)
             if connections < min_connections:
                 continue
             # Shared neighbours tell a cluster's inside from a chance contact, and the early
@@ -66,18 +70,6 @@ def _weigh(
             weight *= paired_rows(layers, point, other)
             n_edges = _add(edges, n_edges, space.recent, cluster, item(of_point, (other,)), weight)
     return n_edges
-
-
-@inline
-def _count_shared(own: np.ndarray, neighbors: np.ndarray, other: int) -> int:
-    shared = 0
-    for start in range(0, len(own), POINT_LANES):
-        mine = load(own, (start,))
-        matched = mine == item(neighbors, (other, 0))
-        for layer in range(1, neighbors.shape[1]):
-            matched = matched | (mine == item(neighbors, (other, layer)))
-        shared += count_bits(lane_bits(matched))
-    return shared
 
 
 @inline

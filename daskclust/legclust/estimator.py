@@ -24,15 +24,15 @@ from daskclust.estimator import (
     require_rows,
 )
 from daskclust.legclust.agglomeration import scratch_bytes_per_point, task_bytes_per_point
-from daskclust.legclust.cluster_count import plausible_counts
 from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.legclust.entropy import ranking_bytes
 from daskclust.legclust.hierarchy import Demands, build_hierarchy
 from daskclust.legclust.layers import Layers, find_layers, global_bandwidth
 from daskclust.legclust.noise import mark_noise, noise_radii
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
+from daskclust.legclust.probe import USUAL_LAYERS, Search, most_default_layers, plan_search
 from daskclust.legclust.rowwise import nearest_labels, row_groups, row_labels, row_layers
-from daskclust.neighbors.choice import Accuracy, choose_finder, plan_division
+from daskclust.neighbors.choice import Accuracy, choose_finder, exact_finder, plan_division
 from daskclust.neighbors.finder import Finder, StoredCells
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
 from daskclust.runtime import progress
@@ -43,7 +43,7 @@ Bandwidth = Annotated[
     Literal["local", "global"] | Annotated[float, Field(gt=0, allow_inf_nan=False)],
     expecting("'local', 'global' or a positive number"),
 ]
-MOST_DEFAULT_NEIGHBORS = 15
+Resolution = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 MOST_NEIGHBORS = 1000
 PAIRWISE_CONNECTIONS = 3
 LARGEST_UNKEPT_BYTES = 2**30
@@ -56,8 +56,12 @@ class LEGClust(ClusterMixin, Estimator):
     ----------
     n_clusters : int or None
         None cuts the dendrogram automatically.
+    resolution : float
+        Of the automatic cut. Above 1 it takes less evidence to split a cluster, and below 1 more.
     n_neighbors : int or None
-        The number of layers, M. None is 15, or the square root of the rows if that is less.
+        The number of layers, M. None follows the data: 24 if its neighbourhoods extend in four or
+        more dimensions, 6 for curves that lie side by side, and otherwise 15. It is never above
+        the square root of the rows.
     min_connections : int or None
         With the dendrogram, the paths of one or two steps that must join an edge's ends for it to
         count (None: 1). With pairwise merging, the edges that two clusters need to merge (None: 3).
@@ -121,6 +125,7 @@ class LEGClust(ClusterMixin, Estimator):
         self,
         n_clusters: Count | None = None,
         *,
+        resolution: Resolution = 1.0,
         n_neighbors: Annotated[int, Field(ge=1, le=MOST_NEIGHBORS)] | None = None,
         min_connections: Count | None = None,
         bandwidth: Bandwidth = "local",
@@ -132,6 +137,7 @@ class LEGClust(ClusterMixin, Estimator):
         random_state: RandomState = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.resolution = resolution
         self.n_neighbors = n_neighbors
         self.min_connections = min_connections
         self.bandwidth = bandwidth
@@ -142,9 +148,14 @@ class LEGClust(ClusterMixin, Estimator):
         self.missing = missing
         self.random_state = random_state
 
+    def _require_one_way_to_cut(self) -> None:
+        if self.n_clusters and self.resolution != 1:
+            raise InputError("A resolution chooses the number of clusters. Give one of the two.")
+
     def footprint(self, rows: Rows) -> Footprint:
         n, n_layers, budget = rows.n_rows, self._n_layers(rows), current_budget()
         require_rows(rows, self.n_clusters or 1)
+        self._require_one_way_to_cut()
         self.require_within_limit(n)
         if n < 2:
             raise InputError(f"LEGClust needs at least 2 rows, but n_samples={n}.")
@@ -154,10 +165,11 @@ class LEGClust(ClusterMixin, Estimator):
         budget.require(f"Ranking {n_layers} neighbours", task=ranking, remedy="lower n_neighbors")
         driver = 0
         if self.merge == "pairwise":
-            if self.n_clusters or self.min_cluster_size or self.noise:
+            if self.n_clusters or self.min_cluster_size or self.noise or self.resolution != 1:
                 raise InputError(
                     "merge='pairwise' finds its own clusters and takes neither n_clusters, "
-                    "min_cluster_size nor noise. Leave them out, or use the default merge."
+                    "resolution, min_cluster_size nor noise. Leave them out, or use the default "
+                    "merge."
                 )
             driver = pairwise_bytes(n, n_layers)
             budget.require("Pairwise merging", driver=driver, remedy="use the default merge")
@@ -171,7 +183,9 @@ class LEGClust(ClusterMixin, Estimator):
         return Footprint(driver, scratch=arrays)
 
     def _n_layers(self, rows: Rows) -> int:
-        return self.n_neighbors or min(MOST_DEFAULT_NEIGHBORS, math.isqrt(rows.n_rows))
+        """The most that the fit may use."""
+        default = USUAL_LAYERS if self.merge == "pairwise" else most_default_layers(rows.n_columns)
+        return self.n_neighbors or min(default, math.isqrt(rows.n_rows))
 
     def _fit(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self.footprint(rows).scratch == 0)
@@ -197,11 +211,17 @@ class LEGClust(ClusterMixin, Estimator):
             build = partial(build_index, rows, division, scratch, copies, task_bytes)
             index = remembered("index", build)
         require_distinct(index.n_points, self.n_clusters or 1)
-        self.n_neighbors_ = count = min(n_layers, index.n_points - 1)
         with progress.stage("neighbours"):
-            choose = partial(choose_finder, index, division, self.neighbors, count, scratch, rng)
+            exact = remembered("exact", partial(exact_finder, index, division, scratch))
+            search = remembered(
+                "search", partial(self._plan_search, index, exact, n_layers, scratch)
+            )
+            self.n_neighbors_, apart = search.n_layers, search.apart(index)
+            choose = partial(
+                choose_finder, index, exact, self.neighbors, search.n_layers, apart, rng
+            )
             finder, self.recall_ = remembered("finder", choose)
-            find = partial(find_layers, index, finder, scratch, count, bandwidth)
+            find = partial(find_layers, index, finder, scratch, search, bandwidth)
             layers = remembered("layers", find)
         self.tree_, self.cells_ = finder
         self.layers_ = row_layers(index, layers.neighbors)
@@ -214,6 +234,12 @@ class LEGClust(ClusterMixin, Estimator):
             else:
                 self._merge_to_dendrogram(index, finder, layers, scratch)
         self.group_of_row_ = row_groups(index.blocks, self.group_of_point_, rows.lazy)
+
+    def _plan_search(self, index: Index, finder: Finder, most: int, scratch: Scratch) -> Search:
+        most = min(most, index.n_points - 1)
+        if self.merge == "pairwise":
+            return Search(most)
+        return plan_search(index, finder, most, self.n_neighbors is not None, scratch)
 
     def _fixed_bandwidth(self, rows: Rows) -> float | None:
         if self.bandwidth == "local":
@@ -232,10 +258,13 @@ class LEGClust(ClusterMixin, Estimator):
         demands = Demands(self.n_clusters or 1, self.min_cluster_size, self.min_connections or 1)
         build = partial(build_hierarchy, index, finder, layers, demands, scratch)
         self.dendrogram_, self.group_of_point_, sums = remembered("hierarchy", build)
-        self.label_of_group_ = self.dendrogram_.cut(self.n_clusters or self.dendrogram_.best_count)
+        self.label_of_group_ = self._cut(self.dendrogram_)
         if self.noise:
             self.noise_radii_ = noise_radii(sums, self.label_of_group_, layers.dimension)
             mark_noise(index, layers, self.group_of_point_, self.noise_radii_)
+
+    def _cut(self, dendrogram: Dendrogram) -> np.ndarray:
+        return dendrogram.cut(self.n_clusters or dendrogram.best_count(self.resolution))
 
     def fit_summary(self, rows: Rows | None = None) -> dict[str, Any]:
         search = "exact" if self.recall_ is None else "approximate"
@@ -253,16 +282,17 @@ class LEGClust(ClusterMixin, Estimator):
         # In a large block, more rows share each part of the tree that is fetched.
         return rows.map_rows(label, np.int32, extra_columns=6, in_cache=False)
 
-    def cut(self, n_clusters: int) -> RowValues:
-        """The labels of the fitted rows with another number of clusters, without a new search."""
-        return self.with_clusters(n_clusters).labels_
+    def cut(self, n_clusters: int | None = None, *, resolution: float = 1.0) -> RowValues:
+        """The labels of the fitted rows for another count or resolution, without a new search."""
+        return self.with_clusters(n_clusters, resolution=resolution).labels_
 
-    def with_clusters(self, n_clusters: int) -> Self:
-        """A copy of this fitted model, cut at `n_clusters`."""
+    def with_clusters(self, n_clusters: int | None = None, *, resolution: float = 1.0) -> Self:
+        """A copy of this fitted model, cut at `n_clusters` or else at the `resolution`."""
         other = type(self)()
-        other.__dict__.update(self.__dict__, n_clusters=n_clusters)
+        other.__dict__.update(self.__dict__, n_clusters=n_clusters, resolution=resolution)
         other._check_parameters()
-        other.label_of_group_ = self._dendrogram.cut(n_clusters)
+        other._require_one_way_to_cut()
+        other.label_of_group_ = other._cut(self._dendrogram)
         other.labels_ = row_labels(self.group_of_row_, other.label_of_group_)
         return other
 
@@ -274,7 +304,7 @@ class LEGClust(ClusterMixin, Estimator):
 
     @property
     def cluster_counts_(self) -> dict[int, float]:
-        return plausible_counts(self._dendrogram.linkage, self._dendrogram.scores)
+        return self._dendrogram.plausible_counts()
 
     @property
     def linkage_(self) -> np.ndarray:

@@ -7,7 +7,12 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet, leaves_list
 
 from daskclust.legclust.condense import STRAY
-from daskclust.legclust.dendrogram import child_pairs, clusters_of_groups, roots_of_groups
+from daskclust.legclust.dendrogram import (
+    child_pairs,
+    clusters_of_groups,
+    count_leaves,
+    roots_of_groups,
+)
 from daskclust.legclust.gaps import Gap
 
 # Similarity alone would halve a large cluster before it separates small, distinct ones. Splits
@@ -62,12 +67,7 @@ def join_components(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> 
     if len(joins):
         heights = joins[:, 2]
         heights[:] = 2 * forest.linkage[:, 2].max(initial=1) * np.fmax(heights / heights[0], 1)
-    linkage = np.concatenate([forest.linkage, joins])
-    leaves = [1] * len(group_rows)
-    for a, b in child_pairs(linkage):
-        leaves.append(leaves[a] + leaves[b])
-    linkage[:, 3] = leaves[len(group_rows) :]
-    return linkage
+    return count_leaves(np.concatenate([forest.linkage, joins]))
 
 
 def _joins(forest: Forest, gaps: list[Gap], group_rows: np.ndarray) -> np.ndarray:

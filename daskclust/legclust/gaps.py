@@ -1,19 +1,15 @@
 """Measures the gaps between the components that the connection graph leaves."""
 
-from functools import partial
-
 import numpy as np
 
 from daskclust.data.scratch import ScratchArray
-from daskclust.data.source import Span
 from daskclust.legclust.union_find import components_of_links
 from daskclust.neighbors.choice import MOST_TREE_COLUMNS
-from daskclust.neighbors.distinct import HASH_RANGE
-from daskclust.neighbors.index import Index, StoredTree
+from daskclust.neighbors.index import Index
+from daskclust.neighbors.sampling import least_key, sample_points
 from daskclust.neighbors.scan import Searched, scan_nearest
 from daskclust.neighbors.tree import build_tree
 from daskclust.neighbors.tree_search import search_across_groups
-from daskclust.runtime.tasks import Tasks
 
 # Gaps are measured between about this many points, and at least one of each group.
 GAP_SAMPLE_POINTS = 2**11
@@ -33,9 +29,8 @@ def measure_gaps(
     if len(rows_of_component) == 1:
         return []
     share = GAP_SAMPLE_POINTS / len(rows_of_component) / rows_of_component
-    least_keys = np.minimum(HASH_RANGE * (1 - share[component_of_group]), leaves["key"])
-    parts = Tasks.over(partial(_sample, index.tree, groups, least_keys), index.cells).compute()
-    points, keys, sampled_groups = map(np.concatenate, zip(*parts, strict=True))
+    least_keys = np.minimum(least_key(share[component_of_group]), leaves["key"])
+    _, points, keys, sampled_groups = sample_points(index, least_keys, groups)
     tree = None
     if points.shape[1] <= MOST_TREE_COLUMNS:
         tree, order = build_tree(points, keys)
@@ -56,11 +51,3 @@ def measure_gaps(
         gaps += zip(widths, sampled_groups[near], sampled_groups[far], strict=True)
         components = components_of_links(components[far])[components]
     return gaps
-
-
-def _sample(
-    tree: StoredTree, groups: ScratchArray, least_keys: np.ndarray, cell: Span
-) -> tuple[np.ndarray, ...]:
-    keys, own_groups = tree.keys.rows(*cell), groups.rows(*cell)
-    chosen = keys >= least_keys[own_groups]
-    return tree.points.rows(*cell)[chosen], keys[chosen], own_groups[chosen]

@@ -10,18 +10,23 @@ from daskclust.data.checkpoints import remembered
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.errors import InputError
 from daskclust.legclust.agglomeration import merge_graph
-from daskclust.legclust.cluster_count import score_counts
-from daskclust.legclust.condense import Condensed, condense
+from daskclust.legclust.cluster_graph import cluster_graph
+from daskclust.legclust.condense import Condensed, Limits, condense
 from daskclust.legclust.dendrogram import Dendrogram
+from daskclust.legclust.dips import measure_dips
 from daskclust.legclust.elementary import Elementary, elementary_clusters
+from daskclust.legclust.evidence import measure_signs, weigh
 from daskclust.legclust.forest import in_leaf_order, join_components, order_branches
 from daskclust.legclust.gaps import measure_gaps
 from daskclust.legclust.groups import assign_groups
 from daskclust.legclust.layers import Layers
-from daskclust.legclust.survey import GroupSums, survey
+from daskclust.legclust.ordering import convincing_first, split_gains
+from daskclust.legclust.survey import Borders, GroupSums, survey
 from daskclust.legclust.voting import smooth_groups
 from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
+
+ISLAND_LAYERS = 2  # by default, an island is a group if it could fill this many neighbourhoods
 
 
 def default_min_size(n_rows: int) -> int:
@@ -59,8 +64,28 @@ def build_hierarchy(
     rows = rows[np.argsort(places)]
     groups = smooth_groups(index, layers, groups, rows, least_rows, scratch)
     sums, borders = survey(index, layers, groups, linkage, scratch)
-    scores = score_counts(linkage, forest.n_components, sums, borders, layers.n_layers)
+    gains = _gains(index, layers, groups, linkage, forest.n_components, sums, borders)
+    gaps = [(width, places[near], places[far]) for width, near, far in gaps]
+    graph_of = partial(cluster_graph, index, layers, groups, gaps=gaps, scratch=scratch)
+    linkage = convincing_first(linkage, gains > 0, graph_of)
+    scores = np.r_[0, np.sort(gains)[::-1].cumsum()]
     return Hierarchy(Dendrogram(linkage, sums.rows.astype(np.int64), scores), groups, sums)
+
+
+def _gains(
+    index: Index,
+    layers: Layers,
+    groups: ScratchArray,
+    linkage: np.ndarray,
+    n_components: int,
+    sums: GroupSums,
+    borders: Borders,
+) -> np.ndarray:
+    if len(linkage) == 0:
+        return np.empty(0)
+    dips_of = partial(measure_dips, index, groups, sums.points, linkage, window=layers.window)
+    signs = measure_signs(linkage, n_components, sums, borders, layers, dips_of)
+    return split_gains(linkage, weigh(signs, layers.dimension, borders.edges == 0))
 
 
 def _condensed_tree(
@@ -68,8 +93,9 @@ def _condensed_tree(
 ) -> tuple[Elementary, Condensed]:
     """If there are too few groups, lower a default size limit, and then do without step 3."""
     n_clusters, min_size, min_connections = demands
-    default = default_min_size(index.n_rows)
+    default = max(default_min_size(index.n_rows), layers.window)
     sizes = [min_size] if min_size else [default >> i for i in range(default.bit_length())]
+    island = max(ISLAND_LAYERS * layers.n_layers * layers.window, 1)
     temporary, most = scratch.sibling(), 0
     for link in (True, False):
         find = partial(elementary_clusters, index, layers, temporary, link)
@@ -77,7 +103,8 @@ def _condensed_tree(
         merge = partial(merge_graph, index, layers, elementary, min_connections, temporary)
         merges = remembered(f"merges {link}", merge)
         for size in sizes:
-            condensed = condense(elementary.clusters, merges, index.n_rows, size, temporary)
+            limits = Limits(size, min_size or min(size, island))
+            condensed = condense(elementary.clusters, merges, index.n_rows, limits, temporary)
             if condensed.n_groups >= n_clusters:
                 return elementary, condensed
             most = max(most, condensed.n_groups)

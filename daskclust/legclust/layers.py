@@ -12,6 +12,7 @@ from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.entropy import rank_by_entropy
 from daskclust.legclust.neighborhoods import Neighborhoods
+from daskclust.legclust.probe import Search, dimension_from
 from daskclust.legclust.weighting import density_spread
 from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
@@ -29,6 +30,7 @@ class Layers(NamedTuple):
     radii: ScratchArray  # the root mean square distance to them
     counts: ScratchArray  # the rows that each point stands for
     spread: float
+    window: int  # see `Search`
     typical_radius: float = 1.0  # the geometric mean of the radii
     dimension: float = 1.0  # in how many directions the neighbourhoods extend
 
@@ -49,42 +51,41 @@ def global_bandwidth(rows: Rows) -> float:
 
 
 def find_layers(
-    index: Index, finder: Finder, scratch: Scratch, count: int, bandwidth: float | None
+    index: Index, finder: Finder, scratch: Scratch, search: Search, bandwidth: float | None
 ) -> Layers:
     """A bandwidth of None is local: half of each point's radius."""
-    layers = remembered("room", partial(_new_layers, index, scratch, count))
+    layers = remembered("room", partial(_new_layers, index, scratch, search))
+    count, apart = search.n_layers, search.apart(index)
     if count == 0:  # all rows are equal
         layers.radii.write(0, np.ones(1))
         return layers
-    searches = Tasks.over(partial(_fill, finder, layers, count, bandwidth), index.cells)
+    searches = Tasks.over(partial(_fill, finder, apart, layers, bandwidth), index.cells)
     sums = resumable("cells", searches).reduce(np.add)
     log_radius, fullness = sums / (_FIXED_POINT * index.n_points)
-    # In a ball of d dimensions, the mean square distance is d / (d + 2) of the largest.
-    inner = (fullness * count - 1) / max(count - 1, 1)
-    dimension = 2 * inner / max(1 - inner, 1e-9)
     return layers._replace(
         typical_radius=float(np.exp(log_radius)),
-        dimension=float(np.clip(dimension, 1, index.tree.points.view().shape[1])),
+        dimension=float(min(dimension_from(fullness, count), index.tree.points.shape[1])),
     )
 
 
-def _new_layers(index: Index, scratch: Scratch, count: int) -> Layers:
+def _new_layers(index: Index, scratch: Scratch, search: Search) -> Layers:
     return Layers(
-        neighbors=scratch.array((index.capacity, count), np.int32),
+        neighbors=scratch.array((index.capacity, search.n_layers), np.int32),
         radii=scratch.array((index.capacity,), np.float64),
         counts=index.counts,
-        spread=density_spread(index.n_rows, count),
+        spread=density_spread(index.n_rows, search.n_layers),
+        window=search.window,
     )
 
 
 def _fill(
-    finder: Finder, layers: Layers, count: int, bandwidth: float | None, cell: Span
+    finder: Finder, apart: ScratchArray, layers: Layers, bandwidth: float | None, cell: Span
 ) -> np.ndarray:
-    """Returns sums in fixed point, which are the same in any order."""
-    tree, sums = finder.tree.view(), np.zeros(2, np.int64)
+    """Neighbours differ in `apart`. Returns sums in fixed point, which no order changes."""
+    tree, count, sums = finder.tree.view(), layers.n_layers, np.zeros(2, np.int64)
     for start in range(*cell, STEP // count):
         points = np.arange(start, min(start + STEP // count, cell[1]))
-        found = finder.around_points(points, count, tree.keys)
+        found = finder.around_points(points, count, apart.view())
         radii = np.maximum(np.sqrt(np.einsum("ij->i", found.squares) / count), SMALLEST_RADIUS)
         bandwidths = radii / 2 if bandwidth is None else np.full(len(radii), bandwidth)
         layers.neighbors.write(start, rank_by_entropy(tree.points, found, bandwidths))

@@ -7,14 +7,22 @@ import numpy as np
 
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
-from daskclust.legclust.dendrogram import child_pairs
+from daskclust.legclust.dendrogram import child_pairs, group_ranges
 from daskclust.legclust.layers import Layers
-from daskclust.legclust.neighborhoods import Neighborhoods, list_leaving
+from daskclust.legclust.neighborhoods import (
+    Neighborhoods,
+    count_shared,
+    list_leaving,
+    padded_neighbors,
+)
 from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.neighbors.index import Index
+from daskclust.neighbors.sampling import least_key, sample_points
 from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
 from daskclust.runtime.simd import item
 from daskclust.runtime.tasks import Tasks
+
+OVERLAP_EDGES, FEWEST_OVERLAP_POINTS = 2048, 30  # of the sample that tells the typical overlap
 
 
 class GroupSums(NamedTuple):
@@ -28,6 +36,7 @@ class Borders(NamedTuple):
     """One entry for each row of the linkage matrix."""
 
     edges: np.ndarray
+    overlaps: np.ndarray  # the edges, each weighed by the neighbours that its ends share
     affinities: np.ndarray
     log_densities: np.ndarray  # summed with those affinities as weights
     saddles: np.ndarray  # the highest log density that two groups touching across it both reach
@@ -42,7 +51,20 @@ def survey(
     sums = GroupSums(*Tasks.over(add_up, index.cells).reduce(np.add))
     group_densities, splits = sums.log_densities / sums.points, _split_table(linkage)
     measure = partial(_measure_cell, layers, log_densities, groups, group_densities, splits)
-    return sums, Tasks.over(measure, index.cells).reduce(_combine)
+    borders = Tasks.over(measure, index.cells).reduce(_combine)
+    typical = _typical_overlap(index, layers) if len(linkage) else 1.0
+    return sums, borders._replace(overlaps=borders.overlaps / typical)
+
+
+def _typical_overlap(index: Index, layers: Layers) -> float:
+    """The mean over the edges of a sample of points."""
+    wanted = max(OVERLAP_EDGES / layers.n_layers, FEWEST_OVERLAP_POINTS)
+    points = sample_points(index, least_key([wanted / index.n_points])).numbers
+    near = layers.neighbors.take(points)
+    beyond = layers.neighbors.take(near.ravel()).reshape(*near.shape, -1)
+    offsets = index.capacity * np.arange(len(points))[:, None]  # keep the points' lists apart
+    shared = np.isin(beyond + offsets[:, None], near + offsets).sum(axis=2)
+    return float(np.mean((1 + shared) ** 2))
 
 
 def _sum_groups(
@@ -73,11 +95,8 @@ class _Splits(NamedTuple):
 
 
 def _split_table(linkage: np.ndarray) -> _Splits:
-    n_splits = len(linkage)
-    last_group, left_groups = list(range(n_splits + 1)), []
-    for a, b in child_pairs(linkage):
-        left_groups.append(min(last_group[a], last_group[b]))
-        last_group.append(max(last_group[a], last_group[b]))
+    n_splits, ranges = len(linkage), group_ranges(linkage)
+    left_groups = [min(ranges[a][1], ranges[b][1]) - 1 for a, b in child_pairs(linkage)]
     highest = np.zeros((n_splits.bit_length() + 1, n_splits), np.int32)
     highest[0, left_groups] = np.arange(n_splits)
     for level in range(1, len(highest)):
@@ -94,17 +113,19 @@ def _measure_cell(
     splits: _Splits,
     cell: Span,
 ) -> Borders:
-    borders = Borders(*np.zeros((4, len(splits.levels))))
+    borders = Borders(*np.zeros((5, len(splits.levels))))
     borders.saddles[:] = -np.inf
     by_point, leaving = (log_densities.view(), groups.view()), np.empty(layers.n_layers, np.uint32)
+    own = padded_neighbors(layers.n_layers)
     by_group, splits = frozen(group_densities), all_frozen(splits)
-    _measure(cell, layers.view(), *by_point, by_group, splits, leaving, borders)
+    _measure(cell, layers.view(), *by_point, by_group, splits, leaving, own, borders)
     return borders
 
 
 def _combine(a: Borders, b: Borders) -> Borders:
     return Borders(
         edges=a.edges + b.edges,
+        overlaps=a.overlaps + b.overlaps,
         affinities=a.affinities + b.affinities,
         log_densities=a.log_densities + b.log_densities,
         saddles=np.maximum(a.saddles, b.saddles),
@@ -120,12 +141,16 @@ def _measure(
     group_densities: np.ndarray,
     splits: _Splits,
     leaving: np.ndarray,
+    near: np.ndarray,
     borders: Borders,
 ) -> None:
     neighbors = layers.neighbors
     for point in range(cell[0], cell[1]):
         own = groups[point]
-        for i in range(list_leaving(neighbors, point, groups, leaving)):
+        n_leaving = list_leaving(neighbors, point, groups, leaving)
+        for layer in range(neighbors.shape[1] if n_leaving else 0):
+            near[layer] = item(neighbors, (point, layer))
+        for i in range(n_leaving):
             other = item(neighbors, (point, leaving[i]))
             group = item(groups, (other,))
             split = _split_between(splits, min(own, group), max(own, group))
@@ -133,6 +158,7 @@ def _measure(
             lower = min(group_densities[own], group_densities[group])
             both = log_densities[point] + item(log_densities, (other,))
             borders.edges[split] += 1
+            borders.overlaps[split] += (1 + count_shared(near, neighbors, other)) ** 2
             borders.affinities[split] += weight
             borders.log_densities[split] += weight * both / 2
             borders.saddles[split] = max(borders.saddles[split], lower)

@@ -48,27 +48,35 @@ def plan_division(
     return plan_cells(rows, cell_bytes_per_row(rows.n_columns, task_bytes))
 
 
-def choose_finder(
-    index: Index,
-    division: Division,
-    accuracy: Accuracy,
-    count: int,
-    scratch: Scratch,
-    rng: np.random.Generator,
-) -> tuple[Finder, float | None]:
-    """Also returns the recall measured on a sample, or None if the search is exact."""
+def exact_finder(index: Index, division: Division, scratch: Scratch) -> Finder:
     if not isinstance(division, Voronoi):
-        return Finder(index.tree, None), None
+        return Finder(index.tree, None)
     centers = division.centers[index.cell_numbers]
     extents = Tasks.over(partial(_extent, index.tree.points), index.cells, centers).compute()
     arrays = (scratch.store(np.array(each)) for each in (centers, index.cells, extents))
-    cells = StoredCells._make((*arrays, EXACT))
-    exact = Finder(index.tree, cells)
+    return Finder(index.tree, StoredCells._make((*arrays, EXACT)))
+
+
+def choose_finder(
+    index: Index,
+    exact: Finder,
+    accuracy: Accuracy,
+    count: int,
+    apart: ScratchArray,
+    rng: np.random.Generator,
+) -> tuple[Finder, float | None]:
+    """For neighbours that differ in `apart`. Also returns the recall on a sample, unless exact."""
+    if not (cells := exact.cells):
+        return exact, None
     affordable = AFFORDABLE if accuracy == "auto" else 0
-    if accuracy == "exact" or count == 0 or index.n_points**2 * centers.shape[1] <= affordable:
+    if (
+        accuracy == "exact"
+        or count == 0
+        or index.n_points**2 * cells.centers.shape[1] <= affordable
+    ):
         return exact, None
 
-    attempt = partial(_attempt, index, cells, _sample_points(index, rng), count)
+    attempt = partial(_attempt, index, cells, _sample_points(index, rng), count, apart)
     truth = best = attempt(EXACT)
     if truth.cost <= affordable:
         return exact, None
@@ -98,9 +106,14 @@ def _sample_points(index: Index, rng: np.random.Generator) -> np.ndarray:
 
 
 def _attempt(
-    index: Index, cells: StoredCells, points: np.ndarray, count: int, reach: float
+    index: Index,
+    cells: StoredCells,
+    points: np.ndarray,
+    count: int,
+    apart: ScratchArray,
+    reach: float,
 ) -> _Trial:
-    search = partial(_search_sample, index.tree, cells._replace(reach=reach), count)
+    search = partial(_search_sample, index.tree, cells._replace(reach=reach), count, apart)
     parts = Tasks.over(search, np.array_split(points, SAMPLE_TASKS)).compute()
     neighbors, n_pairs = zip(*parts, strict=True)
     n_columns = index.tree.points.view().shape[1]
@@ -109,9 +122,9 @@ def _attempt(
 
 
 def _search_sample(
-    tree: StoredTree, cells: StoredCells, count: int, points: np.ndarray
+    tree: StoredTree, cells: StoredCells, count: int, apart: ScratchArray, points: np.ndarray
 ) -> tuple[np.ndarray, int]:
-    found, n_pairs = cells.search(tree, points, count, tree.keys.view())
+    found, n_pairs = cells.search(tree, points, count, apart.view())
     return found.points, n_pairs
 
 

@@ -43,7 +43,7 @@ def fingerprint(workflow: Workflow, input_fingerprint: str) -> str:
     return hash_of(
         {
             "input": [
-                workflow.input and workflow.input.model_dump(exclude={"path"}),
+                workflow.input and workflow.input.settings(),
                 input_fingerprint,
             ],
             "preprocess": workflow.preprocess.model_dump(),

@@ -49,6 +49,10 @@ class Input(Reading):
     def opened(self, preprocess: Preprocess) -> Dataset:
         return Dataset(Contents(self.path, self), preprocess)
 
+    def settings(self) -> dict[str, Any]:
+        """All that shapes the rows besides the files. `all_frames` counts only if it is set."""
+        return self.model_dump(exclude={"path"} if self.all_frames else {"path", "all_frames"})
+
     def resolved(self) -> dict[str, Any]:
         values = self.model_dump(mode="json", exclude_defaults=True)
         return {"path": values["path"], **values}

@@ -6,10 +6,10 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from daskclust.data.gaps import Missing
 from daskclust.data.rows import Rows, RowValues
@@ -17,14 +17,14 @@ from daskclust.errors import InputError
 from daskclust.estimator import Estimator, Footprint, Seed
 from daskclust.inputs.dataset import Dataset
 from daskclust.kmeans.estimator import KMeans
-from daskclust.legclust.estimator import LEGClust
+from daskclust.legclust.estimator import LEGClust, Resolution
 from daskclust.legclust.rowwise import row_labels
 from daskclust.mixture.estimator import GaussianMixture
 from daskclust.mixture.parameters import Counts
 from daskclust.results.arrays import read_lazily
 from daskclust.results.folder import read_summary
 from daskclust.results.models import ESTIMATORS, LABELS, LAYERS, MODEL, find_model, load_model
-from daskclust.validation import Count, FilePath, Section, expecting
+from daskclust.validation import Count, FilePath, Section, expecting, mistake_at
 
 Name = Annotated[
     str,
@@ -101,6 +101,9 @@ class Step(Section):
 
 
 class FitStep(Step):
+    # Settings that ask for nothing. They are no part of what tells one result from another.
+    neutral: ClassVar[tuple[tuple[str, Any], ...]] = ()
+
     def estimator(self, seed: int) -> Estimator:
         kind = ESTIMATORS[self.method]
         parameters = {name: getattr(self, name) for name in kind.parameter_model().model_fields}
@@ -109,7 +112,8 @@ class FitStep(Step):
         return kind(**parameters)
 
     def settings(self, seed: int) -> dict[str, Any]:
-        return self.estimator(seed).plain_parameters()
+        settings = self.estimator(seed).plain_parameters().items()
+        return {name: value for name, value in settings if (name, value) not in self.neutral}
 
     def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
         (model := self.estimator(seed)).require_within_limit(data.known_rows)
@@ -133,6 +137,7 @@ class MixtureStep(FitStep, MixtureParameters):
     probabilities: bool = False
     densities: bool = False
 
+    neutral = (("n_clusters", None),)
     takes_weights: ClassVar[bool] = True
 
     @property
@@ -157,13 +162,6 @@ class MixtureStep(FitStep, MixtureParameters):
         }
         return self.stored.set_params(**fresh.get_params() | kept)
 
-    def settings(self, seed: int) -> dict[str, Any]:
-        """Without merging, they are those that a result of format 1 was fingerprinted with."""
-        settings = super().settings(seed)
-        if settings["n_clusters"] is None:
-            del settings["n_clusters"]
-        return settings
-
     def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
         model = self.estimator(seed)
         rows = (model.model_data(data) if self.warm_start else data).outline
@@ -184,6 +182,8 @@ class LEGClustStep(FitStep, LEGClustParameters):
     method: Literal["legclust"]
     random_state: Seed | None = None
     layers: bool = False
+
+    neutral = (("resolution", 1),)
 
 
 class StoredModelStep(Step):
@@ -224,12 +224,19 @@ class PredictStep(StoredModelStep):
 
 class CutStep(StoredModelStep):
     method: Literal["cut"]
-    n_clusters: Count
+    n_clusters: Count | None = None
+    resolution: Resolution | None = None
 
     reads_input: ClassVar[bool] = False
 
+    @model_validator(mode="after")
+    def _require_one_way_to_cut(self) -> Self:
+        if (self.n_clusters is None) == (self.resolution is None):
+            raise mistake_at("n_clusters", "Give either this (-k) or a resolution.")
+        return self
+
     def settings(self, seed: int) -> dict[str, Any]:
-        return {"n_clusters": self.n_clusters}
+        return self.model_dump(include={"n_clusters", "resolution"}, exclude_none=True)
 
     def plan(self, data: Dataset, seed: int) -> None:
         if isinstance(self.stored, KMeans):
@@ -249,7 +256,9 @@ class CutStep(StoredModelStep):
 
     @cached_property
     def _cut(self) -> Any:
-        return self.stored.with_clusters(self.n_clusters)
+        if self.resolution and not isinstance(self.stored, LEGClust):
+            raise InputError(f"{self.model} holds a mixture, which is cut by a count. Use -k.")
+        return self.stored.with_clusters(**self.settings(0))
 
     def _merged_labels(self, model: GaussianMixture) -> RowValues:
         """A mixture keeps no rows. Without its input, only its stored labels can be merged."""

@@ -44,7 +44,7 @@ def test_new_rows_take_the_label_of_the_nearest_fitted_row(n_columns):
 
 
 def test_an_approximate_search_reports_its_true_recall():
-    model = LEGClust(neighbors="approximate").fit(WIDE)
+    model = LEGClust(neighbors="approximate", n_neighbors=15).fit(WIDE)
     recall = (model.layers_[:, :, None] == brute_force(WIDE, 15)[:, None]).any(axis=2).mean()
     assert 0.95 <= recall < 0.99
     assert model.recall_ == pytest.approx(recall, abs=0.01)

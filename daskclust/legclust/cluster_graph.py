@@ -1,0 +1,70 @@
+"""The connection graph, contracted to the clusters of one cut."""
+
+import math
+from functools import partial
+from operator import add
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.source import Span
+from daskclust.legclust.connections import cell_edges
+from daskclust.legclust.elementary import SIZE_UNIT
+from daskclust.legclust.gaps import Gap
+from daskclust.legclust.layers import Layers
+from daskclust.legclust.ordering import ClusterGraph
+from daskclust.neighbors.index import Index
+from daskclust.runtime.tasks import Tasks
+
+
+def cluster_graph(
+    index: Index,
+    layers: Layers,
+    groups: ScratchArray,
+    cluster_of_group: np.ndarray,
+    gaps: list[Gap],
+    scratch: Scratch,
+) -> ClusterGraph:
+    """A gap between two components counts as one typical edge, and for less the wider it is."""
+    clusters = scratch.sibling().array((index.capacity,), np.int32)
+    count = int(cluster_of_group.max()) + 1
+    label = partial(_label_cell, layers, groups, cluster_of_group.astype(np.int32), clusters)
+    sizes = Tasks.over(label, index.cells).reduce(np.add)
+    parts = Tasks.over(partial(_cell_links, layers, clusters, count), index.cells)
+    edges = parts.reduce(add).tocoo()
+    links: list[dict[int, float]] = [{} for _ in range(count)]
+    pairs = zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True)
+    typical_edge = (layers.spread * layers.n_layers / 2) ** 2
+    bridges = [
+        (*cluster_of_group[[near, far]].tolist(), typical_edge * _fading(width, layers))
+        for width, near, far in gaps
+    ]
+    for a, b, weight in (*pairs, *bridges):
+        if a != b:
+            links[a][b] = links[b][a] = max(links[a].get(b, 0), weight)
+    return ClusterGraph(sizes.tolist(), links)
+
+
+def _fading(width: float, layers: Layers) -> float:
+    return math.sqrt(layers.typical_radius / max(width, layers.typical_radius))
+
+
+def _label_cell(
+    layers: Layers,
+    groups: ScratchArray,
+    cluster_of_group: np.ndarray,
+    out: ScratchArray,
+    cell: Span,
+) -> np.ndarray:
+    """Returns the clusters' sizes, in which a point counts by its density."""
+    out.write(cell[0], clusters := cluster_of_group.take(groups.rows(*cell)))
+    spread = layers.spread
+    densities = np.clip(spread * layers.typical_radius / layers.radii.rows(*cell), 1, spread**2)
+    sizes = np.floor(SIZE_UNIT * densities) * layers.counts.rows(*cell)
+    return np.bincount(clusters, sizes, cluster_of_group.max() + 1)
+
+
+def _cell_links(layers: Layers, clusters: ScratchArray, count: int, cell: Span) -> csr_array:
+    edges = cell_edges(cell, layers, clusters.view(), 1)
+    return csr_array((edges["weight"], (edges["a"], edges["b"])), (count, count))

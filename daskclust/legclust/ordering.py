@@ -1,0 +1,96 @@
+"""Puts the splits in the order in which they are made, so that the automatic answer is a cut.
+
+The convincing splits come first. They are those of the pruning with the most evidence. The
+clusters that they leave are then merged anew with an eye to their sizes, so that a small island
+joins a neighbour before two large clusters join each other.
+"""
+
+import heapq
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from daskclust.legclust.dendrogram import child_pairs, count_leaves, roots_of_groups
+
+
+class ClusterGraph(NamedTuple):
+    sizes: list[float]
+    links: list[dict[int, float]]  # for each cluster, the weight of its edges to each other one
+
+
+def split_gains(linkage: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """The price per cluster up to which each split is part of the best pruning.
+
+    That is the mean evidence of the best subtree that it opens, and no more than its parent's
+    (Horn, 1972). So a weak split is carried by strong ones below it.
+    """
+    n_groups = len(linkage) + 1
+    gains: list[float] = []
+    blocks: dict[int, list[tuple[float, int]]] = {}  # of each branch: minus a mean, and a count
+    for (a, b), own in zip(child_pairs(linkage), evidence.tolist(), strict=True):
+        few, below = sorted((blocks.pop(a, []), blocks.pop(b, [])), key=len)
+        for block in few:
+            heapq.heappush(below, block)
+        total, count = own, 1
+        while below and -below[0][0] > total / count:
+            negative_mean, size = heapq.heappop(below)
+            total, count = total - negative_mean * size, count + size
+        heapq.heappush(below, (-total / count, count))
+        blocks[n_groups + len(gains)] = below
+        gains.append(total / count)
+    for split, children in reversed(list(enumerate(child_pairs(linkage)))):
+        for child in (each - n_groups for each in children if each >= n_groups):
+            gains[child] = min(gains[child], gains[split])
+    return np.array(gains)
+
+
+def convincing_first(
+    linkage: np.ndarray, is_convincing: np.ndarray, graph_of: Callable[[np.ndarray], ClusterGraph]
+) -> np.ndarray:
+    """The linkage matrix in its new order. `graph_of` takes the cluster of each group."""
+    if not is_convincing.any():
+        return linkage
+    n_groups, within = len(linkage) + 1, linkage[~is_convincing]
+    numbers = np.r_[:n_groups, n_groups - 1 + np.cumsum(~is_convincing)]
+    within[:, :2] = numbers[within[:, :2].astype(np.intp)]
+    roots, clusters = np.unique(roots_of_groups(within, n_groups), return_inverse=True)
+    merges = _merge_clusters(graph_of(clusters))
+    nodes = np.r_[roots, n_groups + len(within) : 2 * n_groups - 1]
+    # A merge can cost less than one that it builds on, and heights must still rise.
+    costs = np.maximum.accumulate(merges[:, 2]) * (1 + 1e-9 * np.arange(len(merges)))
+    heights = 2 * within[:, 2].max(initial=1) * np.sqrt(costs / costs[0])
+    between = np.c_[nodes[merges[:, :2].astype(np.intp)], heights]
+    return count_leaves(np.concatenate([within[:, :3], between]))
+
+
+def _merge_clusters(graph: ClusterGraph) -> np.ndarray:
+    """The cheapest pair first. Each line holds the two clusters and the cost."""
+    sizes, links = graph
+    latest = list(range(len(sizes)))  # the node that each cluster has become, or -1
+
+    def entry(a: int, b: int) -> tuple[float, int, int]:
+        """The cost is the square of the smaller size, roughly, over the weight between the two."""
+        cost = (sizes[a] * sizes[b] / (sizes[a] + sizes[b])) ** 2 / links[a][b]
+        return cost, a, b
+
+    queue = [entry(a, b) for a, others in enumerate(links) for b in others if a < b]
+    heapq.heapify(queue)
+    merges: list[tuple[int, int, float]] = []
+    while queue:
+        cost, a, b = heapq.heappop(queue)
+        if latest[a] < 0 or latest[b] < 0:
+            continue
+        if (current := entry(a, b))[0] > cost:  # one of them has grown
+            heapq.heappush(queue, current)
+            continue
+        merges.append((latest[a], latest[b], cost))
+        kept, gone = (a, b) if len(links[a]) >= len(links[b]) else (b, a)
+        latest[kept], latest[gone] = len(sizes) + len(merges) - 1, -1
+        sizes[kept] += sizes[gone]
+        del links[kept][gone], links[gone][kept]
+        for other, weight in links[gone].items():
+            del links[other][gone]
+            links[other][kept] = links[kept][other] = links[kept].get(other, 0) + weight
+            heapq.heappush(queue, entry(min(kept, other), max(kept, other)))
+    return np.array(merges)

@@ -1,0 +1,114 @@
+"""Each rule of the default merge and cut, with data that needs it."""
+
+import numpy as np
+import pytest
+from samples import BLOBS, ari, read_zarr
+from scipy.signal import lfilter
+
+from daskclust import InputError, LEGClust, configure
+from daskclust.legclust.ordering import split_gains
+
+
+def noisy_blobs(sizes, gap, n_columns=30, seed=0):
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(seed).normal(size=(len(truth), n_columns))
+    return X + gap / np.sqrt(2) * np.eye(n_columns)[truth], truth
+
+
+def time_series(n_rows, visits):
+    shocks = np.random.default_rng(0).normal(size=(n_rows + 500, 20)) * np.sqrt(1 - 0.98**2)
+    truth = np.arange(n_rows) * visits // n_rows % 2
+    return lfilter([1], [1, -0.98], shocks, axis=0)[500:] + 8 * np.eye(20)[0] * truth[
+        :, None
+    ], truth
+
+
+def test_a_valley_in_many_noisy_columns_is_found():
+    X, truth = noisy_blobs([2000, 1000, 700, 500], gap=5)
+    model = LEGClust().fit(X)
+    assert (model.n_neighbors_, model.n_clusters_) == (24, 4)
+    assert ari(truth, model.labels_) > 0.8
+
+
+@pytest.mark.parametrize("n_columns", [3, 5, 20, 50, 200])
+@pytest.mark.parametrize("kind", ["normal", "uniform", "exponential"])
+def test_a_noisy_cloud_is_one_cluster(kind, n_columns):
+    X = getattr(np.random.default_rng(0), kind)(size=(2000, n_columns))
+    assert LEGClust().fit(X).n_clusters_ == 1
+
+
+def test_thin_curves_side_by_side_stay_apart():
+    along, truth = np.tile(np.linspace(0, 1, 100), 3), np.repeat(np.arange(3), 100)
+    angle = 2.4 * np.pi * along + 2 * np.pi * truth / 3
+    model = LEGClust(3).fit((3 + 11 * along)[:, None] * np.c_[np.cos(angle), np.sin(angle)])
+    assert (model.n_neighbors_, ari(truth, model.labels_)) == (6, 1)
+
+
+def test_chance_gaps_do_not_cut_a_thin_ring():
+    angle = np.random.default_rng(0).uniform(0, 2 * np.pi, 5000)
+    assert LEGClust().fit(np.c_[np.cos(angle), np.sin(angle)]).n_clusters_ == 1
+
+
+@pytest.mark.parametrize(("gap", "least"), [(20, 1), (9, 0.9)])
+def test_many_small_clusters_are_found(gap, least):
+    truth = np.repeat(np.arange(1600), 50)
+    X = gap * np.c_[divmod(truth, 40)] + np.random.default_rng(0).normal(size=(len(truth), 2))
+    assert ari(truth, LEGClust().fit_predict(X)) >= least
+
+
+def test_an_island_uses_up_no_cluster():
+    X, truth = noisy_blobs([3000, 3000, 40], gap=5, n_columns=3)
+    X[truth == 2] += [0, 0, 10]
+    model = LEGClust().fit(X)
+    assert model.n_clusters_ == 3
+    assert ari(truth[:6000], model.cut(2)[:6000]) > 0.9
+
+
+@pytest.mark.parametrize("visits", [1, 2, 12])
+def test_rows_that_follow_each_other_make_no_clusters(visits):
+    X, truth = time_series(12_000, visits)
+    assert ari(truth, LEGClust().fit_predict(X)) == 1
+
+
+@pytest.mark.parametrize("X", [noisy_blobs([900, 600, 300], 5)[0], time_series(6000, 4)[0]])
+def test_the_rules_do_not_depend_on_the_workers(X, on_disk):
+    found = []
+    for workers in (1, 3):
+        with configure(workers=workers):
+            found.append(LEGClust().fit(X))
+    np.testing.assert_array_equal(found[0].labels_, found[1].labels_)
+    np.testing.assert_allclose(found[0].dendrogram_.scores, found[1].dendrogram_.scores)
+
+
+def test_a_weak_split_is_carried_by_strong_ones_below_it():
+    linkage = np.array([[0, 1], [2, 3], [5, 6], [7, 4]])
+    gains = split_gains(linkage, np.array([0.9, -0.5, -0.3, 1.0]))
+    np.testing.assert_allclose(gains, [0.3, -0.5, 0.3, 1.0])
+
+
+def test_a_higher_resolution_is_finer_and_needs_no_new_search():
+    X = noisy_blobs([1000] * 4, gap=4.5)[0]
+    model, resolutions = LEGClust().fit(X), (0.01, 0.5, 1, 2, 100)
+    counts = [model.with_clusters(resolution=each).n_clusters_ for each in resolutions]
+    assert counts == sorted(counts)
+    assert counts[0] < counts[2] == model.n_clusters_ < counts[-1]
+    np.testing.assert_array_equal(model.cut(resolution=100), model.cut(counts[-1]))
+    np.testing.assert_array_equal(
+        model.cut(resolution=100), LEGClust(resolution=100).fit_predict(X)
+    )
+
+
+def test_a_stored_result_is_cut_at_a_resolution(daskclust):
+    np.save("x.npy", BLOBS)
+    daskclust("legclust", "x.npy", "-o", "out")
+    daskclust("legclust", "x.npy", "--resolution", 200, "-o", "fitted")
+    daskclust("cut", "out", "--resolution", 200, "-o", "cut")
+    assert read_zarr("cut/labels.zarr").max() > 2
+    np.testing.assert_array_equal(read_zarr("cut/labels.zarr"), read_zarr("fitted/labels.zarr"))
+    assert "either" in daskclust("cut", "out", "-o", "none", code=2)
+
+
+@pytest.mark.parametrize("other", [{"n_clusters": 3}, {"merge": "pairwise"}])
+def test_a_resolution_is_never_ignored(other):
+    with pytest.raises(InputError, match="resolution"):
+        LEGClust(resolution=2, **other).fit(BLOBS)
