@@ -33,15 +33,15 @@ def measure_dips(
     groups: ScratchArray,
     group_points: np.ndarray,
     linkage: np.ndarray,
+    redundancy: int,
     splits: np.ndarray,
-    window: int,
 ) -> np.ndarray:
-    """For these rows of the linkage matrix. Of a `window` in time, about one point is used."""
+    """For these rows of the linkage matrix. At most one point in `redundancy` is used."""
     if not len(splits):
         return np.empty(0)
     quota = SAMPLE_VALUES / (len(group_points) * index.tree.points.shape[1])
     shares = np.clip(quota, FEWEST_PER_GROUP, MOST_PER_SIDE) / group_points
-    shares = np.minimum(shares, 1 / window)
+    shares = np.minimum(shares, 1 / redundancy)
     sample = _by_group(sample_points(index, least_key(shares), groups))
     starts = np.searchsorted(sample.groups, np.arange(len(group_points) + 1))
     points_before, ranges = np.r_[0, group_points.cumsum()], group_ranges(linkage)

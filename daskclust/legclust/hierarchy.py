@@ -83,7 +83,7 @@ def _gains(
 ) -> np.ndarray:
     if len(linkage) == 0:
         return np.empty(0)
-    dips_of = partial(measure_dips, index, groups, sums.points, linkage, window=layers.window)
+    dips_of = partial(measure_dips, index, groups, sums.points, linkage, layers.redundancy)
     signs = measure_signs(linkage, n_components, sums, borders, layers, dips_of)
     return split_gains(linkage, weigh(signs, layers.dimension, borders.edges == 0))
 
@@ -93,9 +93,9 @@ def _condensed_tree(
 ) -> tuple[Elementary, Condensed]:
     """If there are too few groups, lower a default size limit, and then do without step 3."""
     n_clusters, min_size, min_connections = demands
-    default = max(default_min_size(index.n_rows), layers.window)
+    default = max(default_min_size(index.n_rows), layers.redundancy)
     sizes = [min_size] if min_size else [default >> i for i in range(default.bit_length())]
-    island = max(ISLAND_LAYERS * layers.n_layers * layers.window, 1)
+    island = max(ISLAND_LAYERS * layers.n_layers * layers.redundancy, 1)
     temporary, most = scratch.sibling(), 0
     for link in (True, False):
         find = partial(elementary_clusters, index, layers, temporary, link)

@@ -12,7 +12,7 @@ from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.entropy import rank_by_entropy
 from daskclust.legclust.neighborhoods import Neighborhoods
-from daskclust.legclust.probe import Search, dimension_from
+from daskclust.legclust.probe import WIDE, Search, dimension_from
 from daskclust.legclust.weighting import density_spread
 from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
@@ -30,7 +30,7 @@ class Layers(NamedTuple):
     radii: ScratchArray  # the root mean square distance to them
     counts: ScratchArray  # the rows that each point stands for
     spread: float
-    window: int  # see `Search`
+    redundancy: int  # how many points are worth one, because they are close in time or replicates
     typical_radius: float = 1.0  # the geometric mean of the radii
     dimension: float = 1.0  # in how many directions the neighbourhoods extend
 
@@ -62,9 +62,12 @@ def find_layers(
     searches = Tasks.over(partial(_fill, finder, apart, layers, bandwidth), index.cells)
     sums = resumable("cells", searches).reduce(np.add)
     log_radius, fullness = sums / (_FIXED_POINT * index.n_points)
+    dimension = dimension_from(fullness, count)
+    if dimension < WIDE <= search.coarse_dimension:  # a neighbourhood holds mostly one clump
+        dimension, layers = search.coarse_dimension, layers._replace(redundancy=count)
     return layers._replace(
         typical_radius=float(np.exp(log_radius)),
-        dimension=float(min(dimension_from(fullness, count), index.tree.points.shape[1])),
+        dimension=float(min(dimension, index.tree.points.shape[1])),
     )
 
 
@@ -74,7 +77,7 @@ def _new_layers(index: Index, scratch: Scratch, search: Search) -> Layers:
         radii=scratch.array((index.capacity,), np.float64),
         counts=index.counts,
         spread=density_spread(index.n_rows, search.n_layers),
-        window=search.window,
+        redundancy=search.window,
     )
 
 

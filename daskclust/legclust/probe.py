@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
@@ -14,6 +15,9 @@ from daskclust.neighbors.sampling import least_key, sample_points
 from daskclust.runtime.tasks import Tasks
 
 PROBED_POINTS = 256
+# Replicates make tight clumps, which hide the dimension. So large data is also probed at a coarser
+# scale, among so many points that few of them share a clump.
+COARSE_POINTS, LEAST_THINNING = 1024, 32
 FEW_LAYERS, USUAL_LAYERS, MANY_LAYERS = 6, 15, 24
 # Neighbourhoods of fewer dimensions than the first are curves. From the second on, they are wide.
 CURVED, WIDE = 1.5, 4
@@ -23,6 +27,7 @@ WINDOWS, FEWEST_WINDOWS = [2**power for power in range(3, 20)], 40
 
 class Search(NamedTuple):
     n_layers: int
+    coarse_dimension: float = 1.0
     window: int = 1  # rows that follow each other, of which none is a neighbour of another
     windows: ScratchArray | None = None  # that of each point
 
@@ -54,11 +59,21 @@ def plan_search(
     found = _search(finder, min(most, USUAL_LAYERS), index.tree.keys, probed)
     near, far = _dimension(found.squares[:, :FEW_LAYERS]), _dimension(found.squares)
     if near >= CURVED and (in_time := _search_across_time(index, finder, probed, found, scratch)):
-        return Search(most, *in_time)
-    if is_fixed or near >= WIDE:  # in many noisy columns, each single neighbour says little
-        return Search(most)
+        return Search(most, 1.0, *in_time)
+    coarse = _coarse_dimension(index)
+    if is_fixed or max(near, coarse) >= WIDE:  # in noisy columns, one neighbour says little
+        return Search(most, coarse)
     # Curves that look wider from afar lie side by side, and more layers would join them.
     return Search(FEW_LAYERS if near < CURVED <= far else min(most, USUAL_LAYERS))
+
+
+def _coarse_dimension(index: Index) -> float:
+    """That among a thin sample of the points, or 1 if there are few points or columns."""
+    if index.n_points < LEAST_THINNING * COARSE_POINTS or index.tree.points.shape[1] <= WIDE:
+        return 1.0
+    sample = sample_points(index, least_key([COARSE_POINTS / index.n_points])).values
+    squares = np.sort(cdist(sample, sample, "sqeuclidean"), axis=1)[:, 1 : FEW_LAYERS + 1]
+    return _dimension(squares)
 
 
 def _search_across_time(

@@ -6,6 +6,7 @@ from samples import BLOBS, ari, read_zarr
 from scipy.signal import lfilter
 
 from daskclust import InputError, LEGClust, configure
+from daskclust.legclust import hierarchy
 from daskclust.legclust.ordering import split_gains
 
 
@@ -112,3 +113,18 @@ def test_a_stored_result_is_cut_at_a_resolution(daskclust):
 def test_a_resolution_is_never_ignored(other):
     with pytest.raises(InputError, match="resolution"):
         LEGClust(resolution=2, **other).fit(BLOBS)
+
+
+def test_replicates_do_not_hide_the_dimension():
+    X, truth = noisy_blobs([2400, 1600], gap=6, n_columns=7)
+    drawn = np.random.default_rng(0).integers(len(X), size=40_000)
+    model = LEGClust().fit(X[drawn] + np.random.default_rng(1).normal(0, 0.02, (40_000, 7)))
+    assert model.n_neighbors_ == 24
+    assert ari(truth[drawn], model.labels_) > 0.9
+
+
+def test_border_votes_mend_ragged_borders(monkeypatch):
+    X, truth = noisy_blobs([1500] * 3, gap=5)
+    voted = ari(truth, LEGClust(3).fit_predict(X))
+    monkeypatch.setattr(hierarchy, "smooth_groups", lambda _, __, groups, *___: groups)
+    assert voted > ari(truth, LEGClust(3).fit_predict(X)) + 0.02
