@@ -6,7 +6,6 @@ from samples import BLOBS, ari, read_zarr
 from scipy.signal import lfilter
 
 from daskclust import InputError, LEGClust, configure
-from daskclust.legclust import hierarchy
 from daskclust.legclust.ordering import split_gains
 
 
@@ -123,8 +122,10 @@ def test_replicates_do_not_hide_the_dimension():
     assert ari(truth[drawn], model.labels_) > 0.9
 
 
-def test_border_votes_mend_ragged_borders(monkeypatch):
-    X, truth = noisy_blobs([1500] * 3, gap=5)
-    voted = ari(truth, LEGClust(3).fit_predict(X))
-    monkeypatch.setattr(hierarchy, "smooth_groups", lambda _, __, groups, *___: groups)
-    assert voted > ari(truth, LEGClust(3).fit_predict(X)) + 0.02
+def test_border_votes_mend_ragged_borders():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(25, size=20_000)
+    X = 4.5 * np.c_[divmod(truth, 5)] + rng.normal(size=(20_000, 2))
+    labels = (model := LEGClust(25).fit(X)).labels_
+    agreeing = (labels[model.layers_] == labels[:, None]).mean(axis=1)
+    assert (agreeing < 0.3).mean() < 0.0011  # twice as many without votes
