@@ -65,6 +65,7 @@ def all_sets(folder):
 
 def measure(source, name, data):
     with (
+        patch.object(evidence, "HOPELESS_DEBT", np.inf),  # which would favour the present weights
         patch.object(hierarchy, "weigh", wraps=evidence.weigh) as weigh,
         patch.object(hierarchy, "split_gains", wraps=hierarchy.split_gains) as split_gains,
     ):

@@ -6,6 +6,7 @@ that noise cannot pose as a gap. A single cloud has a concave log density along 
 is the most by which that falls below a chord, so a shoulder counts as well as a second peak.
 """
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -28,17 +29,14 @@ _LEFT, _MIDDLE, _RIGHT = np.array(list(combinations(range(len(_PLACES)), 3))).T
 _TO_RIGHT = (_MIDDLE - _LEFT) / (_RIGHT - _LEFT)
 
 
-def measure_dips(
+def dip_meter(
     index: Index,
     groups: ScratchArray,
     group_points: np.ndarray,
     linkage: np.ndarray,
     redundancy: int,
-    splits: np.ndarray,
-) -> np.ndarray:
-    """For these rows of the linkage matrix. At most one point in `redundancy` is used."""
-    if not len(splits):
-        return np.empty(0)
+) -> Callable[[int], float]:
+    """Gives the dip of a row of the linkage matrix. It uses at most one point in `redundancy`."""
     quota = SAMPLE_VALUES / (len(group_points) * index.tree.points.shape[1])
     shares = np.clip(quota, FEWEST_PER_GROUP, MOST_PER_SIDE) / group_points
     shares = np.minimum(shares, 1 / redundancy)
@@ -54,7 +52,11 @@ def measure_dips(
         values = sample.values[own][sample.keys[own] >= least_key(share)]
         return values, n_points / max(len(values), 1)
 
-    return np.array([_dip(*side(a), *side(b)) for a, b in linkage[splits, :2].astype(int)])
+    def dip_of(split: int) -> float:
+        a, b = linkage[split, :2].astype(int)
+        return _dip(*side(a), *side(b))
+
+    return dip_of
 
 
 def _by_group(sample: PointSample) -> PointSample:

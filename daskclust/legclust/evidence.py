@@ -62,6 +62,7 @@ DEEPEST_PASS = 3.0
 PSEUDOCOUNT, DAMPING_POINTS = 0.3, 2
 # A dip is looked for if the smaller side has this share of the points, or the border is a neck.
 NOTABLE_SHARE = 0.01
+HOPELESS_DEBT = 2.5  # evidence against the splits above, below which no dip is looked for
 
 
 def measure_signs(
@@ -70,9 +71,8 @@ def measure_signs(
     sums: GroupSums,
     borders: Borders,
     layers: Layers,
-    dips_of: Callable[[np.ndarray], np.ndarray],
 ) -> Signs:
-    """`dips_of` measures the dips of some splits."""
+    """All but the dips, which cost more and are left at their lowest."""
     children = linkage[:, :2].astype(np.intp)
     n_layers, dimension = layers.n_layers, layers.dimension
     points, peak, mean = _weaker_sides(children, sums, n_layers)
@@ -87,10 +87,6 @@ def measure_signs(
         where=borders.affinities > 0,
     )
     neck = np.log((firm_inner + PSEUDOCOUNT) / (firm_cut + PSEUDOCOUNT))
-    shares, dips = points / sums.points.sum(), np.full(len(points), LOWEST.dip)
-    if dimension > FEW_DIMENSIONS:
-        notable = np.flatnonzero((shares >= NOTABLE_SHARE) | (neck > 0))
-        dips[notable] = dips_of(notable)
     signs = Signs(
         one=np.ones(len(points)),
         valley=np.minimum(peak, mean + HIGHEST_OVER_MEAN) - border,
@@ -101,17 +97,43 @@ def measure_signs(
         apart=np.minimum((n_components - 1) / np.arange(len(linkage), 0, -1), 1),
         conductance=np.log((firm_cut + PSEUDOCOUNT) / points)
         + np.log(points / n_layers) / dimension,
-        share=np.log(shares),
-        dip=dips,
+        share=np.log(points / sums.points.sum()),
+        dip=np.full(len(points), LOWEST.dip),
     )
     return Signs(*map(np.clip, signs, LOWEST, HIGHEST))
 
 
+def with_dips(
+    signs: Signs,
+    linkage: np.ndarray,
+    dimension: float,
+    is_apart: np.ndarray,
+    dip_of: Callable[[int], float],
+) -> Signs:
+    """They are measured from the top down, as long as the splits above leave a branch a chance."""
+    n_groups, weights = len(linkage) + 1, _weights(dimension)
+    dips, totals = np.array(signs.dip), weights @ np.array(signs)
+    is_notable = (signs.share >= np.log(NOTABLE_SHARE)) | (np.array(signs.neck) > 0)
+    pending = [(len(linkage) - 1, 0.0)]
+    while pending:
+        split, debt = pending.pop()
+        if is_notable[split]:
+            dips[split] = np.clip(dip_of(split), LOWEST.dip, HIGHEST.dip)
+        total = totals[split] + weights[-1] * (dips[split] - LOWEST.dip)
+        debt = max(debt - float(squashed(total, is_apart[split])), 0)
+        below = [int(node) - n_groups for node in linkage[split, :2] if node >= n_groups]
+        pending += [(each, debt) for each in below if debt < HOPELESS_DEBT]
+    return signs._replace(dip=dips)
+
+
 def weigh(signs: Signs, dimension: float, is_apart: np.ndarray) -> np.ndarray:
     """The evidence for each split."""
+    return squashed(_weights(dimension) @ np.array(signs), is_apart)
+
+
+def _weights(dimension: float) -> np.ndarray:
     many = share_of_many(dimension)
-    weights = (1 - many) * np.array(WEIGHTS_FOR_FEW) + many * np.array(WEIGHTS_FOR_MANY)
-    return squashed(weights @ np.array(signs), is_apart)
+    return (1 - many) * np.array(WEIGHTS_FOR_FEW) + many * np.array(WEIGHTS_FOR_MANY)
 
 
 def share_of_many(dimension: float) -> float:

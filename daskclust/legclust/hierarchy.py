@@ -13,9 +13,9 @@ from daskclust.legclust.agglomeration import merge_graph
 from daskclust.legclust.cluster_graph import cluster_graph
 from daskclust.legclust.condense import Condensed, Limits, condense
 from daskclust.legclust.dendrogram import Dendrogram
-from daskclust.legclust.dips import measure_dips
+from daskclust.legclust.dips import dip_meter
 from daskclust.legclust.elementary import Elementary, elementary_clusters
-from daskclust.legclust.evidence import measure_signs, weigh
+from daskclust.legclust.evidence import measure_signs, share_of_many, weigh, with_dips
 from daskclust.legclust.forest import in_leaf_order, join_components, order_branches
 from daskclust.legclust.gaps import measure_gaps
 from daskclust.legclust.groups import assign_groups
@@ -83,9 +83,14 @@ def _gains(
 ) -> np.ndarray:
     if len(linkage) == 0:
         return np.empty(0)
-    dips_of = partial(measure_dips, index, groups, sums.points, linkage, layers.redundancy)
-    signs = measure_signs(linkage, n_components, sums, borders, layers, dips_of)
-    return split_gains(linkage, weigh(signs, layers.dimension, borders.edges == 0))
+    signs, is_apart = (
+        measure_signs(linkage, n_components, sums, borders, layers),
+        borders.edges == 0,
+    )
+    if share_of_many(layers.dimension):
+        dip_of = dip_meter(index, groups, sums.points, linkage, layers.redundancy)
+        signs = with_dips(signs, linkage, layers.dimension, is_apart, dip_of)
+    return split_gains(linkage, weigh(signs, layers.dimension, is_apart))
 
 
 def _condensed_tree(
