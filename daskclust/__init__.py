@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from daskclust.results.models import load_model, save_model
     from daskclust.runtime.settings import configure
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GaussianMixture",
     "InputError",

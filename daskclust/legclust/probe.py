@@ -58,7 +58,8 @@ def plan_search(
     probed = sample_points(index, least_key([PROBED_POINTS / index.n_points])).numbers
     found = _search(finder, min(most, USUAL_LAYERS), index.tree.keys, probed)
     near, far = _dimension(found.squares[:, :FEW_LAYERS]), _dimension(found.squares)
-    if near >= CURVED and (in_time := _search_across_time(index, finder, probed, found, scratch)):
+    may_be_series = near >= CURVED and 2 * most <= index.n_points
+    if may_be_series and (in_time := _search_across_time(index, finder, probed, found, scratch)):
         return Search(most, 1.0, *in_time)
     coarse = _coarse_dimension(index)
     if is_fixed or max(near, coarse) >= WIDE:  # in noisy columns, one neighbour says little
@@ -81,14 +82,16 @@ def _search_across_time(
 ) -> tuple[int, ScratchArray] | None:
     """The shortest window beyond which neighbours are returns to a place, not the same visit.
 
-    None unless the nearest neighbours of a row are the rows next to it (Theiler, 1986).
+    None unless a row's nearest neighbour is mostly the next row or the last, and the others are
+    close behind (Theiler, 1986). Rows that are merely sorted by their clusters are not like that.
     """
 
     def lags(neighbors: Neighbors) -> np.ndarray:
         rows = index.first_rows.take(neighbors.points[:, :FEW_LAYERS].ravel())
-        return np.abs(rows - index.first_rows.take(probed).repeat(FEW_LAYERS))
+        return np.abs(rows.reshape(len(probed), -1) - index.first_rows.take(probed)[:, None])
 
-    if np.median(lags(found)) > WINDOWS[0]:
+    nearest = lags(found)
+    if np.median(nearest[:, 0]) > 1 or np.median(nearest) > FEW_LAYERS / 2:
         return None
     for window in (each for each in WINDOWS if each * FEWEST_WINDOWS <= index.n_points):
         windows = scratch.sibling().array((index.capacity,), np.float64)

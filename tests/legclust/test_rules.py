@@ -129,3 +129,13 @@ def test_border_votes_mend_ragged_borders():
     labels = (model := LEGClust(25).fit(X)).labels_
     agreeing = (labels[model.layers_] == labels[:, None]).mean(axis=1)
     assert (agreeing < 0.3).mean() < 0.0011  # twice as many without votes
+
+
+@pytest.mark.parametrize("size", [8, 20])
+def test_rows_that_are_sorted_by_small_clusters_are_no_time_series(size):
+    rng, truth = np.random.default_rng(0), np.repeat(np.arange(100), size)
+    X = 10 * rng.normal(size=(100, 10))[truth] + rng.normal(size=(len(truth), 10))
+    order = rng.permutation(len(X))
+    labels = LEGClust(100).fit_predict(X)
+    np.testing.assert_array_equal(LEGClust(100).fit_predict(X[order]), labels[order])
+    assert ari(truth, labels) > 0.9
