@@ -28,8 +28,9 @@ def barriers_of(paths: Iterable[Path]) -> list[Barrier]:
     paths = list(paths)
     local = [path.resolve() for path in paths if not is_remote(path)]
     files = [file for path in local for file in files_in(path)]
-    folders = {above for folder in {file.parent for file in files} for above in folder.parents}
-    found = {_barrier(each) for each in (*files, *folders, *{file.parent for file in files})}
+    parents = {file.parent for file in files}
+    folders = parents.union(*(parent.parents for parent in parents))
+    found = {_barrier(each) for each in (*files, *folders)}
     closed = [each for each in found if not (each.admits_group and each.admits_others)]
     return closed if len(local) == len(paths) else [_OWNER_ONLY]
 

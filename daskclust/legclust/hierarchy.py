@@ -83,10 +83,8 @@ def _gains(
 ) -> np.ndarray:
     if len(linkage) == 0:
         return np.empty(0)
-    signs, is_apart = (
-        measure_signs(linkage, n_components, sums, borders, layers),
-        borders.edges == 0,
-    )
+    signs = measure_signs(linkage, n_components, sums, borders, layers)
+    is_apart = borders.edges == 0
     if share_of_many(layers.dimension):
         dip_of = dip_meter(index, groups, sums.points, linkage, layers.redundancy)
         signs = with_dips(signs, linkage, layers.dimension, is_apart, dip_of)
