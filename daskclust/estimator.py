@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from daskclust.data.gaps import Missing
+from daskclust.data.missing import Missing
 from daskclust.data.permissions import Barrier, barriers_of
 from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing

@@ -8,6 +8,7 @@ import pytest
 from samples import save_zarr
 
 from daskclust import KMeans, configure, open_data
+from daskclust.data.reduction import Reduction
 from daskclust.inputs.formats import zarr_arrays
 from daskclust.runtime.tasks import Tasks
 
@@ -18,7 +19,12 @@ def test_a_large_chunk_is_decoded_once_under_a_tight_budget(tmp_path, monkeypatc
     reads, read = [], zarr_arrays._read_rows
     monkeypatch.setattr(zarr_arrays, "_read_rows", lambda *a: reads.append(a[-2:]) or read(*a))
     with configure(memory="320MiB", workers=1):
-        total = open_data(path).rows("error").resident().sum_weighted(lambda block, _: block.sum(0))
+        total = (
+            open_data(path)
+            .rows("error")
+            .resident()
+            .reduce(Reduction("sum", lambda block, _: block.sum(0)))
+        )
     assert reads == [(0, 150_000), (150_000, 300_000)]
     np.testing.assert_allclose(total, X.sum(axis=0))
 

@@ -10,7 +10,7 @@ import daskclust
 
 PROGRAM = """
 import sys, numpy
-from daskclust.data.gaps import _count_unusable as count
+from daskclust.data.missing import _count_unusable as count
 for dtype in sys.argv[1:]:
     assert count(numpy.array([1, numpy.nan, numpy.inf, 2], dtype), False) == 2
 print(sum(count.stats.cache_hits.values()))

@@ -44,7 +44,7 @@ def within(name: str, *, worthwhile: bool = True) -> Any:
     return kept_in(folder / name if folder and worthwhile else None)
 
 
-def remembered(name: str, compute: Callable[[], T]) -> T:
+def checkpointed(name: str, compute: Callable[[], T]) -> T:
     """What `compute` remembers on its way is dropped once it has ended."""
     if (folder := _folder.get()) is None:
         return compute()

@@ -9,7 +9,7 @@ from itertools import accumulate
 import dask.array as da
 import numpy as np
 
-from daskclust.data.gaps import incomplete_rows
+from daskclust.data.missing import incomplete_rows
 from daskclust.data.rows import Rows, RowValues, join_rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import ChunkedSource, Span

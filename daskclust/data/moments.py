@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.reduction import Reduction, weighted_sum
 from daskclust.data.rows import NO_WEIGHTS, Rows
 from daskclust.runtime.budget import current_budget
-from daskclust.runtime.jit import frozen, kernel
+from daskclust.runtime.jit import kernel, readonly
 
 WIDEST_EXACT = 2048
 SPARE_AXES, POWER_PASSES = 20, 7
@@ -22,8 +23,8 @@ class ColumnMoments(NamedTuple):
 
 
 def column_moments(rows: Rows) -> ColumnMoments:
-    """Whatever the rows weigh."""
-    counts, mean, variance = rows.reduce_weighted(_block_moments, merge_moments)
+    """Column means and variances, ignoring weights."""
+    counts, mean, variance = rows.reduce(Reduction("moments", _block_moments, merge_moments))
     variance = _settled(variance, variance * 2.0**-32)
     spacing = np.maximum(np.sqrt(variance) * 2.0**-32, np.abs(mean) * 2.0**-40)
     return ColumnMoments(counts, _settled(mean, spacing * (variance > 0)), variance)
@@ -36,7 +37,7 @@ def _settled(values: np.ndarray, spacing: np.ndarray | float) -> np.ndarray:
 
 
 def _block_moments(block: np.ndarray, _: np.ndarray) -> ColumnMoments:
-    found = moments_by_label(block, frozen(np.zeros(len(block), np.int32)), NO_WEIGHTS, 1)
+    found = moments_by_label(block, readonly(np.zeros(len(block), np.int32)), NO_WEIGHTS, 1)
     return ColumnMoments(*(each[0] for each in found))
 
 
@@ -95,12 +96,12 @@ def principal_axes(rows: Rows, count: int) -> np.ndarray:
     size = d if d <= WIDEST_EXACT else min(count + SPARE_AXES, d)
     current_budget().require(f"PCA over {d:,} columns", task=4 * 8 * d * size)
     if size == d:
-        axes = np.linalg.eigh(rows.sum_weighted(_scatter))[1]
+        axes = np.linalg.eigh(rows.reduce(weighted_sum("scatter", _scatter)))[1]
     else:
         product = np.random.default_rng(0).normal(size=(d, size))
         for _ in range(POWER_PASSES):
             basis = np.linalg.qr(product)[0]
-            product = rows.sum_weighted(partial(_scatter_times, basis))
+            product = rows.reduce(weighted_sum("scatter", partial(_scatter_times, basis)))
         axes = basis @ np.linalg.eigh(basis.T @ product)[1]
     axes = axes[:, ::-1][:, :count]
     # The sign of an axis is arbitrary, and rounding must not choose it.

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskclust.data.gaps import Missing, require_usable, with_skipped
+from daskclust.data.missing import Missing, require_usable, with_skipped
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.source import Span
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 
 class Layout(NamedTuple):
@@ -36,14 +36,14 @@ class Preparation:
     preprocessing: Preprocessing | None
 
     def apply(self, values: Any, first_row: int) -> np.ndarray:
-        block = frozen(np.ascontiguousarray(values, np.float64))
+        block = readonly(np.ascontiguousarray(values, np.float64))
         place_of = partial(self._place, first_row)
         require_usable(with_skipped(block, self.skipped, first_row, 0.0), self.missing, place_of)
         block = with_skipped(block, self.skipped, first_row, np.nan)
         if self.preprocessing is None:
             return block
         self.preprocessing.require_in_domain(block, place_of)
-        return frozen(self.preprocessing.apply(block))
+        return readonly(self.preprocessing.apply(block))
 
     def _place(self, first_row: int, row: int, column: int) -> str:
         start, origin = [each for each in self.origins if each[0] <= first_row + row][-1]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -16,15 +15,22 @@ import numpy as np
 from dask.task_spec import Task
 from numpy.typing import DTypeLike
 
-from daskclust.data.gaps import Missing, around_gaps, no_result, rows_that_count, with_skipped
+from daskclust.data.missing import (
+    Missing,
+    no_result,
+    on_complete_rows,
+    rows_that_count,
+    with_skipped,
+)
 from daskclust.data.preparation import Layout, Preparation
 from daskclust.data.preprocessing import Preprocessing
+from daskclust.data.reduction import Reduction
 from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import ChunkedSource, Source, Span, StoredSource
 from daskclust.data.spans import plan_blocks, plan_stretches
 from daskclust.data.stamps import Stamp, require_unchanged
 from daskclust.runtime.budget import current_budget
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Node, Tasks, run_here, shares_memory, upload
 
 T = TypeVar("T")
@@ -34,7 +40,7 @@ Blocks: TypeAlias = Iterable[tuple[np.ndarray, Span]]
 
 # A scheduler takes about two milliseconds for a task, so beyond this number tasks grow instead.
 MANY_SHARES, SHARES_PER_WORKER = 256, 4
-NO_WEIGHTS = frozen(np.empty(0))
+NO_WEIGHTS = readonly(np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Share:
     spans: Sequence[Span]
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, Span]]:
-        return zip(map(frozen, self.blocks), self.spans, strict=True)
+        return zip(map(readonly, self.blocks), self.spans, strict=True)
 
     def __sizeof__(self) -> int:
         """From this the scheduler knows to bring the task to the rows."""
@@ -98,7 +104,7 @@ class Rows:
         return max(self.source.shape[1] + self.source.unused_columns, self.n_columns)
 
     @property
-    def gaps(self) -> Missing:
+    def nan_policy(self) -> Missing:
         """How to treat the NaN in a block. A skipped row is all NaN, whatever `missing` says."""
         return "drop" if self.skipped and self.missing == "error" else self.missing
 
@@ -179,17 +185,11 @@ class Rows:
         )
         return self.but(source=source, is_resident=True, shares=shares)
 
-    def reduce_weighted(
-        self, summarize: Callable[[np.ndarray, np.ndarray], T], combine: Callable[[T, T], T]
-    ) -> T:
-        """One pass over the rows that count, with their weights. Empty weights are all 1."""
-        each = partial(_summarize_weighted, summarize, self.gaps, self.weights)
+    def reduce(self, reduction: Reduction[T]) -> T:
+        """One pass over the rows that count."""
+        each = partial(_summarize_weighted, reduction.chunk, self.nan_policy, self.weights)
         parts = self.shares or self.stretches()[0]
-        return parts.map(partial(_fold_blocks, each, combine)).reduce(combine)
-
-    def sum_weighted(self, summarize: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        """The same for plain sums, where every row is given a weight."""
-        return self.reduce_weighted(partial(_with_ones, summarize), operator.add)
+        return parts.map(partial(_fold_blocks, each, reduction.combine)).reduce(reduction.combine)
 
     def map_rows(
         self,
@@ -200,11 +200,11 @@ class Rows:
         in_cache: bool = True,
     ) -> RowValues:
         """A result of shape `row` for each row. A dropped or skipped row gets -1 or NaN."""
-        if self.gaps == "drop":
-            function = partial(around_gaps, function)
+        if self.nan_policy == "drop":
+            function = partial(on_complete_rows, function)
         stretches, spans = self.stretches(math.prod(row), extra_columns, in_cache)
         # A skipped row is all NaN, which only dropping would otherwise leave without a result.
-        skipped = self.skipped if self.gaps == "marginalize" else ()
+        skipped = self.skipped if self.nan_policy == "marginalize" else ()
         values = stretches.map(partial(_map_blocks, function, skipped))
         if self.stamps and not self.is_resident:
             values = values.after(partial(require_unchanged, self.stamps))
@@ -220,7 +220,7 @@ class Rows:
         stretches, spans = self.stretches()
         within = [_within(chosen, span) for span in spans if span[0] <= chosen[-1]]
         needed: Tasks[Blocks] = Tasks(stretches.nodes[: len(within)], stretches.graph)
-        return frozen(_stacked(needed.map(_take, within).compute()))
+        return readonly(_stacked(needed.map(_take, within).compute()))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return self.take(self.spread_out(size, rng))
@@ -263,7 +263,7 @@ def _groups(n_tasks: int) -> list[slice]:
 
 
 def _prepare_whole(values: Any, preparation: Preparation | None, span: Span) -> np.ndarray:
-    return preparation.apply(values, span[0]) if preparation else frozen(values)
+    return preparation.apply(values, span[0]) if preparation else readonly(values)
 
 
 def _prepare_in_blocks(
@@ -302,12 +302,6 @@ def _summarize_weighted(
     return summarize(
         *rows_that_count(block, weights.rows(*span) if weights else NO_WEIGHTS, missing)
     )
-
-
-def _with_ones(
-    summarize: Callable[[np.ndarray, np.ndarray], T], block: np.ndarray, weights: np.ndarray
-) -> T:
-    return summarize(block, weights if len(weights) else np.ones(len(block)))
 
 
 def _within(chosen: np.ndarray, span: Span) -> np.ndarray:

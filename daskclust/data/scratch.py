@@ -25,7 +25,7 @@ from daskclust.errors import BudgetError, InputError
 from daskclust.runtime import pages
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.disk import SCRATCH_REMEDY, writing_to
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 from daskclust.runtime.settings import current_settings
 from daskclust.runtime.tasks import shares_memory
 
@@ -164,10 +164,10 @@ class _MemoryArray(ScratchArray):
         self._values[start : start + len(values)] = values
 
     def view(self) -> np.ndarray:
-        return frozen(self._values)
+        return readonly(self._values)
 
     def rows(self, start: int, stop: int) -> np.ndarray:
-        return frozen(self._values[start:stop])
+        return readonly(self._values[start:stop])
 
 
 class FileArray(ScratchArray):
@@ -195,9 +195,9 @@ class FileArray(ScratchArray):
 
     def view(self) -> np.ndarray:
         if 0 in self.shape:
-            return frozen(np.empty(self.shape, self._dtype))
+            return readonly(np.empty(self.shape, self._dtype))
         with self._open("rb") as file:
-            return frozen(np.memmap(file, self._dtype, "r", shape=self.shape))
+            return readonly(np.memmap(file, self._dtype, "r", shape=self.shape))
 
     @contextmanager
     def _open(self, mode: str) -> Iterator[Any]:

@@ -30,7 +30,9 @@ def copy_pieces(
     if size < _room_in_memory():
         return filled(hold(np.empty(shape, dtype)))
     require_scratch_space(f"Reading {origin}", size)
-    return checkpoints.remembered("rows", lambda: filled(Scratch(on_disk=True).array(shape, dtype)))
+    return checkpoints.checkpointed(
+        "rows", lambda: filled(Scratch(on_disk=True).array(shape, dtype))
+    )
 
 
 def copy_rows(source: StoredSource, spans: Iterable[Span]) -> Source:
@@ -75,7 +77,7 @@ def _room_in_memory() -> int:
 
 
 def _spooled(blocks: Iterable[np.ndarray], width: int) -> ScratchArray:
-    return checkpoints.remembered("rows", lambda: Scratch(on_disk=True).spool(blocks, width))
+    return checkpoints.checkpointed("rows", lambda: Scratch(on_disk=True).spool(blocks, width))
 
 
 def _read_span(source: StoredSource, span: Span) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from daskclust.data.gaps import Missing
+from daskclust.data.missing import Missing
 from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows

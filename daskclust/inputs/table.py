@@ -75,7 +75,7 @@ class Table(ABC):
             audit.conclude()
 
         if audit.positions:
-            checkpoints.remembered("audit", run_audit)
+            checkpoints.checkpointed("audit", run_audit)
         return self.numbers(positions)
 
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:

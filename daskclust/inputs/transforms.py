@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from daskclust.data.checkpoints import remembered
+from daskclust.data.checkpoints import checkpointed
 from daskclust.data.moments import column_moments, principal_axes
 from daskclust.data.preprocessing import Curve, Preprocessing
 from daskclust.data.rows import Rows
@@ -70,7 +70,7 @@ def fit_preprocessing(rows: Rows, options: Preprocess) -> Rows:
     if rows.preprocessing is None:
         return rows
     return rows.but(
-        preprocessing=remembered(
+        preprocessing=checkpointed(
             "preprocessing", partial(_fit, rows.but(weights=None), rows.preprocessing, options)
         )
     )

@@ -7,8 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from dask.base import is_dask_collection
 
-from daskclust.data.gaps import LARGEST_VALUE, with_skipped
+from daskclust.data.missing import LARGEST_VALUE, with_skipped
 from daskclust.data.preparation import Layout
+from daskclust.data.reduction import weighted_sum
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Source, Span
@@ -52,10 +53,12 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
 
 def independent_rows(rows: Rows, weight_type: WeightType) -> float:
     """How many rows the data is worth. For importance weights that is Kish's effective size."""
-    if rows.gaps == "error":
+    if rows.nan_policy == "error":
         return effective_size(rows.weights, weight_type) if rows.weights else rows.n_rows
     unit = float(rows.weights.view().max()) if rows.weights else 1.0
-    return _size(rows.sum_weighted(partial(_weight_sums, unit)), unit, weight_type)
+    return _size(
+        rows.reduce(weighted_sum("weights", partial(_weight_sums, unit))), unit, weight_type
+    )
 
 
 def effective_size(weights: ScratchArray, weight_type: WeightType) -> float:

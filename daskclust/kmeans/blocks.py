@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.kmeans import kernels
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 from daskclust.runtime.simd import aligned
 from daskclust.runtime.tiles import new_tile
 
@@ -38,7 +38,7 @@ def nearest_with_squares(block: np.ndarray, centers: np.ndarray) -> tuple[np.nda
 def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """Shape (centres, rows)."""
     squares = np.empty((len(centers), len(block)))
-    kernels.distances(block, frozen(centers), new_tile(block.shape[1] + 1), squares)
+    kernels.distances(block, readonly(centers), new_tile(block.shape[1] + 1), squares)
     return squares
 
 

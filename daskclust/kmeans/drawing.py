@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from daskclust.data.gaps import rows_that_count
+from daskclust.data.missing import rows_that_count
+from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import ScratchArray
 from daskclust.errors import InputError
@@ -34,7 +35,9 @@ def sample_for_search(
 def sample_for_scales(rows: Rows, n_clusters: int, rng: np.random.Generator) -> Sample:
     """For a fit from a given start. Few rows are enough, unless gaps could take them all."""
     drawn, kept = drawn_rows(rows, n_clusters), max(SCALE_ROWS, 4 * n_clusters)
-    return _sample(rows, n_clusters, rng, min(drawn, kept) if rows.gaps == "error" else drawn, kept)
+    return _sample(
+        rows, n_clusters, rng, min(drawn, kept) if rows.nan_policy == "error" else drawn, kept
+    )
 
 
 def _sample(rows: Rows, n_clusters: int, rng: np.random.Generator, size: int, kept: int) -> Sample:
@@ -42,12 +45,12 @@ def _sample(rows: Rows, n_clusters: int, rng: np.random.Generator, size: int, ke
     values, weights = _draw_rows(rows, size, rng)
     order, merged = _distinct(values, weights)
     if len(order) < n_clusters and size < rows.n_rows:
-        rare = rows.reduce_weighted(
-            partial(_first_distinct, n_clusters), partial(_join, n_clusters)
+        rare = rows.reduce(
+            Reduction("sample", partial(_first_distinct, n_clusters), partial(_join, n_clusters))
         )
         values = np.r_[values, rare]
         order, merged = _distinct(values, np.r_[weights, np.full(len(rare), size / rows.n_rows)])
-    if rows.gaps != "error":
+    if rows.nan_policy != "error":
         _require_observed(values, rows)
     return thinned_rows(values, order, merged / merged.sum(), kept, n_clusters, rng)
 
@@ -59,7 +62,7 @@ def _draw_rows(rows: Rows, size: int, rng: np.random.Generator) -> tuple[np.ndar
         chosen, weights = np.unique(_draw_by_weight(rows.weights, size, rng), return_counts=True)
     else:
         chosen, weights = rows.spread_out(size, rng), np.ones(size)
-    return rows_that_count(rows.take(chosen), weights.astype(float), rows.gaps)
+    return rows_that_count(rows.take(chosen), weights.astype(float), rows.nan_policy)
 
 
 def _draw_by_weight(weights: ScratchArray, size: int, rng: np.random.Generator) -> np.ndarray:

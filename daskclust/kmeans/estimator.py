@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from daskclust.data.checkpoints import remembered
+from daskclust.data.checkpoints import checkpointed
 from daskclust.data.detached import detached
+from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows, RowValues
 from daskclust.estimator import (
     Estimator,
@@ -30,7 +31,7 @@ from daskclust.kmeans.seeding import Seeding, cluster_once, order_of_appearance
 from daskclust.kmeans.swaps import SEARCH_TOL, SEARCHED_ROWS, improve_by_swaps
 from daskclust.runtime import progress
 from daskclust.runtime.budget import current_budget, require_spare
-from daskclust.runtime.jit import all_frozen
+from daskclust.runtime.jit import all_readonly
 from daskclust.runtime.tasks import add_fields, upload
 from daskclust.validation import Count, NonNegative, expecting
 
@@ -106,7 +107,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _fit(self, rows: Rows) -> None:
         with progress.stage("start"):
             rows = rows.resident()
-            centers = remembered("start", partial(self._starting_centers, rows))
+            centers = checkpointed("start", partial(self._starting_centers, rows))
         if len(centers) < self.n_clusters:
             # scikit-learn's contract asks for a result here, so this is no error.
             message = (
@@ -137,7 +138,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         run = partial(_run, n_clusters=self.n_clusters, seeding=self.init, **limits)
         runs = upload([sample]).repeated(self.n_init).map(run, rng.spawn(self.n_init))
         best = min(runs.compute(), key=attrgetter("inertia"))
-        centers = improve_by_swaps(all_frozen(sample), best, rng, **limits).centers
+        centers = improve_by_swaps(all_readonly(sample), best, rng, **limits).centers
         return centers[order_of_appearance(nearest_centers(sample.values, centers), len(centers))]
 
     @property
@@ -163,7 +164,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centre."""
         rows = weighted(self.model_rows(X), sample_weight)
-        return -rows.reduce_weighted(partial(assignment, self.cluster_centers_), add_fields).inertia
+        assign = Reduction("score", partial(assignment, self.cluster_centers_), add_fields)
+        return -rows.reduce(assign).inertia
 
     @property
     def _n_features_out(self) -> int:

@@ -2,15 +2,14 @@
 
 import operator
 from functools import partial
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.checkpoints import remembered
+from daskclust.data.passes import Passes
+from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
 from daskclust.kmeans.blocks import Assignment, assignment, nearest_with_squares
-from daskclust.runtime import progress
 from daskclust.runtime.tasks import add_fields
 
 
@@ -28,20 +27,20 @@ def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) -> Solutio
     That is the variance within clusters, per column. The variance of the data would make any
     move look small once a single cluster lies far from the others.
     """
-    passes = count(1)
+    passes = Passes(rows)
 
-    def over_rows(summarize: Any, centers: np.ndarray, combine: Any) -> Any:
-        progress.describe(name := f"pass {next(passes)}")
-        return remembered(name, partial(rows.reduce_weighted, partial(summarize, centers), combine))
+    def assign(centers: np.ndarray) -> Assignment:
+        return passes.reduce(Reduction("assign", partial(assignment, centers), add_fields))
 
-    found: Assignment = over_rows(assignment, centers, add_fields)
+    found = assign(centers)
     for n_iter in range(1, max_iter + 1):
         moved = centers + found.offsets / np.where(found.counts, found.counts, 1)[:, None]
         if not found.counts.all():
-            moved[found.counts.argmin()] = over_rows(_farthest, centers, _farther)[1]
+            farthest = Reduction("farthest", partial(_farthest, centers), _farther)
+            moved[found.counts.argmin()] = passes.reduce(farthest)[1]
         shift = ((moved - centers) ** 2).sum()
         if shift > 0:
-            centers, found = moved, over_rows(assignment, moved, add_fields)
+            centers, found = moved, assign(moved)
         variance = found.inertia / (found.counts.sum() * centers.shape[1])
         if shift <= tol * variance and found.counts.all():
             return Solution(centers, found.counts, found.inertia, n_iter, converged=True)

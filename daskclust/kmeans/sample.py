@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 MOST_AXES, AXES_OF_WIDE_ROWS = 256, 32
 
@@ -46,7 +46,7 @@ class Sample(NamedTuple):
         return np.where(deviations > 0, deviations, 1)
 
     def standardized(self) -> np.ndarray:
-        return frozen(self.centered() / self.deviations())
+        return readonly(self.centered() / self.deviations())
 
 
 def variances_and_axes(centered: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,9 +59,9 @@ def variances_and_axes(centered: np.ndarray, weights: np.ndarray) -> tuple[np.nd
 
 
 def normalized(values: np.ndarray, weights: np.ndarray) -> Sample:
-    return Sample(frozen(values), frozen(weights / weights.sum()))
+    return Sample(readonly(values), readonly(weights / weights.sum()))
 
 
 def with_gaps_filled(values: np.ndarray, means: np.ndarray) -> np.ndarray:
     missing = np.isnan(values)
-    return frozen(np.where(missing, means, values)) if missing.any() else values
+    return readonly(np.where(missing, means, values)) if missing.any() else values

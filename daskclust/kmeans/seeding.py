@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from daskclust.kmeans.blocks import Settled, settle, squared_distances
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 Seeding = Literal["k-means++", "random"]
 
@@ -20,7 +20,7 @@ def cluster_once(
     tol: float,
     seeding: Seeding = "k-means++",
 ) -> Settled:
-    values, weights = frozen(values), frozen(weights)
+    values, weights = readonly(values), readonly(weights)
     if seeding == "random":
         chosen = rng.choice(len(values), n_clusters, replace=False, p=weights / weights.sum())
         centers = values[chosen]

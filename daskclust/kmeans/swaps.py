@@ -10,7 +10,7 @@ import numpy as np
 from daskclust.kmeans.blocks import Settled, nearest_with_squares, settle, squared_distances
 from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.seeding import draw
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 # Optima that differ enough to matter can be told apart on this many rows, at this tolerance.
 SEARCHED_ROWS, SEARCH_TOL = 1024, 1e-4
@@ -68,7 +68,7 @@ def _merged(found: Settled, k: int) -> np.ndarray:
 
 def _cheapest_merges(found: Settled) -> tuple[np.ndarray, np.ndarray]:
     """For each cluster a partner, and what joining it would add to the inertia (Ward, 1963)."""
-    centers, inverse_sizes = frozen(found.centers), 1 / (found.counts + 1e-300)
+    centers, inverse_sizes = readonly(found.centers), 1 / (found.counts + 1e-300)
     partners, costs = [], []
     for start in range(0, len(centers), CENTERS_AT_A_TIME):
         some = np.s_[start : start + CENTERS_AT_A_TIME]

@@ -5,7 +5,7 @@ import numpy as np
 from daskclust.kmeans.blocks import nearest_with_squares
 from daskclust.kmeans.sample import Sample, normalized, with_gaps_filled
 from daskclust.kmeans.seeding import cluster_once
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 KEPT_PER_CLUSTER, PILOT_STEPS = 100, 5
 VALUES_AT_A_TIME = 2**16
@@ -32,7 +32,7 @@ def thinned_rows(
     means, scales = pilot.means(), 1 / pilot.filled().deviations()
 
     def scaled(rows: np.ndarray) -> np.ndarray:
-        return frozen(with_gaps_filled(rows, means) * scales)
+        return readonly(with_gaps_filled(rows, means) * scales)
 
     rough = cluster_once(scaled(pilot.values), pilot.weights, rng, n_clusters, PILOT_STEPS, 0.0)
     pieces = np.array_split(values, values.size // VALUES_AT_A_TIME + 1)

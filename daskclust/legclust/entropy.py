@@ -15,7 +15,7 @@ import numpy as np
 
 from daskclust.neighbors.found import Neighbors
 from daskclust.runtime import pages
-from daskclust.runtime.jit import frozen, inline, kernel
+from daskclust.runtime.jit import inline, kernel, readonly
 from daskclust.runtime.simd import (
     LANES,
     REGISTERS,
@@ -75,12 +75,12 @@ def rank_by_entropy(points: np.ndarray, found: Neighbors, bandwidths: np.ndarray
     space.ratios[:] = 1  # the padding is divided by
     sharpness = 0.25 / np.maximum(bandwidths, 1e-150) ** 2
     layers = np.empty_like(found.points)
-    _rank(frozen(points), found, sharpness, space, layers)
+    _rank(readonly(points), found, sharpness, space, layers)
 
     steep = np.flatnonzero(sharpness * found.squares[:, -1] > LARGEST_FACTORED_EXPONENT)
     if len(steep):
         found, scores = found.part(steep), np.empty((len(steep), layers.shape[1]))
-        _log_scores(frozen(points), found, sharpness[steep], space, scores)
+        _log_scores(readonly(points), found, sharpness[steep], space, scores)
         order = np.argsort(-scores, axis=1, kind="stable")
         layers[steep] = np.take_along_axis(found.points, order, axis=1)
     return layers

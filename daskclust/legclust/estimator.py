@@ -10,7 +10,7 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from daskclust.data import checkpoints
-from daskclust.data.checkpoints import remembered
+from daskclust.data.checkpoints import checkpointed
 from daskclust.data.complete import CompleteRows
 from daskclust.data.rows import Rows, RowValues, gather
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
@@ -190,7 +190,7 @@ class LEGClust(ClusterMixin, Estimator):
     def _fit(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self.footprint(rows).scratch == 0)
         with checkpoints.within("legclust", worthwhile=scratch.folder is not None):
-            if rows.gaps == "error":
+            if rows.nan_policy == "error":
                 self._fit_in(scratch, rows)
             else:
                 complete = CompleteRows.of(rows.resident(), scratch)
@@ -207,22 +207,22 @@ class LEGClust(ClusterMixin, Estimator):
             rows = rows.resident()
             bandwidth = self._fixed_bandwidth(rows)
             divide = partial(plan_division, rows, self.neighbors, task_bytes, rng.spawn(1)[0])
-            division = remembered("division", divide)
+            division = checkpointed("division", divide)
             build = partial(build_index, rows, division, scratch, copies, task_bytes)
-            index = remembered("index", build)
+            index = checkpointed("index", build)
         require_distinct(index.n_points, self.n_clusters or 1)
         with progress.stage("neighbours"):
-            exact = remembered("exact", partial(exact_finder, index, division, scratch))
-            search = remembered(
+            exact = checkpointed("exact", partial(exact_finder, index, division, scratch))
+            search = checkpointed(
                 "search", partial(self._plan_search, index, exact, n_layers, scratch)
             )
             self.n_neighbors_, apart = search.n_layers, search.apart(index)
             choose = partial(
                 choose_finder, index, exact, self.neighbors, search.n_layers, apart, rng
             )
-            finder, self.recall_ = remembered("finder", choose)
+            finder, self.recall_ = checkpointed("finder", choose)
             find = partial(find_layers, index, finder, scratch, search, bandwidth)
-            layers = remembered("layers", find)
+            layers = checkpointed("layers", find)
         self.tree_, self.cells_ = finder
         self.layers_ = row_layers(index, layers.neighbors)
         self.dendrogram_: Dendrogram | None = None
@@ -257,7 +257,7 @@ class LEGClust(ClusterMixin, Estimator):
     ) -> None:
         demands = Demands(self.n_clusters or 1, self.min_cluster_size, self.min_connections or 1)
         build = partial(build_hierarchy, index, finder, layers, demands, scratch)
-        self.dendrogram_, self.group_of_point_, sums = remembered("hierarchy", build)
+        self.dendrogram_, self.group_of_point_, sums = checkpointed("hierarchy", build)
         self.label_of_group_ = self._cut(self.dendrogram_)
         if self.noise:
             self.noise_radii_ = noise_radii(sums, self.label_of_group_, layers.dimension)

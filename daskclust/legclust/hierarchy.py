@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.checkpoints import remembered
+from daskclust.data.checkpoints import checkpointed
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.errors import InputError
 from daskclust.legclust.agglomeration import merge_graph
@@ -102,9 +102,9 @@ def _condensed_tree(
     temporary, most = scratch.sibling(), 0
     for link in (True, False):
         find = partial(elementary_clusters, index, layers, temporary, link)
-        elementary = remembered(f"elementary {link}", find)
+        elementary = checkpointed(f"elementary {link}", find)
         merge = partial(merge_graph, index, layers, elementary, min_connections, temporary)
-        merges = remembered(f"merges {link}", merge)
+        merges = checkpointed(f"merges {link}", merge)
         for size in sizes:
             limits = Limits(size, min_size or min(size, island))
             condensed = condense(elementary.clusters, merges, index.n_rows, limits, temporary)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.checkpoints import remembered, resumable
+from daskclust.data.checkpoints import checkpointed, resumable
 from daskclust.data.moments import column_moments
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
@@ -54,7 +54,7 @@ def find_layers(
     index: Index, finder: Finder, scratch: Scratch, search: Search, bandwidth: float | None
 ) -> Layers:
     """A bandwidth of None is local: half of each point's radius."""
-    layers = remembered("room", partial(_new_layers, index, scratch, search))
+    layers = checkpointed("room", partial(_new_layers, index, scratch, search))
     count, apart = search.n_layers, search.apart(index)
     if count == 0:  # all rows are equal
         layers.radii.write(0, np.ones(1))

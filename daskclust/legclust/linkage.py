@@ -12,7 +12,7 @@ import numpy as np
 
 from daskclust.data.scratch import Scratch
 from daskclust.legclust.union_find import find
-from daskclust.runtime.jit import frozen, inline, kernel
+from daskclust.runtime.jit import inline, kernel, readonly
 
 EDGE = np.dtype([("a", np.int32), ("b", np.int32), ("weight", np.int64)])
 MERGE = np.dtype([("kept", np.int32), ("gone", np.int32), ("similarity", np.float64)])
@@ -64,13 +64,13 @@ def build_graph(
     for field in ("size", "key", "waits"):
         nodes[field] = clusters[field]
     for edges in edge_parts():
-        _count_edges(nodes, frozen(edges))
+        _count_edges(nodes, readonly(edges))
     parents = scratch.workspace(clusters.shape, np.int32)
     n_slots = _lay_out(nodes, parents)
     targets, weights = (scratch.workspace((n_slots,), kind) for kind in (np.int32, np.int64))
     graph = Graph(nodes, parents, targets, weights)
     for edges in edge_parts():
-        _add_edges(graph, frozen(edges))
+        _add_edges(graph, readonly(edges))
     return graph
 
 

@@ -18,7 +18,7 @@ from daskclust.legclust.neighborhoods import (
 from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.neighbors.index import Index
 from daskclust.neighbors.sampling import least_key, sample_points
-from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
+from daskclust.runtime.jit import all_readonly, inline, kernel, readonly
 from daskclust.runtime.simd import item
 from daskclust.runtime.tasks import Tasks
 
@@ -117,7 +117,7 @@ def _measure_cell(
     borders.saddles[:] = -np.inf
     by_point, leaving = (log_densities.view(), groups.view()), np.empty(layers.n_layers, np.uint32)
     own = padded_neighbors(layers.n_layers)
-    by_group, splits = frozen(group_densities), all_frozen(splits)
+    by_group, splits = readonly(group_densities), all_readonly(splits)
     _measure(cell, layers.view(), *by_point, by_group, splits, leaving, own, borders)
     return borders
 

@@ -10,8 +10,9 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from daskclust.data.checkpoints import remembered
-from daskclust.data.gaps import Missing
+from daskclust.data.checkpoints import checkpointed
+from daskclust.data.missing import Missing
+from daskclust.data.reduction import weighted_sum
 from daskclust.data.rows import Rows, RowValues
 from daskclust.errors import BudgetError, InputError
 from daskclust.estimator import (
@@ -258,7 +259,7 @@ class GaussianMixture(DensityMixin, Estimator):
             if self.means_init is None and not self._is_warm
             else sample_for_scales
         )
-        sample = remembered("sample", partial(draw, rows, most, rng.spawn(1)[0]))
+        sample = checkpointed("sample", partial(draw, rows, most, rng.spawn(1)[0]))
         regularization = measure_columns(sample.values, self.reg_covar)
         shortlist = Shortlist(sample, regularization, n_rows, self._start)
         for k, name in self._models(len(sample.values)):
@@ -387,7 +388,7 @@ class GaussianMixture(DensityMixin, Estimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
         rows = weighted(self.model_rows(X), sample_weight)
-        total, weight = rows.sum_weighted(self._bound(model.log_likelihood))
+        total, weight = rows.reduce(weighted_sum("score", self._bound(model.log_likelihood)))
         return float(total / weight)
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.gaps import incomplete_rows
+from daskclust.data.missing import incomplete_rows
 from daskclust.mixture.kernels import Components
 
 VALUES_AT_A_TIME = 2**18

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.gaps import incomplete_rows
+from daskclust.data.missing import incomplete_rows
 from daskclust.errors import InputError
 from daskclust.mixture import kernels
 from daskclust.mixture.covariance import diagonals, whitening
 from daskclust.mixture.incomplete import batches
 from daskclust.mixture.kernels import Components, new_workspace
-from daskclust.runtime.jit import all_frozen, frozen
+from daskclust.runtime.jit import all_readonly, readonly
 from daskclust.runtime.tiles import padded
 
 
@@ -87,7 +87,7 @@ def labels(components: Components, block: np.ndarray) -> np.ndarray:
 
 def component_sizes(mixture: Mixture, rows: np.ndarray) -> np.ndarray:
     """For how many of the rows each component is the most probable."""
-    found = labels(mixture.components(), frozen(rows))
+    found = labels(mixture.components(), readonly(rows))
     return np.bincount(found[found >= 0], minlength=len(mixture.weights))
 
 
@@ -158,7 +158,7 @@ def log_certainties(components: Components, block: np.ndarray) -> np.ndarray:
 
 
 def _evaluate(components: Components, block: np.ndarray, wanted: Evaluation) -> Evaluation:
-    kernels.evaluate(block, all_frozen(components), new_workspace(components), *wanted)
+    kernels.evaluate(block, all_readonly(components), new_workspace(components), *wanted)
     incomplete = incomplete_rows(block)
     for batch in batches(components, block, incomplete) if len(incomplete) else ():
         best = batch.shares.argmax(axis=0) if batch.gaps.shape[1] < block.shape[1] else -1

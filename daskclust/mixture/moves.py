@@ -19,7 +19,7 @@ from daskclust.mixture.normality import misfit, two_peaked_axis
 from daskclust.mixture.responsibilities import Responsibilities
 from daskclust.mixture.start import start_from_labels, whitened
 from daskclust.mixture.trials import Bench
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 MERGES_TRIED, SPLITS_TRIED, MOVES_TRIED = 3, 16, 4
 COMPONENTS_PER_TRY = 10  # a large mixture gets more merges and splits
@@ -136,7 +136,7 @@ class Landscape:
         rows, shares = self._responsibilities.of(replaced)
         values, weights = (each.take(rows, axis=0) for each in self.bench.sample)
         before = self._responsibilities.log_densities[rows]
-        new = model.log_densities(by.components(), frozen(values)) - before
+        new = model.log_densities(by.components(), readonly(values)) - before
         gain = weights @ np.logaddexp(np.log(np.maximum(1 - shares, 1e-300)), new)
         spikes = partial(self.bench.regularization.spike_gain, rows=values)
         return Change(replaced, by, float(gain) - spikes(by) + spikes(self.mixture.part(replaced)))

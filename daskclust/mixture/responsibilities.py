@@ -8,7 +8,7 @@ from scipy import sparse
 from daskclust.kmeans.sample import Sample
 from daskclust.mixture import model
 from daskclust.mixture.model import Mixture
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 NEGLIGIBLE = 1e-4
 VALUES_AT_A_TIME = 2**19
@@ -18,7 +18,7 @@ class Responsibilities:
     """Each row's most probable component, its log density, and a sparse table of probabilities."""
 
     def __init__(self, sample: Sample, mixture: Mixture) -> None:
-        values, components = frozen(sample.values), mixture.components()
+        values, components = readonly(sample.values), mixture.components()
         n_pieces = len(values) * len(mixture.weights) // VALUES_AT_A_TIME + 1
         labels, tables, densities = [], [], []
         for piece in np.array_split(values, n_pieces):

@@ -11,7 +11,7 @@ from daskclust.mixture import model
 from daskclust.mixture.moves import Landscape
 from daskclust.mixture.start import VIEWS, best_partition, partitions, start_from_labels
 from daskclust.mixture.trials import Bench, Trial
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Tasks, upload
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> T
     if best.score > -np.inf:
         best = _after_moves(bench, best, each)
     mixture = bench.climb(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
-    labels = model.labels(mixture.components(), frozen(bench.sample.values))
+    labels = model.labels(mixture.components(), readonly(bench.sample.values))
     return _in_order(best._replace(mixture=mixture), labels)
 
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from typing import Any, Literal
 
 import numpy as np
 
-from daskclust.data.checkpoints import remembered
+from daskclust.data.passes import Passes
+from daskclust.data.reduction import Reduction, weighted_sum
 from daskclust.data.rows import Rows
 from daskclust.mixture import model
 from daskclust.mixture.covariance import COVARIANCE_TYPES
@@ -17,7 +17,6 @@ from daskclust.mixture.em import Climb
 from daskclust.mixture.history import Moment
 from daskclust.mixture.kernels import Components
 from daskclust.mixture.statistics import Statistics, expect
-from daskclust.runtime import progress
 from daskclust.runtime.tasks import add_fields
 
 Criterion = Literal["bic", "icl"]
@@ -46,18 +45,18 @@ def select(
     rows: Rows, candidates: Sequence[Candidate], criterion: Criterion, n_rows: float
 ) -> tuple[Candidate, list[dict[str, Any]]]:
     """The best candidate, and a table of them all."""
-    prune, passes = len(candidates) > 1 and criterion == "bic", count(1)
+    prune, passes = len(candidates) > 1 and criterion == "bic", Passes(rows)
     while climbs := _in_the_running(candidates, n_rows, prune):
-        progress.describe(name := f"pass {next(passes)}")
         measure = partial(expect, [climb.trial for climb in climbs], rows.missing == "marginalize")
-        # A run that resumes feeds its climbs the sums of the earlier passes again.
-        sums = remembered(name, partial(rows.reduce_weighted, measure, _add_each))
+        sums = passes.reduce(Reduction("expectation", measure, _add_each))
         for climb, statistics in zip(climbs, sums, strict=True):
             climb.advance(statistics)
     table = [_describe(candidate, n_rows) for candidate in candidates]
     if criterion == "icl":
         mixtures = [each.climb.mixture.components() for each in candidates]
-        *entropies, weight = rows.sum_weighted(partial(label_entropies, mixtures))
+        *entropies, weight = rows.reduce(
+            weighted_sum("entropy", partial(label_entropies, mixtures))
+        )
         for entry, entropy in zip(table, entropies, strict=True):
             entry["icl"] = float(entry["bic"] + 2 * n_rows * entropy / weight)
     costs = [entry[criterion] + entry["spike_penalty"] for entry in table]

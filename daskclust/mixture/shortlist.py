@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from daskclust.data.checkpoints import remembered
+from daskclust.data.checkpoints import checkpointed
 from daskclust.estimator import require_distinct
 from daskclust.kmeans.drawing import MOST_KEPT
 from daskclust.kmeans.sample import Sample
@@ -16,7 +16,7 @@ from daskclust.mixture.regularization import Regularization
 from daskclust.mixture.selection import Criterion, criteria, label_entropies
 from daskclust.mixture.trials import Bench, Trial
 from daskclust.runtime import progress
-from daskclust.runtime.jit import all_frozen
+from daskclust.runtime.jit import all_readonly
 
 FRUITLESS_COUNTS = 3
 
@@ -62,7 +62,7 @@ class Shortlist:
         progress.describe(f"{k} {name} components")
         bench = Bench(self.sample, COVARIANCE_TYPES[name], self.regularization)
         find = partial(self._find, bench, k, name, is_thorough, rng.spawn(1)[0])
-        self._starts[name][k] = remembered(f"{k} {name}", find)
+        self._starts[name][k] = checkpointed(f"{k} {name}", find)
 
     def _is_settled(self, name: str) -> bool:
         return any(start.is_final for start in self._starts[name].values())
@@ -77,5 +77,5 @@ class Shortlist:
         if criterion == "bic":
             return self._bic(k, name, n_rows)
         components = self._starts[name][k].mixture.components()
-        entropy = label_entropies([components], *all_frozen(self.sample))[0]
+        entropy = label_entropies([components], *all_readonly(self.sample))[0]
         return self._bic(k, name, n_rows) + 2 * n_rows * float(entropy)

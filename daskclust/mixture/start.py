@@ -11,7 +11,7 @@ from daskclust.kmeans.thinning import thinned
 from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.trials import Bench
-from daskclust.runtime.jit import all_frozen, frozen
+from daskclust.runtime.jit import all_readonly, readonly
 
 KMEANS_RUNS, KMEANS_STEPS, KMEANS_TOL = 3, 30, 1e-2
 
@@ -19,7 +19,7 @@ KMEANS_RUNS, KMEANS_STEPS, KMEANS_TOL = 3, 30, 1e-2
 def start_from_means(means: np.ndarray, kind: CovarianceType) -> Mixture:
     """gmmTrain's start: equal weights, and the squared distance to the nearest other mean."""
     k, d = means.shape
-    squares = squared_distances(frozen(means), means)
+    squares = squared_distances(readonly(means), means)
     np.fill_diagonal(squares, np.inf)
     variances = squares.min(axis=1) if k > 1 else np.ones(1)
     weights = np.full(k, 1 / k)
@@ -35,7 +35,7 @@ def require_distinct_means(means: np.ndarray) -> None:
 def partitions(bench: Bench, view: str, rng: np.random.Generator, k: int) -> list[np.ndarray]:
     """The labels from a few k-means runs, the tightest first."""
     sample = bench.sample.filled()
-    values = frozen(VIEWS[view](sample))
+    values = readonly(VIEWS[view](sample))
     runs = (
         cluster_once(values, sample.weights, rng, k, max_iter=KMEANS_STEPS, tol=KMEANS_TOL)
         for _ in range(KMEANS_RUNS)
@@ -45,7 +45,7 @@ def partitions(bench: Bench, view: str, rng: np.random.Generator, k: int) -> lis
 
 def best_partition(bench: Bench, k: int, rng: np.random.Generator) -> np.ndarray:
     """The labels that `KMeans` would give the sample."""
-    sample = all_frozen(bench.sample.filled())
+    sample = all_readonly(bench.sample.filled())
     few = thinned(sample, SEARCHED_ROWS, k, rng)
     first = cluster_once(*few, rng, k, KMEANS_STEPS, KMEANS_TOL)
     centers = improve_by_swaps(few, first, rng, KMEANS_STEPS, KMEANS_TOL).centers

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.gaps import incomplete_rows, without_rows
+from daskclust.data.missing import incomplete_rows, without_rows
 from daskclust.mixture import kernels
 from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.incomplete import batch_moments, batches
 from daskclust.mixture.kernels import Components, Moments, new_workspace
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.regularization import Regularization
-from daskclust.runtime.jit import all_frozen
+from daskclust.runtime.jit import all_readonly
 from daskclust.runtime.tasks import add_fields
 
 
@@ -54,7 +54,7 @@ def _expect_complete(components: Components, block: np.ndarray, weights: np.ndar
     d, shapes = components.n_columns, (components.offsets, components.means, components.factors)
     counts, first, second = moments = Moments(*(np.zeros(each.shape) for each in shapes))
     space = new_workspace(components)
-    log_likelihood = kernels.accumulate(block, weights, all_frozen(components), space, moments)
+    log_likelihood = kernels.accumulate(block, weights, all_readonly(components), space, moments)
     if second.ndim == 3:
         second = second[:, :d, :d]
         second = np.where(np.arange(d)[:, None] >= np.arange(d), second, second.transpose(0, 2, 1))

@@ -14,7 +14,7 @@ from daskclust.mixture.history import Moment
 from daskclust.mixture.model import Mixture, component_sizes
 from daskclust.mixture.regularization import Regularization, unspanned_shares
 from daskclust.mixture.statistics import expect
-from daskclust.runtime.jit import all_frozen
+from daskclust.runtime.jit import all_readonly
 
 TRIAL_STEPS, TRIAL_TOL = 40, 1e-2
 
@@ -34,7 +34,7 @@ class Bench(NamedTuple):
     regularization: Regularization
 
     def climb(self, start: Mixture, max_iter: int = TRIAL_STEPS, tol: float = TRIAL_TOL) -> Trial:
-        sample = all_frozen(self.sample)
+        sample = all_readonly(self.sample)
         has_gaps = bool(np.isnan(sample.values.sum()))
         try:
             climb = Climb(start, self.kind, self.regularization, max_iter, tol)

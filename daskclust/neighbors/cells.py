@@ -7,7 +7,7 @@ import numpy as np
 
 from daskclust.data.rows import Rows
 from daskclust.runtime.budget import current_budget
-from daskclust.runtime.jit import all_frozen, kernel
+from daskclust.runtime.jit import all_readonly, kernel
 
 # A cell of this size is sorted within the processor's cache.
 CELL_ROWS = 2**17
@@ -33,7 +33,7 @@ class Cells(NamedTuple):
     def of_rows(self, block: np.ndarray) -> np.ndarray:
         cells = np.zeros(len(block), np.int32)
         if self.n_cells > 1:
-            _descend(block, all_frozen(self), cells)
+            _descend(block, all_readonly(self), cells)
         return cells
 
 

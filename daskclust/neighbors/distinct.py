@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.runtime.jit import frozen, inline, kernel
+from daskclust.runtime.jit import inline, kernel, readonly
 
 HASH_RANGE = 2**53  # float64 holds these exactly
 
@@ -20,11 +20,11 @@ def distinct_rows(block: np.ndarray, counts: np.ndarray, copies: int) -> Distinc
     """Keep the first `copies` of each row. The last of those stands for any later ones."""
     n_rows = len(block)
     hashes = np.empty(n_rows, np.int64)
-    _hash_rows(frozen(block).view(np.uint64), hashes)
+    _hash_rows(readonly(block).view(np.uint64), hashes)
     table = np.zeros(1 << (2 * n_rows).bit_length(), np.int32)
     kept, of_row, totals, copy_numbers = np.zeros((4, n_rows), np.int32)
     n_kept = _find_distinct(
-        frozen(block), frozen(counts), hashes, copies, table, kept, of_row, totals, copy_numbers
+        readonly(block), readonly(counts), hashes, copies, table, kept, of_row, totals, copy_numbers
     )
     return Distinct(kept[:n_kept], of_row, totals[:n_kept], hashes.take(kept[:n_kept]))
 

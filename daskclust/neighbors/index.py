@@ -16,7 +16,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from daskclust.data.checkpoints import remembered, resumable
+from daskclust.data.checkpoints import checkpointed, resumable
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
@@ -109,9 +109,11 @@ def build_index(
     With more, that many copies of a row are separate points, and ties go to the earlier row.
     `task_bytes` is what later tasks need for each point of a cell.
     """
-    spans = remembered("spans", lambda: rows.spans(max(BOOKKEEPING_COLUMNS, task_bytes // 64)))
-    sent = remembered("sent", partial(_new_entries, scratch.sibling(), rows.n_rows, rows.n_columns))
-    entry_of_row = remembered("entries", partial(scratch.array, (rows.n_rows,), np.int32))
+    spans = checkpointed("spans", lambda: rows.spans(max(BOOKKEEPING_COLUMNS, task_bytes // 64)))
+    sent = checkpointed(
+        "sent", partial(_new_entries, scratch.sibling(), rows.n_rows, rows.n_columns)
+    )
+    entry_of_row = checkpointed("entries", partial(scratch.array, (rows.n_rows,), np.int32))
     send = partial(_send_block, cells, copies, sent, entry_of_row)
     sending = rows.blocks(spans).map(send, (start for start, _ in spans))
     sizes = np.array(resumable("blocks", sending).compute())
@@ -128,7 +130,7 @@ def build_index(
     cell_starts, capacity = room.cumsum() - room, int(room.sum())
     n_nodes = 2 * capacity // LEAF + len(room)
     make_room = partial(_new_tree, scratch, capacity, n_nodes, rows.n_columns)
-    points, tree, point_of_entry = remembered("tree", make_room)
+    points, tree, point_of_entry = checkpointed("tree", make_room)
     plant = partial(_plant_cell, copies, sent, points, tree, point_of_entry)
     planting = Tasks.over(plant, cell_starts.tolist(), sent_starts.T, sizes.T)
     subtrees = resumable("cells", planting).compute()

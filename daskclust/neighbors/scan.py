@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.neighbors.found import Neighbors, insert, nothing_found
-from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
+from daskclust.runtime.jit import all_readonly, inline, kernel, readonly
 from daskclust.runtime.simd import (
     LANES,
     WIDE,
@@ -46,7 +46,7 @@ class Searched(NamedTuple):
         return Searched(values, np.full(len(values), np.nan))
 
     def part(self, rows: slice | np.ndarray) -> "Searched":
-        return all_frozen(Searched(self.values[rows], self.groups[rows]))
+        return all_readonly(Searched(self.values[rows], self.groups[rows]))
 
 
 class Workspace(NamedTuple):
@@ -84,8 +84,8 @@ def batches(n_queries: int, n_columns: int) -> tuple[list[slice], Workspace]:
 
 def scan_nearest(points: Searched, keys: np.ndarray, queries: Searched) -> Neighbors:
     """The nearest of all the points to each query."""
-    points, keys = all_frozen(points), frozen(keys)
-    span, center = (0, len(keys)), frozen(points.values.mean(axis=0))
+    points, keys = all_readonly(points), readonly(keys)
+    span, center = (0, len(keys)), readonly(points.values.mean(axis=0))
     extent = largest_offset(points.values, center)
     found = nothing_found(len(queries.values), 1)
     runs, space = batches(*queries.values.shape)

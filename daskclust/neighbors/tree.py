@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskclust.runtime.jit import frozen, inline, kernel
+from daskclust.runtime.jit import inline, kernel, readonly
 from daskclust.runtime.simd import item
 
 LEAF = 16
@@ -29,7 +29,7 @@ def tree_order(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The order that puts near points together, and the links of the tree over that order."""
     order = np.arange(len(points), dtype=np.int32)
     links = np.empty((2 * whole_leaves(len(points)) // LEAF - 1, 2), np.int32)
-    _split(frozen(points), order, links, np.empty(len(points)), np.empty((DEEPEST, 3), np.intp))
+    _split(readonly(points), order, links, np.empty(len(points)), np.empty((DEEPEST, 3), np.intp))
     return order, links
 
 
@@ -42,7 +42,7 @@ def inverse(order: np.ndarray) -> np.ndarray:
 
 def bounding_boxes(points: np.ndarray, links: np.ndarray) -> np.ndarray:
     boxes = np.empty((len(links), 2, points.shape[1]))
-    _bound(frozen(points), links, boxes)
+    _bound(readonly(points), links, boxes)
     return boxes
 
 

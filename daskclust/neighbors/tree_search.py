@@ -10,7 +10,7 @@ import numpy as np
 
 from daskclust.neighbors.found import Neighbors, insert, nothing_found, place
 from daskclust.neighbors.tree import DEEPEST, LEAF, Tree, bounding_boxes
-from daskclust.runtime.jit import all_frozen, frozen, inline, kernel
+from daskclust.runtime.jit import all_readonly, inline, kernel, readonly
 from daskclust.runtime.simd import (
     LANES,
     Vector,
@@ -80,7 +80,7 @@ def _neighbors(tree: Tree, queries: np.ndarray, count: int, groups: _Groups) -> 
         nodes=np.empty(DEEPEST, np.intp),
         bounds=aligned(DEEPEST, LANES),
     )
-    _search(all_frozen(tree), all_frozen(groups), frozen(queries), space, found)
+    _search(all_readonly(tree), all_readonly(groups), readonly(queries), space, found)
     return found
 
 

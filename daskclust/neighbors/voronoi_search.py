@@ -15,7 +15,7 @@ from daskclust.data.source import Span
 from daskclust.neighbors.found import Neighbors, nothing_found
 from daskclust.neighbors.scan import Searched, Workspace, batches, scan, square_between
 from daskclust.runtime import pages
-from daskclust.runtime.jit import all_frozen, frozen, kernel
+from daskclust.runtime.jit import all_readonly, kernel, readonly
 
 EXACT = 1.0
 ROUNDING = 1e-12
@@ -37,12 +37,12 @@ def search_cells(
     count: int,
 ) -> tuple[Neighbors, int]:
     """Also returns the number of pairs compared. Queries should be sorted by their home cell."""
-    cells, points, keys = all_frozen(cells), all_frozen(points), frozen(keys)
+    cells, points, keys = all_readonly(cells), all_readonly(points), readonly(keys)
     found, n_pairs = nothing_found(len(homes), count), 0
     parts, space = batches(*queries.values.shape)
     windows = _windows(cells.spans, pages.window_rows(points.values))
     for part in parts:
-        batch, own, out = queries.part(part), frozen(homes[part]), found.part(part)
+        batch, own, out = queries.part(part), readonly(homes[part]), found.part(part)
         runs, notes = np.flatnonzero(np.diff(own, prepend=-1, append=-1)), np.zeros((3, len(own)))
         for step in product((True, False), windows):
             n_pairs += _search(

@@ -16,7 +16,7 @@ from daskclust.mixture.model import Mixture, cluster_probabilities
 from daskclust.report.findings import Findings
 from daskclust.report.overview import draw_ellipses, draw_rows, mixture_density
 from daskclust.report.style import HALF, INK, MUTED, PALE, Panel, new_axes, plain
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 SURE = 0.9
 FRAMES_PER_SECOND = 5
@@ -36,7 +36,7 @@ def mixture_panels(found: Findings) -> Iterator[Panel]:
         caption = "Lower is better, and the ring marks the choice."
         draw = partial(_candidates, found, candidates, criterion)
         yield Panel("candidates", "method", f"{criterion.upper()} by candidate", caption, draw)
-    clusters, values = found.model["cluster_of_component_"], frozen(found.values)
+    clusters, values = found.model["cluster_of_component_"], readonly(found.values)
     certainty = cluster_probabilities(mixture.components(), clusters, values).max(axis=1)
     share = np.average(certainty >= SURE, weights=found.shares)
     caption = f"The probability is at least {SURE} for {share:.0%} of the {found.measure}."

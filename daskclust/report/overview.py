@@ -22,7 +22,7 @@ from daskclust.report.style import (
     plain,
     write_cells,
 )
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 MOST_COLUMNS, MOST_WRITTEN_CELLS, STRONGEST_CONTRAST = 20, 330, 2.5
 MOST_LINES, FEWEST_IN_A_SPECTRUM = 30, 40
@@ -137,7 +137,7 @@ def mixture_density(found: Findings, mixture: Any, steps: int) -> tuple[Any, np.
     ends = zip(points.min(axis=0) - margin, points.max(axis=0) + margin, strict=True)
     grid = np.meshgrid(*(np.linspace(low, high, steps) for low, high in ends))
     values = (np.stack(grid, axis=-1).reshape(-1, len(grid)) - offset) @ np.linalg.inv(matrix)
-    density = np.exp(log_densities(mixture.components(), frozen(values)))
+    density = np.exp(log_densities(mixture.components(), readonly(values)))
     return grid, density.reshape(grid[0].shape) / abs(np.linalg.det(matrix))
 
 

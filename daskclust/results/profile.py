@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
-from daskclust.data.gaps import with_skipped
+from daskclust.data.missing import with_skipped
 from daskclust.data.moments import ColumnMoments, merge_moments, moments_by_label
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import NO_WEIGHTS, Blocks, Rows
@@ -18,7 +18,7 @@ from daskclust.data.source import Span
 from daskclust.inputs.files import explained
 from daskclust.results.arrays import open_array
 from daskclust.runtime.budget import require_spare
-from daskclust.runtime.jit import frozen, kernel
+from daskclust.runtime.jit import kernel, readonly
 
 PROFILE = "profile.npz"
 SAMPLE_ROWS, SAMPLE_VALUES = 12_000, 2**21
@@ -106,14 +106,14 @@ def measure_profile(
     quotas = np.maximum(wanted * shares, np.clip(affordable, *ROWS_PER_CLUSTER))
     chances = np.ones(len(sizes)) if sum(sizes) <= wanted else quotas / np.maximum(sizes, 1)
     starts, (stretches, spans) = np.array([0, *accumulate(file_sizes)]), rows.stretches()
-    each = partial(_block_profile, rows.weights, rows.skipped, frozen(chances), starts)
+    each = partial(_block_profile, rows.weights, rows.skipped, readonly(chances), starts)
     return stretches.map(partial(_stretch_profile, open_array(labels), each), spans).reduce(_merge)
 
 
 def _stretch_profile(
     stored: zarr.Array, measure: Callable[..., Profile], blocks: Blocks, stretch: Span
 ) -> Profile:
-    labels, top = frozen(stored[slice(*stretch)]), stretch[0]
+    labels, top = readonly(stored[slice(*stretch)]), stretch[0]
     return reduce(
         _merge, (measure(block, labels[a - top : b - top], a) for block, (a, b) in blocks)
     )

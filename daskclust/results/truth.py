@@ -10,7 +10,7 @@ import pyarrow as pa
 import zarr
 from natsort import natsorted
 
-from daskclust.data.gaps import with_skipped
+from daskclust.data.missing import with_skipped
 from daskclust.results.arrow import as_arrow
 from daskclust.results.exports import FileLabels
 

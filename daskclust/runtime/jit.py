@@ -38,14 +38,14 @@ def inline(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
-def frozen(array: np.ndarray) -> np.ndarray:
+def readonly(array: np.ndarray) -> np.ndarray:
     """A read-only view. Numba compiles anew for writable input, so kernels get only these."""
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)
     return view
 
 
-def all_frozen(record: Record) -> Record:
-    """A named tuple with each of its arrays frozen."""
-    fields = (frozen(each) if isinstance(each, np.ndarray) else each for each in record)
+def all_readonly(record: Record) -> Record:
+    """A named tuple with each of its arrays readonly."""
+    fields = (readonly(each) if isinstance(each, np.ndarray) else each for each in record)
     return type(record)(*fields)

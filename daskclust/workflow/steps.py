@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from daskclust.data.gaps import Missing
+from daskclust.data.missing import Missing
 from daskclust.data.rows import Rows, RowValues
 from daskclust.errors import InputError
 from daskclust.estimator import Estimator, Footprint, Seed

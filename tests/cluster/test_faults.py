@@ -68,7 +68,7 @@ def fail_after(monkeypatch, owner, name, calls):
 
 
 def test_no_pass_and_no_partition_is_done_twice(flow, daskclust, monkeypatch, on_disk):
-    passes = fail_after(monkeypatch, Rows, "reduce_weighted", 25)
+    passes = fail_after(monkeypatch, Rows, "reduce", 25)
     cells = fail_after(monkeypatch, layers, "_fill", 2)
     for _ in range(2):
         assert "No space" in daskclust("run", flow, "-o", "out", "--workers", 1, code=1)
@@ -102,6 +102,6 @@ def test_input_that_changes_during_the_run_is_noticed(daskclust, monkeypatch):
 def test_a_checkpoint_cannot_run_code(tmp_path):
     (tmp_path / "a.done").write_bytes(b"cos\nmkdir\n(V%b\ntR." % bytes(tmp_path / "ran"))
     with checkpoints.kept_in(tmp_path):
-        assert checkpoints.remembered("a", lambda: 7) == 7
-        assert checkpoints.remembered("a", lambda: 8) == 7
+        assert checkpoints.checkpointed("a", lambda: 7) == 7
+        assert checkpoints.checkpointed("a", lambda: 8) == 7
     assert not (tmp_path / "ran").exists()

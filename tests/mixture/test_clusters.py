@@ -10,7 +10,7 @@ from daskclust.mixture.incomplete import imputed
 from daskclust.mixture.merging import PASS_OF_GROUPS, Evidence, merge_tree
 from daskclust.mixture.model import Mixture, cluster_labels
 from daskclust.mixture.valleys import Line, pass_height
-from daskclust.runtime.jit import frozen
+from daskclust.runtime.jit import readonly
 
 SKEWED_TRUTH = np.repeat(np.arange(3), 1000)
 SKEWED = 2 * CENTERS[SKEWED_TRUTH] + np.random.default_rng(0).gamma(2, size=(3000, 2))
@@ -56,7 +56,7 @@ def test_probabilities_are_summed_and_densities_are_unchanged(model):
 
 def test_the_most_probable_cluster_need_not_have_the_most_probable_component():
     components = Mixture(np.array([0.4, 0.3, 0.3]), np.zeros((3, 1)), np.ones((3, 1))).components()
-    assert cluster_labels(components, np.array([0, 1, 1]), frozen(np.zeros((1, 1)))) == [1]
+    assert cluster_labels(components, np.array([0, 1, 1]), readonly(np.zeros((1, 1)))) == [1]
 
 
 def test_samples_come_with_their_clusters(model):

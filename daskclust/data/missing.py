@@ -7,7 +7,7 @@ import numpy as np
 
 from daskclust.data.source import Span
 from daskclust.errors import InputError
-from daskclust.runtime.jit import frozen, kernel
+from daskclust.runtime.jit import kernel, readonly
 
 Missing = Literal["error", "drop", "marginalize"]
 
@@ -60,7 +60,7 @@ def rows_that_count(
 
 def without_rows(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`np.delete` takes several times as long on short rows."""
-    return frozen(block.take(np.delete(np.arange(len(block)), rows), axis=0))
+    return readonly(block.take(np.delete(np.arange(len(block)), rows), axis=0))
 
 
 def with_skipped(
@@ -72,10 +72,10 @@ def with_skipped(
     block = block.copy()
     for start, stop in np.maximum(np.subtract(skipped, first_row), 0):
         block[start:stop] = value
-    return frozen(block)
+    return readonly(block)
 
 
-def around_gaps(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> np.ndarray:
+def on_complete_rows(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> np.ndarray:
     """Apply `function` to the complete rows. The others get -1, or NaN among floats."""
     incomplete = incomplete_rows(block)
     results = function(without_rows(block, incomplete) if len(incomplete) else block)
