@@ -64,9 +64,9 @@ class Estimator(BaseEstimator, ABC):
     """Subclasses state their parameters' types and limits as annotations of `__init__`."""
 
     method: ClassVar[str]  # its name in workflows and stored models
-    most_rows: ClassVar[int] = 2**63 - 1
-    stored_attributes: ClassVar[tuple[str, ...]]
-    stored_records: ClassVar[dict[str, type]] = {}  # the types of those that are named tuples
+    _most_rows: ClassVar[int] = 2**63 - 1
+    _stored_attributes: ClassVar[tuple[str, ...]]
+    _stored_records: ClassVar[dict[str, type]] = {}  # the types of those that are named tuples
 
     missing: Missing
     weight_type: WeightType = "importance"
@@ -77,7 +77,7 @@ class Estimator(BaseEstimator, ABC):
 
     @classmethod
     @cache
-    def parameter_model(cls) -> type[BaseModel]:
+    def _parameter_model(cls) -> type[BaseModel]:
         """The one validator of parameters, for Python and for workflows."""
         hints = get_type_hints(cls.__init__, include_extras=True)
         fields: dict[str, Any] = {
@@ -88,7 +88,7 @@ class Estimator(BaseEstimator, ABC):
         return create_model(cls.__name__, __config__=config, **fields)
 
     @abstractmethod
-    def footprint(self, rows: Rows) -> Footprint:
+    def _footprint(self, rows: Rows) -> Footprint:
         """Raise if these parameters cannot be fitted to the rows within the budget."""
 
     @abstractmethod
@@ -96,11 +96,11 @@ class Estimator(BaseEstimator, ABC):
 
     @property
     @abstractmethod
-    def n_labels(self) -> int:
+    def _n_labels(self) -> int:
         """The number of clusters of the fitted model."""
 
     @abstractmethod
-    def fit_summary(self, rows: Rows) -> dict[str, Any]:
+    def _fit_summary(self, rows: Rows) -> dict[str, Any]:
         """How well the model fits the rows that it was fitted to, as plain values."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -110,47 +110,47 @@ class Estimator(BaseEstimator, ABC):
         return self
 
     @property
-    def uses_distances(self) -> bool:
+    def _uses_distances(self) -> bool:
         """Whether a column's unit decides how much it counts."""
         return True
 
     def _open_rows(self, X: Any) -> Rows:
         if isinstance(X, Rows):
             return X
-        self.require_within_limit((data := as_dataset(X)).known_rows)
+        self._require_within_limit((data := as_dataset(X)).known_rows)
         return data.disclosed_rows(self.missing)
 
-    def require_within_limit(self, n_rows: int) -> None:
+    def _require_within_limit(self, n_rows: int) -> None:
         """Raise if the method cannot take so many rows, which is best known before a read."""
-        if n_rows > self.most_rows:
+        if n_rows > self._most_rows:
             raise InputError(
-                f"{type(self).__name__} takes up to {self.most_rows:,} rows, and the input has "
+                f"{type(self).__name__} takes up to {self._most_rows:,} rows, and the input has "
                 f"{n_rows:,}. Split it, or fit a mixture."
             )
 
     def _fit_rows(self, rows: Rows, keeps_columns: bool = False) -> None:
-        self.footprint(rows)
+        self._footprint(rows)
         with one_blas_thread():
             self._fit(rows)
         require_unchanged(rows.stamps)
         self._warn_of_few_effective_rows(rows)
         self._barriers = barriers_of(rows.files)
         if not keeps_columns:
-            self.take_input(rows.layout, rows.preprocessing)
+            self._take_input(rows.layout, rows.preprocessing)
 
     def _warn_of_few_effective_rows(self, rows: Rows) -> None:
         if rows.weights is None or self.weight_type == "counts":
             return
         size = effective_size(rows.weights, self.weight_type)
-        if size < min(FEWEST_EFFECTIVE_ROWS * self.n_labels, rows.n_rows / FEWEST_EFFECTIVE_ROWS):
+        if size < min(FEWEST_EFFECTIVE_ROWS * self._n_labels, rows.n_rows / FEWEST_EFFECTIVE_ROWS):
             warnings.warn(
                 f"The weights are so uneven that the {rows.n_rows:,} rows count as about "
-                f"{size:.3g} (Kish's effective size), which is too few for {self.n_labels} "
+                f"{size:.3g} (Kish's effective size), which is too few for {self._n_labels} "
                 "clusters. Check the weights and their units, or collect more rows.",
                 stacklevel=4,
             )
 
-    def take_input(self, layout: Layout, preprocessing: Preprocessing | None) -> None:
+    def _take_input(self, layout: Layout, preprocessing: Preprocessing | None) -> None:
         self.input_layout_, self.preprocessing_ = layout, preprocessing
         self.n_features_in_ = len(layout.positions)
         self.__dict__.pop("feature_names_in_", None)
@@ -169,16 +169,16 @@ class Estimator(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
 
-    def model_data(self, X: Any) -> Dataset:
+    def _model_data(self, X: Any) -> Dataset:
         """New data as the model needs it: the columns that it was fitted to, preprocessed."""
         check_is_fitted(self)
         fitted = Fitted(type(self).__name__, self.input_layout_, self.preprocessing_)
         return as_dataset(X).for_model(fitted)
 
-    def model_rows(self, X: Any) -> Rows:
-        return X if isinstance(X, Rows) else self.model_data(X).disclosed_rows(self.missing)
+    def _model_rows(self, X: Any) -> Rows:
+        return X if isinstance(X, Rows) else self._model_data(X).disclosed_rows(self.missing)
 
-    def plain_parameters(self) -> dict[str, Any]:
+    def _plain_parameters(self) -> dict[str, Any]:
         """The parameters as JSON holds them. A RandomState has no such form, and becomes None."""
         return {
             name: None if isinstance(value, np.random.RandomState) else np.asarray(value).tolist()
@@ -189,7 +189,7 @@ class Estimator(BaseEstimator, ABC):
         given = self.get_params()
         plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
         try:
-            self.parameter_model()(**plain)
+            self._parameter_model()(**plain)
         except ValidationError as error:
             problem = error.errors()[0]
             name = str(problem["loc"][0])

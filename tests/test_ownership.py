@@ -110,7 +110,7 @@ def test_a_model_keeps_no_blocks_of_rows(kind, missing, tmp_path, monkeypatch):
     gc.collect()
     assert blocks
     assert not any(block() is not None for block in blocks)
-    assert model.n_labels == 3
+    assert model._n_labels == 3
 
 
 @pytest.mark.parametrize("kind", [GaussianMixture, KMeans, LEGClust])

@@ -65,7 +65,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     """
 
     method = "kmeans"
-    stored_attributes = ("cluster_centers_", "inertia_", "n_iter_", "converged_")
+    _stored_attributes = ("cluster_centers_", "inertia_", "n_iter_", "converged_")
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.missing = missing
         self.random_state = random_state
 
-    def footprint(self, rows: Rows) -> Footprint:
+    def _footprint(self, rows: Rows) -> Footprint:
         require_rows(rows, self.n_clusters)
         if not isinstance(self.init, str):
             require_shape("init", self.init, (self.n_clusters, rows.n_columns))
@@ -142,10 +142,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return centers[order_of_appearance(nearest_centers(sample.values, centers), len(centers))]
 
     @property
-    def n_labels(self) -> int:
+    def _n_labels(self) -> int:
         return len(self.cluster_centers_)
 
-    def fit_summary(self, rows: Rows) -> dict[str, Any]:
+    def _fit_summary(self, rows: Rows) -> dict[str, Any]:
         return {"inertia": self.inertia_, "n_iter": self.n_iter_, "converged": self.converged_}
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> RowValues:
@@ -153,23 +153,23 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> RowValues:
         """The nearest centre of each row."""
-        return self._labels(self.model_rows(X))
+        return self._labels(self._model_rows(X))
 
     def transform(self, X: Any) -> RowValues:
         """The distance from each row to each centre."""
-        rows = self.model_rows(X)
+        rows = self._model_rows(X)
         measure = partial(_distances, centers=self.cluster_centers_)
         return rows.map_rows(measure, np.float64, (self._n_features_out,))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centre."""
-        rows = weighted(self.model_rows(X), sample_weight)
+        rows = weighted(self._model_rows(X), sample_weight)
         assign = Reduction("score", partial(assignment, self.cluster_centers_), add_fields)
         return -rows.reduce(assign).inertia
 
     @property
     def _n_features_out(self) -> int:
-        return self.n_labels
+        return self._n_labels
 
     def _labels(self, rows: Rows) -> RowValues:
         return rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)

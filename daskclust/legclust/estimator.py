@@ -102,8 +102,8 @@ class LEGClust(ClusterMixin, Estimator):
     group_of_row_: RowValues
 
     method = "legclust"
-    most_rows = MOST_ROWS
-    stored_attributes = (
+    _most_rows = MOST_ROWS
+    _stored_attributes = (
         "n_neighbors_",
         "recall_",
         "tree_",
@@ -115,7 +115,7 @@ class LEGClust(ClusterMixin, Estimator):
         "noise_radii_",
         "clusters_by_layer_",
     )
-    stored_records: ClassVar = {
+    _stored_records: ClassVar = {
         "tree_": StoredTree,
         "cells_": StoredCells,
         "dendrogram_": Dendrogram,
@@ -152,11 +152,11 @@ class LEGClust(ClusterMixin, Estimator):
         if self.n_clusters and self.resolution != 1:
             raise InputError("A resolution chooses the number of clusters. Give one of the two.")
 
-    def footprint(self, rows: Rows) -> Footprint:
+    def _footprint(self, rows: Rows) -> Footprint:
         n, n_layers, budget = rows.n_rows, self._n_layers(rows), current_budget()
         require_rows(rows, self.n_clusters or 1)
         self._require_one_way_to_cut()
-        self.require_within_limit(n)
+        self._require_within_limit(n)
         if n < 2:
             raise InputError(f"LEGClust needs at least 2 rows, but n_samples={n}.")
         if rows.weights:
@@ -188,7 +188,7 @@ class LEGClust(ClusterMixin, Estimator):
         return self.n_neighbors or min(default, math.isqrt(rows.n_rows))
 
     def _fit(self, rows: Rows) -> None:
-        scratch = Scratch.for_tasks(fits_in_memory=self.footprint(rows).scratch == 0)
+        scratch = Scratch.for_tasks(fits_in_memory=self._footprint(rows).scratch == 0)
         with checkpoints.within("legclust", worthwhile=scratch.folder is not None):
             if rows.nan_policy == "error":
                 self._fit_in(scratch, rows)
@@ -266,7 +266,7 @@ class LEGClust(ClusterMixin, Estimator):
     def _cut(self, dendrogram: Dendrogram) -> np.ndarray:
         return dendrogram.cut(self.n_clusters or dendrogram.best_count(self.resolution))
 
-    def fit_summary(self, rows: Rows | None = None) -> dict[str, Any]:
+    def _fit_summary(self, rows: Rows | None = None) -> dict[str, Any]:
         search = "exact" if self.recall_ is None else "approximate"
         summary = {"n_neighbors": self.n_neighbors_, "neighbors": search, "recall": self.recall_}
         return summary | ({"cluster_counts": self.cluster_counts_} if self.dendrogram_ else {})
@@ -276,7 +276,7 @@ class LEGClust(ClusterMixin, Estimator):
 
     def predict(self, X: Any) -> RowValues:
         """The cluster of the nearest fitted row."""
-        rows, finder = self.model_rows(X), Finder(self.tree_, self.cells_)
+        rows, finder = self._model_rows(X), Finder(self.tree_, self.cells_)
         tables = (self.group_of_point_, self.label_of_group_, self.noise_radii_)
         label = partial(nearest_labels, finder, *tables)
         # In a large block, more rows share each part of the tree that is fetched.
@@ -300,7 +300,7 @@ class LEGClust(ClusterMixin, Estimator):
     def n_clusters_(self) -> int:
         return int(self.label_of_group_.max()) + 1
 
-    n_labels = n_clusters_
+    _n_labels = n_clusters_
 
     @property
     def cluster_counts_(self) -> dict[int, float]:

@@ -104,7 +104,7 @@ class GaussianMixture(DensityMixin, Estimator):
     """
 
     method = "gmm"
-    stored_attributes = (
+    _stored_attributes = (
         "weights_",
         "means_",
         "covariances_",
@@ -117,7 +117,7 @@ class GaussianMixture(DensityMixin, Estimator):
         "merge_tree_",
         "cluster_of_component_",
     )
-    stored_records: ClassVar = {"merge_tree_": MergeTree}
+    _stored_records: ClassVar = {"merge_tree_": MergeTree}
 
     def __init__(
         self,
@@ -164,7 +164,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def _fit_input(self, X: Any, sample_weight: Any) -> Rows:
         self._check_parameters()
-        rows = weighted(self.model_rows(X) if self._is_warm else self._open_rows(X), sample_weight)
+        rows = weighted(self._model_rows(X) if self._is_warm else self._open_rows(X), sample_weight)
         self._fit_rows(rows, keeps_columns=self._is_warm)
         return rows
 
@@ -209,7 +209,7 @@ class GaussianMixture(DensityMixin, Estimator):
             )
         return sorted({k for k in counts if k >= fewest})
 
-    def footprint(self, rows: Rows) -> Footprint:
+    def _footprint(self, rows: Rows) -> Footprint:
         models, d = self._models(rows.n_rows), rows.n_columns
         most = max(k for k, _ in models)
         require_rows(rows, most)
@@ -350,13 +350,13 @@ class GaussianMixture(DensityMixin, Estimator):
     def n_clusters_(self) -> int:
         return int(self.cluster_of_component_.max()) + 1
 
-    n_labels = n_clusters_
+    _n_labels = n_clusters_
 
     @property
-    def uses_distances(self) -> bool:
+    def _uses_distances(self) -> bool:
         return self.covariance_type_ == "spherical"
 
-    def fit_summary(self, rows: Rows) -> dict[str, Any]:
+    def _fit_summary(self, rows: Rows) -> dict[str, Any]:
         score = self.lower_bound_ if self.converged_ else self.score(rows)
         k, d = self.means_.shape
         scores = criteria(k, d, self.covariance_type_, score, self._independent_rows)
@@ -370,24 +370,24 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def predict(self, X: Any) -> RowValues:
         """The most probable cluster of each row."""
-        rows = self.model_rows(X)
+        rows = self._model_rows(X)
         return rows.map_rows(
             self._bound(model.cluster_labels, self.cluster_of_component_), np.int32
         )
 
     def predict_proba(self, X: Any) -> RowValues:
         """The probability of each cluster for each row: the sum over its components."""
-        rows = self.model_rows(X)
+        rows = self._model_rows(X)
         probabilities = self._bound(model.cluster_probabilities, self.cluster_of_component_)
         return rows.map_rows(probabilities, np.float64, (self.n_clusters_,))
 
     def score_samples(self, X: Any) -> RowValues:
         """The log density at each row."""
-        return self.model_rows(X).map_rows(self._bound(model.log_densities), np.float64)
+        return self._model_rows(X).map_rows(self._bound(model.log_densities), np.float64)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
-        rows = weighted(self.model_rows(X), sample_weight)
+        rows = weighted(self._model_rows(X), sample_weight)
         total, weight = rows.reduce(weighted_sum("score", self._bound(model.log_likelihood)))
         return float(total / weight)
 
@@ -400,7 +400,7 @@ class GaussianMixture(DensityMixin, Estimator):
         return self._criteria(X, sample_weight)["aic"]
 
     def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
-        rows = weighted(self.model_rows(X), sample_weight)
+        rows = weighted(self._model_rows(X), sample_weight)
         (k, d), n_rows = self.means_.shape, independent_rows(rows, self.weight_type)
         return criteria(k, d, self.covariance_type_, self.score(rows), n_rows)
 

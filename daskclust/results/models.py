@@ -55,7 +55,7 @@ def save_model(
         write_model(model, staging / MODEL)
         for name, values in per_row.items():
             write_array(staging / name, values)
-        folder.publish({"method": model.method, "parameters": model.plain_parameters()})
+        folder.publish({"method": model.method, "parameters": model._plain_parameters()})
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -63,9 +63,9 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     store = find_model(locate(path))
     with _opened(store) as stored:
         model = ESTIMATORS[stored["method"]](**stored["parameters"])
-    for name, value in read_attributes(store, (*_INPUT_RECORDS, *model.stored_attributes)).items():
+    for name, value in read_attributes(store, (*_INPUT_RECORDS, *model._stored_attributes)).items():
         setattr(model, name, value)
-    model.take_input(model.input_layout_, model.preprocessing_)
+    model._take_input(model.input_layout_, model.preprocessing_)
     model._barriers = barriers_of([store])
     for name, file in (("labels_", LABELS), ("layers_", LAYERS)):
         if isinstance(model, ClusterMixin) and (store.parent / file).exists():
@@ -77,14 +77,14 @@ def read_attributes(store: Path, names: Iterable[str]) -> dict[str, Any]:
     """Those of them that its kind of model has."""
     with _opened(store) as stored:
         kind = ESTIMATORS[stored["method"]]
-        records = _INPUT_RECORDS | kind.stored_records
+        records = _INPUT_RECORDS | kind._stored_records
         lacking = _ADDED_IN_FORMAT_2 if stored["format_version"] == 1 else {}
         return {
             name: lacking[name](store)
             if name in lacking
             else _read(stored["attributes"][name], store / name, records.get(name))
             for name in names
-            if name in (*_INPUT_RECORDS, *kind.stored_attributes)
+            if name in (*_INPUT_RECORDS, *kind._stored_attributes)
         }
 
 
@@ -112,12 +112,12 @@ def find_model(path: Path) -> Path:
 def write_model(model: Estimator, store: Path) -> None:
     attributes = {
         name: _write(getattr(model, name), store / name)
-        for name in (*_INPUT_RECORDS, *model.stored_attributes)
+        for name in (*_INPUT_RECORDS, *model._stored_attributes)
     }
     description = {
         "format_version": FORMAT_VERSION,
         "method": model.method,
-        "parameters": model.plain_parameters(),
+        "parameters": model._plain_parameters(),
         "attributes": attributes,
     }
     zarr.create_group(store.resolve(), attributes=description)

@@ -44,7 +44,7 @@ def write_outcome(step: Step, outcome: Outcome, output: Output, folder: Path) ->
     model, data, labels, scores = outcome
     with progress.stage("labels"):
         found = write_labels(folder / LABELS, labels)
-    sizes = [found[label] for label in range(model.n_labels)]
+    sizes = [found[label] for label in range(model._n_labels)]
     with progress.stage("write"):
         for extra in step.extras:
             write_array(
@@ -84,7 +84,7 @@ def _write_tables(
     exports.write_label_table(folder, labels)
     exports.write_labels_per_file(folder, _label_files(output, data.files), labels)
     exports.write_fcs_copies(folder, _fcs_copies(output, data.files), labels)
-    if not data.fitted and (model.uses_distances or data.preprocess.pca):
+    if not data.fitted and (model._uses_distances or data.preprocess.pca):
         _warn_of_dominance(profile, data.layout.labels)
     data.warn_of_skipped_rows()
     summary: dict[str, Any] = {"input": data.describe() | {"rows": data.file_sizes}}
@@ -93,7 +93,7 @@ def _write_tables(
     if rows.weights:
         summary["weighted_shares"] = profile.shares[:-1].tolist()
     if data.reading.truth:
-        summary["truth"] = compare_with_truth(labels, model.n_labels)
+        summary["truth"] = compare_with_truth(labels, model._n_labels)
         if summary["truth"] is None:
             message = f"The truth has over {MOST_CLASSES:,} classes, and was not compared."
             warnings.warn(message, stacklevel=1)

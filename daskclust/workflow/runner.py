@@ -132,7 +132,7 @@ def _result_folder(workflow: Workflow, data: Dataset, input_fingerprint: str = "
 def _plan(workflow: Workflow, data: Dataset, announce: Announce) -> list[StepPlan]:
     if workflow.input:
         first = workflow.steps[0]
-        announce((first.stored.model_data(data) if first.model_folder else data).describe())
+        announce((first.stored._model_data(data) if first.model_folder else data).describe())
     require_writable(workflow.output, data)
     needs = {step.title: step.plan(data, workflow.seed) for step in workflow.steps}
     return [plan_step(title, *need) for title, need in needs.items() if need]
@@ -150,7 +150,7 @@ def _run_step(workflow: Workflow, step: Step, data: Dataset, target: Path) -> Su
     return {
         "method": step.method,
         "name": step.title,
-        "parameters": outcome.model.plain_parameters(),
+        "parameters": outcome.model._plain_parameters(),
         **findings,
         "warnings": list(dict.fromkeys(shown(each.message) for each in caught)),
         "seconds": seconds,

@@ -106,28 +106,28 @@ class FitStep(Step):
 
     def estimator(self, seed: int) -> Estimator:
         kind = ESTIMATORS[self.method]
-        parameters = {name: getattr(self, name) for name in kind.parameter_model().model_fields}
+        parameters = {name: getattr(self, name) for name in kind._parameter_model().model_fields}
         if parameters.get("random_state", seed) is None:
             parameters["random_state"] = seed
         return kind(**parameters)
 
     def settings(self, seed: int) -> dict[str, Any]:
-        settings = self.estimator(seed).plain_parameters().items()
+        settings = self.estimator(seed)._plain_parameters().items()
         return {name: value for name, value in settings if (name, value) not in self.neutral}
 
     def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
-        (model := self.estimator(seed)).require_within_limit(data.known_rows)
-        return data.outline, model.footprint(data.outline)
+        (model := self.estimator(seed))._require_within_limit(data.known_rows)
+        return data.outline, model._footprint(data.outline)
 
     def run(self, data: Dataset, seed: int) -> Outcome:
         model = self.estimator(seed)
         rows = data.keep_in_memory(model.missing)
-        return Outcome(model, data, model.fit_predict(rows), model.fit_summary(rows))
+        return Outcome(model, data, model.fit_predict(rows), model._fit_summary(rows))
 
 
-MixtureParameters: Any = GaussianMixture.parameter_model()
-KMeansParameters: Any = KMeans.parameter_model()
-LEGClustParameters: Any = LEGClust.parameter_model()
+MixtureParameters: Any = GaussianMixture._parameter_model()
+KMeansParameters: Any = KMeans._parameter_model()
+LEGClustParameters: Any = LEGClust._parameter_model()
 
 
 class MixtureStep(FitStep, MixtureParameters):
@@ -164,11 +164,11 @@ class MixtureStep(FitStep, MixtureParameters):
 
     def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
         model = self.estimator(seed)
-        rows = (model.model_data(data) if self.warm_start else data).outline
-        return rows, model.footprint(rows)
+        rows = (model._model_data(data) if self.warm_start else data).outline
+        return rows, model._footprint(rows)
 
     def run(self, data: Dataset, seed: int) -> Outcome:
-        return super().run(self.stored.model_data(data) if self.warm_start else data, seed)
+        return super().run(self.stored._model_data(data) if self.warm_start else data, seed)
 
 
 class KMeansStep(FitStep, KMeansParameters):
@@ -215,10 +215,10 @@ class PredictStep(StoredModelStep):
             raise InputError("Only a mixture can marginalize. Use --missing drop.")
         if self.missing:
             self.stored.missing = self.missing
-        return self.stored.model_data(data).outline, Footprint(0, n_clusters=self.stored.n_labels)
+        return self.stored._model_data(data).outline, Footprint(0, n_clusters=self.stored._n_labels)
 
     def run(self, data: Dataset, seed: int) -> Outcome:
-        data = self.stored.model_data(data)
+        data = self.stored._model_data(data)
         return Outcome(self.stored, data, self.stored.predict(data.rows(self.stored.missing)), {})
 
 
@@ -246,9 +246,9 @@ class CutStep(StoredModelStep):
 
     def run(self, data: Dataset, seed: int) -> Outcome:
         model = self._cut
-        own = model.model_data(data) if data.data else None
+        own = model._model_data(data) if data.data else None
         if isinstance(model, LEGClust):
-            return Outcome(model, own, model.labels_, model.fit_summary())
+            return Outcome(model, own, model.labels_, model._fit_summary())
         labels = model.predict(own.rows(model.missing)) if own else self._merged_labels(model)
         scores = read_summary(self.sources[0].parent)["scores"]
         clusters = model.cluster_of_component_.tolist()

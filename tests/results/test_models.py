@@ -36,7 +36,7 @@ def test_a_stored_model_is_whole(model, X, tmp_path):
     save_model(model, tmp_path)
     loaded = load_model(tmp_path)
     assert type(loaded) is type(model)
-    assert loaded.plain_parameters() == model.plain_parameters()
+    assert loaded._plain_parameters() == model._plain_parameters()
     assert {name for name in vars(model) if name.endswith("_")} <= set(vars(loaded))
     np.testing.assert_array_equal(loaded.predict(BLOBS + 0.5), model.predict(BLOBS + 0.5))
     np.testing.assert_array_equal(getattr(loaded, "labels_", 0), getattr(model, "labels_", 0))
