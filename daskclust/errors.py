@@ -49,3 +49,8 @@ def spelling_hint(word: str, choices: Iterable[str]) -> str:
     names = list(choices)
     listed = ", ".join(names[:_MOST_LISTED]) + (", ..." if len(names) > _MOST_LISTED else ".")
     return did_you_mean(word, names) or f"Choose from: {listed}"
+
+
+def printable(text: object) -> str:
+    """Names come from files, and must not act as terminal commands."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))

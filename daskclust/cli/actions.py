@@ -10,16 +10,16 @@ from typing import Any
 import click
 
 from daskclust.cli.batch import SUBMITTED_VARIABLE, local_folder
-from daskclust.cli.display import printable, show_input, show_plan, show_result
+from daskclust.cli.display import show_input, show_plan, show_result
 from daskclust.cli.given import take, take_config, take_output, take_workflow
-from daskclust.cli.progress import showing_progress
 from daskclust.cluster.config import Config
 from daskclust.cluster.ranks import as_rank
-from daskclust.errors import InputError, shown
+from daskclust.errors import InputError, printable, shown
 from daskclust.inputs.options import Preprocess
 from daskclust.locations import locate
 from daskclust.results.folder import REPORT
 from daskclust.results.status import clear_status, note_refusal
+from daskclust.runtime.display import showing_progress
 from daskclust.validation import build
 from daskclust.workflow.reporting import redraw_report
 from daskclust.workflow.runner import plan_workflow, run_workflow

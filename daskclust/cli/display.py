@@ -7,16 +7,12 @@ from typing import Any
 import click
 from dask.utils import format_bytes, format_time
 
+from daskclust.errors import printable
 from daskclust.results.shares import Shares
 from daskclust.results.status import Status
 from daskclust.workflow.plan import StepPlan
 
 MOST_LISTED, MOST_CLUSTERS, BAR_WIDTH = 20, 16, 24
-
-
-def printable(text: Any) -> str:
-    """Names come from files, and must not act as terminal commands."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
 
 
 def show_input(description: dict[str, Any], in_full: bool = False) -> None:
@@ -46,7 +42,7 @@ def show_status(status: Status) -> None:
     click.echo(status.state)
     age = format_time(max(time.time() - status.updated, 1))
     for title, text in (
-        ("stage", status.reached.title + status.reached.share),
+        ("stage", status.reached.title + status.reached.tally),
         ("cause", status.message),
         ("job", status.job),
         ("where", status.place),

@@ -1,4 +1,4 @@
-"""Lets a run that was cut off go on. What is remembered under a name is not computed again.
+"""Lets a run that was cut off go on. What is stored under a name is not computed again.
 
 A checkpoint is written under another name and then renamed, so it is whole or absent. It refers
 to scratch files instead of copying them, and keeps them from being removed.
@@ -6,47 +6,41 @@ to scratch files instead of copying them, and keeps them from being removed.
 
 import pickle
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import is_dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
 
 from daskclust.data.scratch import FileArray
+from daskclust.runtime import context
 from daskclust.runtime.disk import writing_to
 from daskclust.runtime.tasks import Tasks
 
 T = TypeVar("T")
 
-_folder: ContextVar[Path | None] = ContextVar("checkpoints", default=None)
 _NUMPY_PARTS = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar")
 
 
-@contextmanager
-def kept_in(folder: Path | None) -> Iterator[None]:
+def kept_in(folder: Path | None) -> AbstractContextManager[None]:
     """None keeps nothing."""
-    token = _folder.set(folder)
-    try:
-        yield
-    finally:
-        _folder.reset(token)
+    return context.changed(checkpoints=folder)
 
 
 def are_kept() -> bool:
-    return _folder.get() is not None
+    return context.current().checkpoints is not None
 
 
 def within(name: str, *, worthwhile: bool = True) -> Any:
     """A block with names of its own."""
-    folder = _folder.get()
+    folder = context.current().checkpoints
     return kept_in(folder / name if folder and worthwhile else None)
 
 
 def checkpointed(name: str, compute: Callable[[], T]) -> T:
-    """What `compute` remembers on its way is dropped once it has ended."""
-    if (folder := _folder.get()) is None:
+    """What `compute` stores on its way is dropped once it has ended."""
+    if (folder := context.current().checkpoints) is None:
         return compute()
     with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
         return _load(folder / f"{name}.done")
@@ -57,13 +51,13 @@ def checkpointed(name: str, compute: Callable[[], T]) -> T:
 
 
 def resumable(name: str, tasks: Tasks[T]) -> Tasks[T]:
-    """Each task is remembered by itself. The tasks must follow from remembered values alone."""
-    if (folder := _folder.get()) is None:
+    """A checkpoint for each task. The tasks must follow from checkpointed values alone."""
+    if (folder := context.current().checkpoints) is None:
         return tasks
     paths = [folder / name / f"{number}.done" for number in range(len(tasks.nodes))]
     done = set((folder / name).glob("*.done"))
     nodes = zip(paths, Tasks.over(_load, paths).nodes, tasks.map(_save, paths).nodes, strict=True)
-    return Tasks([load if path in done else compute for path, load, compute in nodes], tasks.graph)
+    return replace(tasks, nodes=[load if path in done else run for path, load, run in nodes])
 
 
 def _save(value: T, path: Path) -> T:

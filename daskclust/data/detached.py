@@ -8,7 +8,8 @@ import numpy as np
 from daskclust.data.rows import RowValues, gather
 from daskclust.data.scratch import Scratch, hold, require_scratch_space, room_to_hold
 from daskclust.runtime.budget import current_budget
-from daskclust.runtime.tasks import Tasks, shares_memory
+from daskclust.runtime.schedulers import shares_memory
+from daskclust.runtime.tasks import Tasks
 
 
 def detached(values: RowValues) -> RowValues:

@@ -31,7 +31,8 @@ from daskclust.data.spans import plan_blocks, plan_stretches
 from daskclust.data.stamps import Stamp, require_unchanged
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import readonly
-from daskclust.runtime.tasks import Node, Tasks, run_here, shares_memory, upload
+from daskclust.runtime.schedulers import shares_memory
+from daskclust.runtime.tasks import Node, Tasks, name_of, run_here, upload
 
 T = TypeVar("T")
 RowValues: TypeAlias = np.ndarray | da.Array
@@ -170,6 +171,7 @@ class Rows:
             self.blocks(spans)
             .gathered(groups)
             .map(Share, [spans[each] for each in groups])
+            .named("read")
             .persist()
         )
         nodes = [
@@ -189,7 +191,8 @@ class Rows:
         """One pass over the rows that count."""
         each = partial(_summarize_weighted, reduction.chunk, self.nan_policy, self.weights)
         parts = self.shares or self.stretches()[0]
-        return parts.map(partial(_fold_blocks, each, reduction.combine)).reduce(reduction.combine)
+        summaries = parts.map(partial(_fold_blocks, each, reduction.combine))
+        return summaries.named(reduction.name).reduce(reduction.combine)
 
     def map_rows(
         self,
@@ -200,12 +203,13 @@ class Rows:
         in_cache: bool = True,
     ) -> RowValues:
         """A result of shape `row` for each row. A dropped or skipped row gets -1 or NaN."""
+        name = name_of(function)
         if self.nan_policy == "drop":
             function = partial(on_complete_rows, function)
         stretches, spans = self.stretches(math.prod(row), extra_columns, in_cache)
         # A skipped row is all NaN, which only dropping would otherwise leave without a result.
         skipped = self.skipped if self.nan_policy == "marginalize" else ()
-        values = stretches.map(partial(_map_blocks, function, skipped))
+        values = stretches.map(partial(_map_blocks, function, skipped)).named(name)
         if self.stamps and not self.is_resident:
             values = values.after(partial(require_unchanged, self.stamps))
         return join_rows(values, spans, dtype, row, self.lazy)

@@ -22,17 +22,15 @@ from dask.utils import format_bytes
 from numpy.typing import DTypeLike
 
 from daskclust.errors import BudgetError, InputError
-from daskclust.runtime import pages
+from daskclust.runtime import context, pages
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.disk import SCRATCH_REMEDY, writing_to
 from daskclust.runtime.jit import readonly
+from daskclust.runtime.schedulers import shares_memory
 from daskclust.runtime.settings import current_settings
-from daskclust.runtime.tasks import shares_memory
 
 _PREFIX, _PIN = "daskclust-scratch-", "pinned"
 SHARE_OF_DRIVER = 0.25  # of its memory, for all the arrays that `hold` keeps
-
-_held_bytes: dict[int, int] = {}
 
 
 def remove_unpinned(parent: Path) -> None:
@@ -70,14 +68,15 @@ def room_to_hold() -> int:
     """The bytes that `hold` may still take. Tasks in other processes could only find a file."""
     if not shares_memory():
         return 0
-    return max(int(SHARE_OF_DRIVER * current_budget().driver) - sum(_held_bytes.values()), 0)
+    return max(
+        int(SHARE_OF_DRIVER * current_budget().driver) - sum(context.current().held.values()), 0
+    )
 
 
 def hold(values: np.ndarray) -> ScratchArray:
     """Keep values in memory, where they take up room until the array is gone."""
     array = _MemoryArray(values)
-    _held_bytes[id(array)] = values.nbytes
-    weakref.finalize(array, _held_bytes.pop, id(array))
+    context.current().held[array] = values.nbytes
     return array
 
 

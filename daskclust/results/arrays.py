@@ -21,8 +21,7 @@ from daskclust.inputs.formats.zarr_arrays import read_slice
 from daskclust.inputs.formats.zarr_storage import missing_chunk
 from daskclust.locations import absolute, zarr_store
 from daskclust.runtime.budget import MIB, current_budget
-from daskclust.runtime.tasks import Tasks
-from daskclust.runtime.threads import map_in_order
+from daskclust.runtime.tasks import Tasks, map_in_order
 
 T = TypeVar("T")
 

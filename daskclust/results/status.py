@@ -14,7 +14,7 @@ from daskclust.errors import InputError, shown
 from daskclust.results.lock import is_locked
 from daskclust.runtime import progress, stopping
 from daskclust.runtime.allocation import job_id
-from daskclust.runtime.progress import Progress
+from daskclust.runtime.context import Progress
 
 STATUS = ".daskclust-status.json"
 SECONDS_BETWEEN_WRITES = 1

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import dask
+import dask.threaded
 from dask.base import get_scheduler
 from dask.utils import format_bytes
 from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
 from daskclust.errors import BudgetError
+from daskclust.runtime import context
 from daskclust.runtime.allocation import available_cores, available_memory
 from daskclust.runtime.settings import current_settings
 
@@ -44,8 +48,12 @@ class Budget:
                 )
 
 
+def active_scheduler() -> Callable[..., Any]:
+    return context.current().scheduler or get_scheduler() or dask.threaded.get
+
+
 def active_client() -> Client | None:
-    owner = getattr(get_scheduler(), "__self__", None)
+    owner = getattr(active_scheduler(), "__self__", None)
     return owner if isinstance(owner, Client) else None
 
 
@@ -72,7 +80,8 @@ def local_threads() -> int:
 
 
 def _threads(spare: int) -> int:
-    return min(current_settings().workers or available_cores(), spare // (2 * SMALLEST_TASK_BYTES))
+    wanted = current_settings().workers or dask.config.get("num_workers", None)
+    return min(wanted or available_cores(), spare // (2 * SMALLEST_TASK_BYTES))
 
 
 @lru_cache(maxsize=1)

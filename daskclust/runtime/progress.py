@@ -1,88 +1,59 @@
-"""Progress as events. The library reports them; whoever runs it decides what to show."""
+"""Progress as events and log records. Whoever runs the library decides what to show."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from time import perf_counter
 
+from daskclust.errors import printable
+from daskclust.runtime import context
+from daskclust.runtime.context import Listener, Progress
 
-@dataclass(frozen=True)
-class Progress:
-    step: str = ""
-    stage: str = ""
-    detail: str = ""
-    done: int = 0
-    total: int = 0
-
-    @property
-    def title(self) -> str:
-        return ": ".join(filter(None, (self.step, self.stage, self.detail)))
-
-    @property
-    def share(self) -> str:
-        return f" ({self.done} of {self.total} tasks)" if self.total else ""
+_log = logging.getLogger("daskclust")
 
 
-Listener = Callable[[Progress], None]
-
-_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
-_seconds: ContextVar[dict[str, float] | None] = ContextVar("seconds", default=None)
-_IDLE = Progress()
-_state: ContextVar[Progress] = ContextVar("state", default=_IDLE)
-
-
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    token = _listeners.set((*_listeners.get(), listener))
-    try:
-        yield
-    finally:
-        _listeners.reset(token)
+def listening(listener: Listener) -> AbstractContextManager[None]:
+    return context.changed(listeners=(*context.current().listeners, listener))
 
 
 def is_watched() -> bool:
-    return bool(_listeners.get())
+    return bool(context.current().listeners)
 
 
 @contextmanager
 def timing() -> Iterator[dict[str, float]]:
     """Collect the seconds spent in each stage."""
     seconds: dict[str, float] = {}
-    token = _seconds.set(seconds)
-    try:
+    with context.changed(seconds=seconds):
         yield seconds
-    finally:
-        _seconds.reset(token)
 
 
-@contextmanager
-def within(step: str) -> Iterator[None]:
-    token = _state.set(Progress(step))
-    try:
-        yield
-    finally:
-        _state.reset(token)
+def within(step: str) -> AbstractContextManager[None]:
+    return context.changed(progress=Progress(step))
 
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    token = _state.set(Progress(_state.get().step, name))
-    started = perf_counter()
-    report()
-    try:
+    state, started = Progress(context.current().progress.step, name), perf_counter()
+    _log.info("%s", state.title)
+    with context.changed(progress=state):
+        report()
         yield
-    finally:
-        _state.reset(token)
-        if (seconds := _seconds.get()) is not None:
-            seconds[name] = seconds.get(name, 0.0) + perf_counter() - started
+    took = perf_counter() - started
+    _log.info("%s took %.3g s", state.title, took)
+    if (seconds := context.current().seconds) is not None:
+        seconds[name] = seconds.get(name, 0.0) + took
 
 
 def describe(detail: str) -> None:
     """Say what the current stage is doing now, such as which pass it is in."""
-    _state.set(replace(_state.get(), detail=detail))
+    context.update(progress=(state := replace(context.current().progress, detail=detail)))
+    if _log.isEnabledFor(logging.DEBUG):
+        _log.debug("%s", printable(state.title))
 
 
 def report(done: int = 0, total: int = 0) -> None:
-    for listener in _listeners.get():
-        listener(replace(_state.get(), done=done, total=total))
+    now = context.current()
+    for listener in now.listeners:
+        listener(replace(now.progress, done=done, total=total))

@@ -2,13 +2,13 @@
 
 import re
 from contextlib import AbstractContextManager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any
 
 from dask.utils import parse_bytes
 from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 
+from daskclust.runtime import context
 from daskclust.validation import AS_TEXT, Count, Section, build, from_file_folder
 
 # With one slash, because a `Path` that is made of a URL keeps no more. One letter is a drive.
@@ -48,27 +48,27 @@ class _Change:
     """New values of some settings. They hold at once; `with` confines them to its block."""
 
     def __init__(self, values: dict[str, Any]) -> None:
-        self.values, self._scope = values, _in_block.get(_in_process)
+        self.values, self._scope = values, context.current().settings or _in_process
         self._scope.append(self)
 
     def __enter__(self) -> None:
         if self in self._scope:
             self._scope.remove(self)
-        self._token = _in_block.set([*_in_block.get([]), self])
+        self._block = context.changed(settings=[*(context.current().settings or []), self])
+        self._block.__enter__()
 
     def __exit__(self, *_: object) -> None:
-        _in_block.reset(self._token)
+        self._block.__exit__(None, None, None)
 
 
-# The changes in force, oldest first. Those outside any `with` block are not in a context
-# variable, because that reaches no other thread, and may end with a notebook's cell.
+# The changes outside any `with` block, oldest first. They are not part of the context, because
+# that reaches no other thread, and may end with a notebook's cell.
 _in_process: list[_Change] = []
-_in_block: ContextVar[list[_Change]] = ContextVar("settings")
 _DEFAULTS = Settings()
 
 
 def current_settings() -> Settings:
-    changes = [*_in_process, *_in_block.get([])]
+    changes = [*_in_process, *(context.current().settings or [])]
     values = {key: value for change in changes for key, value in change.values.items()}
     return _DEFAULTS.model_copy(update=values) if values else _DEFAULTS
 
@@ -85,7 +85,8 @@ def configure(**changes: Any) -> AbstractContextManager[None]:
         The budget of this process. The default is half of the available memory, or 80% of a
         batch job's.
     workers : int
-        Threads to use when no `distributed.Client` is active. The default is one per core.
+        Threads to use when no `distributed.Client` is active. The default is Dask's
+        ``num_workers`` if that is set, and else one per core.
     scratch : path
         A folder on a disk, for temporary arrays. The default is the system's temporary folder.
 

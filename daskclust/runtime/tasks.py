@@ -8,36 +8,34 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import count
+from itertools import islice
 from typing import Any, Generic, TypeAlias, TypeVar
 from uuid import uuid4
 
+import dask
 import dask.array as da
-import dask.threaded
 import numpy as np
-from dask.base import get_scheduler
-from dask.local import get_async
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
-from distributed import Client, Future, as_completed
+from distributed import Future, as_completed
 from numpy.typing import DTypeLike
 
-from daskclust.runtime import progress
+from daskclust.runtime import context
 from daskclust.runtime.budget import MIB, active_client, current_budget, local_threads
-from daskclust.runtime.threads import borrowed_threads, map_in_order
+from daskclust.runtime.schedulers import Graph, follow, on_driver, run, shares_memory
 
 T = TypeVar("T")
 U = TypeVar("U")
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
 Node: TypeAlias = Task | TaskRef | DataNode
-Graph = Mapping[Any, Any]
 
 FAN_IN = 4
+STREAMED_PER_THREAD = 4
 LARGEST_RECOVERABLE = 64 * MIB
 
 
@@ -45,11 +43,13 @@ LARGEST_RECOVERABLE = 64 * MIB
 class Tasks(Generic[T]):
     nodes: Sequence[Node]
     graph: Graph = field(default_factory=dict)  # whatever the nodes refer to
+    name: str = "rows"  # in Dask's tools, after the stage
 
     @staticmethod
     def over(function: Callable[..., U], *arguments: Iterable[Any]) -> Tasks[U]:
         """One task per set of arguments, like the built-in `map`."""
-        return Tasks([Task(None, function, *each) for each in zip(*arguments, strict=True)])
+        nodes = [Task(None, function, *each) for each in zip(*arguments, strict=True)]
+        return Tasks(nodes, name=name_of(function))
 
     @staticmethod
     def of_array(array: da.Array) -> Tasks[np.ndarray]:
@@ -60,54 +60,60 @@ class Tasks(Generic[T]):
 
     def map(self, function: Callable[..., U], *arguments: Iterable[Any]) -> Tasks[U]:
         """Apply `function` inside each task, so that its input never travels."""
-        return Tasks(Tasks.over(function, self.nodes, *arguments).nodes, self.graph)
+        return replace(Tasks.over(function, self.nodes, *arguments), graph=self.graph)
+
+    def named(self, name: str) -> Tasks[T]:
+        return replace(self, name=name)
 
     def gathered(self, groups: Iterable[slice]) -> Tasks[list[T]]:
-        return Tasks([Task(None, _listed, *self.nodes[group]) for group in groups], self.graph)
+        nodes = [Task(None, _listed, *self.nodes[group]) for group in groups]
+        return Tasks(nodes, self.graph, self.name)
 
     def repeated(self, times: int) -> Tasks[T]:
-        return Tasks(list(self.nodes) * times, self.graph)
+        return replace(self, nodes=list(self.nodes) * times)
 
     def after(self, check: Callable[[], None]) -> Tasks[T]:
         """The same tasks, which start only once `check` has passed. It runs once each time."""
         key = f"check-{uuid4().hex}"
         nodes = [Task(None, _last, TaskRef(key), node) for node in self.nodes]
-        return Tasks(nodes, {**self.graph, key: Task(key, check)})
+        return Tasks(nodes, {**self.graph, key: Task(key, check)}, self.name)
 
     def streamed(self, result_bytes: int) -> Iterator[T]:
         """The results in order, computed in batches that fit the driver's memory."""
         step = max(current_budget().driver // (4 * result_bytes), 1)
         for start in range(0, len(self.nodes), step):
-            yield from Tasks(self.nodes[start : start + step], self.graph).compute()
+            yield from replace(self, nodes=self.nodes[start : start + step]).compute()
 
     def compute(self) -> list[T]:
         if self._needs_no_scheduler:
-            return list(self._on_threads(ahead=len(self.nodes)))
+            return list(map(run_here, self.nodes))
         graph, keys = self._keyed()
-        return list(_run(graph, keys, counted=keys))
+        return list(run(graph, keys, counted=keys))
 
     def reduce(self, combine: Callable[[T, T], T]) -> T:
         """Combine the results in a tree whose shape depends only on their number."""
-        fold = partial(_fold, combine)
-        if self._needs_no_scheduler:
-            with closing(self._on_threads(ahead=2)) as results:
-                return _tree(results, len(self.nodes), fold)
+        if len(self.nodes) <= FAN_IN and shares_memory():  # a task to combine them would cost more
+            return reduce(combine, self.compute())
         graph, leaves = self._keyed()
-        name = f"combine-{uuid4().hex}"
+        name, fold = _key_name(f"{self.name} combine"), partial(_fold, combine)
 
-        def add_task(*keys: Any) -> Any:
+        def add_task(keys: list[Any]) -> Any:
+            if len(keys) == 1:
+                return keys[0]
+            step = math.ceil(len(keys) / FAN_IN)
+            branches = [TaskRef(add_task(keys[at : at + step])) for at in range(0, len(keys), step)]
             key = (name, len(graph))
-            graph[key] = Task(key, fold, *map(TaskRef, keys))
+            graph[key] = Task(key, fold, *branches)
             return key
 
-        return _run(graph, [_tree(iter(leaves), len(leaves), add_task)], counted=leaves)[0]
+        return run(graph, [add_task(leaves)], counted=leaves)[0]
 
     def persist(self) -> Tasks[T]:
         """Compute the results and keep them where they were computed."""
         if client := active_client():
             graph, keys = self._keyed()
             futures = client.get(graph, keys, sync=False)
-            _follow(as_completed(futures), len(keys))
+            follow(as_completed(futures), len(keys))
             return _of_futures(futures)
         return Tasks([DataNode(None, value) for value in self.compute()])
 
@@ -119,20 +125,11 @@ class Tasks(Generic[T]):
 
     @property
     def _needs_no_scheduler(self) -> bool:
-        """Ordering tasks that do not depend on each other would cost more than a small pass."""
-        return not self.graph and get_scheduler() in (None, dask.threaded.get)
-
-    def _on_threads(self, ahead: int) -> Generator[T]:
-        if len(self.nodes) == 1:  # waking a thread would take longer than many a task
-            yield run_here(self.nodes[0])
-            return
-        with closing(map_in_order(run_here, self.nodes, ahead)) as results:
-            for done, result in enumerate(results, 1):
-                progress.report(done, len(self.nodes))
-                yield result
+        """For a single task, waking a thread would often take longer than the work."""
+        return len(self.nodes) <= 1 and not self.graph and shares_memory()
 
     def _keyed(self, trailing: tuple[int, ...] = ()) -> tuple[dict[Any, Any], list[Any]]:
-        name = f"daskclust-{uuid4().hex}"
+        name = _key_name(self.name)
         keys = [(name, i, *trailing) for i in range(len(self.nodes))]
         tasks = {key: Task(key, _same, node) for key, node in zip(keys, self.nodes, strict=True)}
         return {**self.graph, **tasks}, keys
@@ -143,7 +140,7 @@ def upload(values: Sequence[T]) -> Tasks[T]:
 
     Small ones go through the scheduler, which can then replace them if their worker is lost.
     """
-    tasks: Tasks[T] = Tasks([DataNode(None, value) for value in values])
+    tasks: Tasks[T] = Tasks([DataNode(None, value) for value in values], name="upload")
     if not (client := active_client()):
         return tasks
     if sizeof(list(values)) > LARGEST_RECOVERABLE:
@@ -164,55 +161,29 @@ def run_here(node: Node) -> Any:
     return node({})
 
 
-def shares_memory() -> bool:
-    """Whether tasks run in this process."""
-    return get_scheduler() in (None, dask.threaded.get, dask.get)
+def map_in_order(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """Like `map`, for a stream of any length that this process holds. It goes in batches."""
+    items = iter(items)
+    while batch := list(islice(items, STREAMED_PER_THREAD * local_threads())):
+        with on_driver():
+            results = Tasks.over(function, batch).compute()
+        yield from results
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return getattr(function, "__name__", "map")
+
+
+def _key_name(name: str) -> str:
+    """Dask's tools group tasks by the words before the token."""
+    words = re.findall(r"[A-Za-z]+", f"{context.current().progress.stage} {name}")
+    return "-".join([*words, uuid4().hex])
 
 
 def _of_futures(futures: Sequence[Future]) -> Tasks[Any]:
     return Tasks([TaskRef(future.key) for future in futures], {f.key: f for f in futures})
-
-
-def _run(graph: Graph, keys: list[Any], counted: list[Any]) -> Sequence[Any]:
-    if client := active_client():
-        return _run_on_cluster(client, graph, keys, counted)
-    watched, finished = set(counted), count(1)
-
-    def after_task(key: Any, *_: Any) -> None:
-        if key in watched:
-            progress.report(next(finished), len(watched))
-
-    get = get_scheduler() or dask.threaded.get
-    callbacks = [(None, None, None, after_task, None)] if progress.is_watched() else []
-    if get is not dask.threaded.get:
-        return get(graph, keys, callbacks=callbacks, num_workers=local_threads())
-    with borrowed_threads(workers := local_threads()) as submit:
-        # With tasks queued ahead, no thread idles while this one hands out the next.
-        return get_async(submit, 2 * workers, graph, keys, callbacks=callbacks)
-
-
-def _run_on_cluster(client: Client, graph: Graph, keys: list[Any], counted: list[Any]) -> list[Any]:
-    watched = counted if progress.is_watched() else []
-    futures, steps = client.get(graph, [keys, watched], sync=False)
-    # Drop each step's future once it is counted, so that the workers can free its result.
-    steps = as_completed(steps)
-    _follow(steps, len(watched))
-    return list(client.gather(futures))
-
-
-def _follow(futures: Iterable[Future], total: int) -> None:
-    for done, future in enumerate(futures, 1):
-        if future.status != "finished":
-            future.result()
-        progress.report(done, total)
-
-
-def _tree(leaves: Iterator[U], size: int, join: Callable[..., U]) -> U:
-    """It takes the leaves one by one, so that few are held at a time."""
-    if size == 1:
-        return next(leaves)
-    branch = math.ceil(size / FAN_IN)
-    return join(*[_tree(leaves, min(branch, size - at), join) for at in range(0, size, branch)])
 
 
 def _fold(combine: Callable[[T, T], T], *values: T) -> T:

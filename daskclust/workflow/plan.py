@@ -7,7 +7,7 @@ from daskclust.data.spans import BLOCK_COPIES
 from daskclust.estimator import Footprint
 from daskclust.results.profile import require_room_for_profile
 from daskclust.runtime.budget import PROCESS_BYTES, current_budget, memory_budget
-from daskclust.runtime.tasks import shares_memory
+from daskclust.runtime.schedulers import shares_memory
 
 
 class StepPlan(NamedTuple):

@@ -31,7 +31,7 @@ from daskclust.inputs.text.stream import (
     open_bytes,
 )
 from daskclust.runtime import progress
-from daskclust.runtime.threads import map_in_order
+from daskclust.runtime.tasks import map_in_order
 
 FEWEST_HEAD_ROWS, LARGEST_HEAD_BYTES = 30, 32 * HEAD_BYTES
 

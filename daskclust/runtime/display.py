@@ -1,9 +1,10 @@
-"""Progress on standard error."""
+"""Progress on standard error, or in a notebook."""
 
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -11,8 +12,9 @@ from numba.core.event import Listener, install_listener
 from rich import progress as bars
 from rich.console import Console
 
-from daskclust.cli.display import printable
-from daskclust.runtime.progress import Progress, listening
+from daskclust.errors import printable
+from daskclust.runtime.context import Progress
+from daskclust.runtime.progress import listening
 from daskclust.runtime.stopping import on_stop
 
 SECONDS_BETWEEN_LINES = 10
@@ -37,20 +39,21 @@ class _CompileNotice(Listener):
 
 @contextmanager
 def _showing_stages() -> Iterator[None]:
-    """A bar on a terminal, and plain lines in a log."""
-    if not sys.stderr.isatty():
+    """A bar on a terminal or in a notebook, and plain lines in a log."""
+    console = Console(stderr=True)
+    # In a notebook, a bar needs widgets.
+    if not (find_spec("ipywidgets") if console.is_jupyter else sys.stderr.isatty()):
         with listening(_PlainLines()):
             yield
         return
     columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn())
-    console = Console(stderr=True)
     with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, transient=True) as bar:
         task = bar.add_task("starting", total=None)
 
         def show(event: Progress) -> None:
             # A bar that reaches its total would stop its clock.
-            share = min(event.done / max(event.total, 1), 0.999)
-            bar.update(task, description=printable(event.title), completed=share, total=1)
+            part = min(event.done / max(event.total, 1), 0.999)
+            bar.update(task, description=printable(event.title), completed=part, total=1)
 
         with listening(show), on_stop(bar.stop):
             yield
@@ -67,5 +70,5 @@ class _PlainLines:
         is_new = (event.step, event.stage) != self._stage
         if event.stage and (is_new or now - self._shown_at >= SECONDS_BETWEEN_LINES):
             self._stage, self._shown_at = (event.step, event.stage), now
-            line = printable(event.title + event.share)
+            line = printable(event.title + event.tally)
             click.echo(f"{time.strftime('%H:%M:%S')} {line}", err=True)
