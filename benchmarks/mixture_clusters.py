@@ -21,7 +21,7 @@ from daskclust.mixture import merging
 from daskclust.mixture.regularization import measure_columns
 
 MOST_COLUMNS = 22
-GRID = {"PASS_OF_GROUPS": (0.45, 0.55, 0.65, 0.75), "LEAST_OVERLAP": (0, 0.003, 0.01, 0.03)}
+GRID = {"VALLEY_RATIO": (0.45, 0.55, 0.65, 0.75), "LEAST_OVERLAP": (0, 0.003, 0.01, 0.03)}
 
 
 def default_mixture(seed=0, **parameters):
@@ -94,11 +94,11 @@ def grid_scores(rows, truth, settings):
     with warnings.catch_warnings(action="ignore"):
         model = default_mixture(n_clusters=None, tol=1e-4).fit(rows)
     sample = normalized(rows.astype(float), np.ones(len(rows)))
-    evidence = merging.Evidence(sample, len(rows), measure_columns(sample.values, None).steps)
+    data = merging.ValleyData(sample, len(rows), measure_columns(sample.values, None).steps)
     scores = []
     for setting in settings:
         with patch.multiple(merging, **dict(zip(GRID, setting, strict=True))):
-            model.merge_tree_ = merging.merge_tree(model._mixture, evidence)
+            model.merge_tree_ = merging.merge_tree(model._mixture, data)
         scores.append(score(truth, model.cut("auto", rows)))
     return scores
 

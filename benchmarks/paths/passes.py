@@ -33,7 +33,7 @@ def passes(targets):
             dgemm = 2 * 3000**3 / best_time(lambda: square @ square, 2)
             # The other two take minutes on wide full covariances.
             is_quick = d <= 64 or kind == "diag"
-            rivals = (peers.scikit_learn, *[peers.armadillo, peers.gmmx] * is_quick)
+            rivals = (peers.scikit_learn, *([peers.armadillo, peers.gmmx] if is_quick else []))
             theirs, peer = min((rival(X, k, kind), rival.__name__) for rival in rivals)
             targets.beside(
                 f"pass, {n:,} x {d}, k={k}, {kind}",

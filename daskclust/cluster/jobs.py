@@ -97,7 +97,10 @@ def _job_options(config: Config, folder: Path) -> dict[str, Any]:
         "python": shlex.quote(sys.executable),
         "worker_command": worker.__name__,
         "worker_extra_args": [],
-        "job_extra_directives": ["--output=/dev/null"] * (system == "slurm") + job.directives,
+        "job_extra_directives": [
+            *(["--output=/dev/null"] if system == "slurm" else []),
+            *job.directives,
+        ],
         "job_script_prologue": [
             f'exec >>{place}/"worker-$(hostname)-$$.log" 2>&1',
             *job.setup,

@@ -71,11 +71,11 @@ def _slurm_script(
         f"--time={job.clock_time}",
         f"--signal=B:USR1@{_warning(job)}",
         "--requeue",
-        *[f"--partition={job.queue}"] * bool(job.queue),
-        *[f"--account={job.account}"] * bool(job.account),
+        *([f"--partition={job.queue}"] if job.queue else []),
+        *([f"--account={job.account}"] if job.account else []),
         *job.directives,
     ]
-    launcher = f"srun --cpus-per-task={job.cores} " * (tasks > 1)
+    launcher = f"srun --cpus-per-task={job.cores} " if tasks > 1 else ""
     return [
         *(f"#SBATCH {each}" for each in directives),
         *setup,
@@ -104,8 +104,8 @@ def _pbs_script(
         "-o /dev/null",
         f"-l select=1:ncpus={job.cores}:mem={job.memory // MIB}mb",
         f"-l walltime={job.clock_time}",
-        *[f"-q {job.queue}"] * bool(job.queue),
-        *[f"-A {job.account}"] * bool(job.account),
+        *([f"-q {job.queue}"] if job.queue else []),
+        *([f"-A {job.account}"] if job.account else []),
         *job.directives,
     ]
     return [

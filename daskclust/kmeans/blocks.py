@@ -1,4 +1,4 @@
-"""What a set of centres says about a block of rows."""
+"""Distances, labels and Lloyd's iteration for one block of rows in memory."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ from daskclust.runtime.tiles import new_tile
 
 
 class Assignment(NamedTuple):
-    counts: np.ndarray
+    """The sufficient statistics of one k-means step."""
+
+    counts: np.ndarray  # the summed weights of each centre's rows
     offsets: np.ndarray  # sums of row minus centre, which do not cancel as sums of rows would
     inertia: float
 
 
-class Settled(NamedTuple):
+class Clustering(NamedTuple):
     centers: np.ndarray
     counts: np.ndarray
     inertia: float
@@ -36,7 +38,7 @@ def nearest_with_squares(block: np.ndarray, centers: np.ndarray) -> tuple[np.nda
 
 
 def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    """Shape (centres, rows)."""
+    """Squared Euclidean distances, of shape (centres, rows)."""
     squares = np.empty((len(centers), len(block)))
     kernels.distances(block, readonly(centers), new_tile(block.shape[1] + 1), squares)
     return squares
@@ -46,12 +48,12 @@ def assignment(centers: np.ndarray, block: np.ndarray, weights: np.ndarray) -> A
     return _iterate(block, weights, centers, 0, 0.0)[1]
 
 
-def settle(
+def lloyd_in_memory(
     block: np.ndarray, weights: np.ndarray, centers: np.ndarray, max_iter: int, tol: float
-) -> Settled:
+) -> Clustering:
     """Lloyd's iteration on this block alone. A centre without rows stays where it is."""
     moved, found = _iterate(block, weights, centers, max_iter, tol)
-    return Settled(moved, found.counts, found.inertia)
+    return Clustering(moved, found.counts, found.inertia)
 
 
 def _iterate(

@@ -23,11 +23,11 @@ from daskclust.estimator import (
     require_shape,
 )
 from daskclust.inputs.weights import weighted
-from daskclust.kmeans.blocks import Settled, assignment, nearest_centers, squared_distances
-from daskclust.kmeans.drawing import drawn_rows, sample_for_scales, sample_for_search
+from daskclust.kmeans.blocks import Clustering, assignment, nearest_centers, squared_distances
 from daskclust.kmeans.lloyd import lloyd
 from daskclust.kmeans.sample import Sample
-from daskclust.kmeans.seeding import Seeding, cluster_once, order_of_appearance
+from daskclust.kmeans.sampling import drawn_rows, sample_for_scales, sample_for_search
+from daskclust.kmeans.seeding import Seeding, kmeans_in_memory, order_of_appearance
 from daskclust.kmeans.swaps import SEARCH_TOL, SEARCHED_ROWS, improve_by_swaps
 from daskclust.runtime import progress
 from daskclust.runtime.budget import current_budget, require_spare
@@ -185,8 +185,8 @@ def _warn_of_outliers(sizes: np.ndarray) -> None:
         )
 
 
-def _run(sample: Sample, rng: np.random.Generator, **options: Any) -> Settled:
-    return cluster_once(*sample, rng, **options)
+def _run(sample: Sample, rng: np.random.Generator, **options: Any) -> Clustering:
+    return kmeans_in_memory(*sample, rng, **options)
 
 
 def _distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:

@@ -43,10 +43,10 @@ ROW_STEP = 2 * WIDE
 class Workspace(NamedTuple):
     centers: np.ndarray  # its lines are padded to whole vectors
     origin: np.ndarray
-    rough_centers: np.ndarray  # float32: minus the scaled offsets from the origin, under 1 long
+    centers32: np.ndarray  # float32: minus the scaled offsets from the origin, under 1 long
     halves: np.ndarray  # float32: half their squared lengths. Those that pad the step are infinite
     tile: np.ndarray
-    rough_rows: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin
+    rows32: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin
     nearest: np.ndarray  # int32
 
 
@@ -69,7 +69,7 @@ def new_workspace(centers: np.ndarray) -> Workspace:
 @kernel
 def assign(block: np.ndarray, space: Workspace, labels: np.ndarray, squares: np.ndarray) -> None:
     """Fill `labels`, and unless it is empty, `squares` with the squared distances."""
-    scale = _roughen_centers(space)
+    scale = _centers_to_float32(space)
     for start in range(0, len(block), ROW_STEP):
         count = _assign_rows(block, start, scale, space)
         for row in range(count):
@@ -92,7 +92,7 @@ def iterate(
     most_moves: int,
     tol: float,
 ) -> float:
-    """Move the centres until they settle. Then sum the rows' weights and offsets for each.
+    """Move the centres until they converge. Then sum the rows' weights and offsets for each.
 
     Returns the inertia. Empty `weights` are all 1. `offsets` is shaped as the workspace's centres.
     """
@@ -115,7 +115,7 @@ def iterate(
 def _accumulate(
     block: np.ndarray, weights: np.ndarray, space: Workspace, counts: np.ndarray, sums: np.ndarray
 ) -> float:
-    scale, inertia, centers = _roughen_centers(space), narrow(0.0), space.centers
+    scale, inertia, centers = _centers_to_float32(space), narrow(0.0), space.centers
     whole = block.shape[1] - block.shape[1] % LANES
     for start in range(0, len(block), ROW_STEP):
         for row in range(start, start + _assign_rows(block, start, scale, space)):
@@ -153,7 +153,7 @@ def _assign_rows(block: np.ndarray, start: int, scale: float, space: Workspace) 
     count, n_columns = fill_tile(block[start : start + ROW_STEP], space.tile), block.shape[1]
     upcoming, fetched = block[start + 2 * ROW_STEP : start + 3 * ROW_STEP], 0
     per_step = -(-ROW_STEP * n_columns * CENTER_STEP // len(space.halves))
-    lengths = _roughen_rows(scale, space)
+    lengths = _rows_to_float32(scale, space)
     ranking = (wide_float32(0.0), wide_float32(np.inf), wide_float32(np.inf))
     for first in range(0, len(space.halves), CENTER_STEP):
         fetched = prefetch(upcoming, fetched, per_step)
@@ -183,8 +183,8 @@ def _ranked(
 
 
 @kernel
-def _roughen_centers(space: Workspace) -> float:
-    """Returns the scale."""
+def _centers_to_float32(space: Workspace) -> float:
+    """Fill `centers32` and `halves`, and return the factor by which they are scaled."""
     centers, origin, longest = space.centers, space.origin, 1e-300
     origin[:] = 0.0
     for center in range(len(centers)):
@@ -196,7 +196,7 @@ def _roughen_centers(space: Workspace) -> float:
     for center in range(len(centers)):
         space.halves[center] = _squared_offset(space, center) / longest / 2
         for column in range(len(origin)):
-            space.rough_centers[center, column] = (origin[column] - centers[center, column]) * scale
+            space.centers32[center, column] = (origin[column] - centers[center, column]) * scale
     return scale
 
 
@@ -210,8 +210,8 @@ def _squared_offset(space: Workspace, center: int) -> float:
 
 
 @inline
-def _roughen_rows(scale: float, space: Workspace) -> Vector:
-    """Returns the squared lengths."""
+def _rows_to_float32(scale: float, space: Workspace) -> Vector:
+    """Fill `rows32` from the tile, and return the rows' squared lengths."""
     lengths = wide_float32(0.0)
     for column in range(len(space.origin)):
         origin = item(space.origin, (column,))
@@ -219,7 +219,7 @@ def _roughen_rows(scale: float, space: Workspace) -> Vector:
             (load_wide(space.tile, (column, 0)) - origin) * scale,
             (load_wide(space.tile, (column, WIDE)) - origin) * scale,
         )
-        store(space.rough_rows, (column, 0), offsets)
+        store(space.rows32, (column, 0), offsets)
         lengths = fma(offsets, offsets, lengths)
     return lengths
 
@@ -227,15 +227,15 @@ def _roughen_rows(scale: float, space: Workspace) -> Vector:
 @inline
 def _scores(first: int, space: Workspace) -> tuple[Vector, ...]:
     """Half the squared distances to four centres, less what all have in common."""
-    rough, halves = space.rough_centers, space.halves
+    centers32, halves = space.centers32, space.halves
     a, b = wide_float32(item(halves, (first,))), wide_float32(item(halves, (first + 1,)))
     c, d = wide_float32(item(halves, (first + 2,))), wide_float32(item(halves, (first + 3,)))
-    for column in range(rough.shape[1]):
-        offsets = load_wide(space.rough_rows, (column, 0))
-        a = fma(offsets, item(rough, (first, column)), a)
-        b = fma(offsets, item(rough, (first + 1, column)), b)
-        c = fma(offsets, item(rough, (first + 2, column)), c)
-        d = fma(offsets, item(rough, (first + 3, column)), d)
+    for column in range(centers32.shape[1]):
+        offsets = load_wide(space.rows32, (column, 0))
+        a = fma(offsets, item(centers32, (first, column)), a)
+        b = fma(offsets, item(centers32, (first + 1, column)), b)
+        c = fma(offsets, item(centers32, (first + 2, column)), c)
+        d = fma(offsets, item(centers32, (first + 3, column)), d)
     return a, b, c, d
 
 

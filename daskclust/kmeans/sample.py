@@ -18,19 +18,21 @@ class Sample(NamedTuple):
     def effective_size(self) -> float:
         return float(1 / (self.weights @ self.weights))
 
-    def subset(self, chosen: np.ndarray, shares: np.ndarray | float = 1.0) -> "Sample":
-        """The rows of these numbers, with these shares of their weights."""
-        return normalized(self.values.take(chosen, axis=0), self.weights.take(chosen) * shares)
+    def subset(self, chosen: np.ndarray, factors: np.ndarray | float = 1.0) -> "Sample":
+        """The rows with these indices, their weights multiplied by `factors` and normalised."""
+        return normalized(self.values.take(chosen, axis=0), self.weights.take(chosen) * factors)
 
-    def filled(self) -> "Sample":
-        """With each missing value replaced by its column's mean."""
-        has_gaps = np.isnan(self.values).any()
+    def mean_imputed(self) -> "Sample":
+        """A copy with each missing value replaced by its column's mean."""
+        has_missing = np.isnan(self.values).any()
         return (
-            Sample(with_gaps_filled(self.values, self.means()), self.weights) if has_gaps else self
+            Sample(with_means_imputed(self.values, self.means()), self.weights)
+            if has_missing
+            else self
         )
 
     def means(self) -> np.ndarray:
-        """Of the values that are present."""
+        """Weighted column means, ignoring missing values."""
         is_present = self.values == self.values
         present = np.maximum(self.weights @ is_present, np.finfo(float).tiny)
         return self.weights @ np.where(is_present, self.values, 0) / present
@@ -41,7 +43,7 @@ class Sample(NamedTuple):
         return centered
 
     def deviations(self) -> np.ndarray:
-        """1 for a constant column."""
+        """Weighted standard deviations of the columns. A constant column gets 1."""
         deviations = np.sqrt(self.weights @ self.centered() ** 2)
         return np.where(deviations > 0, deviations, 1)
 
@@ -62,6 +64,6 @@ def normalized(values: np.ndarray, weights: np.ndarray) -> Sample:
     return Sample(readonly(values), readonly(weights / weights.sum()))
 
 
-def with_gaps_filled(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+def with_means_imputed(values: np.ndarray, means: np.ndarray) -> np.ndarray:
     missing = np.isnan(values)
     return readonly(np.where(missing, means, values)) if missing.any() else values

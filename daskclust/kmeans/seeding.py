@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from daskclust.kmeans.blocks import Settled, settle, squared_distances
+from daskclust.kmeans.blocks import Clustering, lloyd_in_memory, squared_distances
 from daskclust.runtime.jit import readonly
 
 Seeding = Literal["k-means++", "random"]
 
 
-def cluster_once(
+def kmeans_in_memory(
     values: np.ndarray,
     weights: np.ndarray,
     rng: np.random.Generator,
@@ -19,23 +19,24 @@ def cluster_once(
     max_iter: int,
     tol: float,
     seeding: Seeding = "k-means++",
-) -> Settled:
+) -> Clustering:
     values, weights = readonly(values), readonly(weights)
     if seeding == "random":
         chosen = rng.choice(len(values), n_clusters, replace=False, p=weights / weights.sum())
         centers = values[chosen]
     else:
         centers = _greedy_plus_plus(values, weights, n_clusters, rng)
-    return settle(values, weights, centers, max_iter, tol)
+    return lloyd_in_memory(values, weights, centers, max_iter, tol)
 
 
-def draw(chances: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    cumulative = chances.cumsum()
+def draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Indices drawn with replacement, in proportion to `weights`."""
+    cumulative = weights.cumsum()
     return cumulative.searchsorted(rng.random(count) * cumulative[-1])
 
 
 def order_of_appearance(labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Runs that find the same clusters differ by rounding, which must not decide their numbers."""
+    """The clusters in the order of their first rows, so that rounding cannot renumber them."""
     first_rows = np.full(n_clusters, len(labels))
     np.minimum.at(first_rows, labels, np.arange(len(labels)))
     return first_rows.argsort(kind="stable")

@@ -1,13 +1,19 @@
 """Leaves a local optimum of k-means by splitting the worst clusters and merging the closest.
 
-After Fritzke's breathing k-means (2020): add centres, settle, take as many away, and settle again.
+After Fritzke's breathing k-means (2020): add centres, and then take as many away, with Lloyd's
+iteration after each.
 """
 
 from functools import partial
 
 import numpy as np
 
-from daskclust.kmeans.blocks import Settled, nearest_with_squares, settle, squared_distances
+from daskclust.kmeans.blocks import (
+    Clustering,
+    lloyd_in_memory,
+    nearest_with_squares,
+    squared_distances,
+)
 from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.seeding import draw
 from daskclust.runtime.jit import readonly
@@ -20,14 +26,14 @@ CENTERS_AT_A_TIME = 256
 
 
 def improve_by_swaps(
-    sample: Sample, best: Settled, rng: np.random.Generator, max_iter: int, tol: float
-) -> Settled:
-    k, settled = len(best.centers), partial(settle, *sample, max_iter=max_iter, tol=tol)
+    sample: Sample, best: Clustering, rng: np.random.Generator, max_iter: int, tol: float
+) -> Clustering:
+    k, iterate = len(best.centers), partial(lloyd_in_memory, *sample, max_iter=max_iter, tol=tol)
     at_once, failures, patience = k // CENTERS_PER_SWAP + 1, 0, PATIENCE
     while failures < patience and 1 < k < len(sample.values):
         if not len(added := _added_centers(sample, best, slice(failures, failures + at_once), rng)):
             break
-        trial = settled(_merged(settled(np.concatenate([best.centers, added])), k))
+        trial = iterate(_merged(iterate(np.concatenate([best.centers, added])), k))
         if trial.inertia < (1 - NEGLIGIBLE) * best.inertia:
             # Where one swap has paid, more are likely to.
             best, failures, patience = trial, 0, min(patience + 1, MOST_PATIENCE)
@@ -39,22 +45,22 @@ def improve_by_swaps(
 
 
 def _added_centers(
-    sample: Sample, best: Settled, ranks: slice, rng: np.random.Generator
+    sample: Sample, best: Clustering, ranks: slice, rng: np.random.Generator
 ) -> np.ndarray:
-    """One in each of these clusters, counted from the worst, unless it could not pay."""
+    """A new centre for the clusters of these ranks by error, where one could lower the inertia."""
     labels, squares = nearest_with_squares(sample.values, best.centers)
     errors = sample.weights * squares
     by_cluster = np.bincount(labels, errors, len(best.centers))
     worst = np.argsort(-by_cluster, kind="stable")[ranks]
-    # A new centre saves at most its cluster's error. Settling may win back half of a merge's cost.
+    # A new centre saves at most its cluster's error. Iterating may win back half of a merge's cost.
     worst = worst[by_cluster[worst] > _cheapest_merges(best)[1].min() / 2]
     toward = [draw(errors * (labels == each), 1, rng)[0] for each in worst]
-    # Near the old centre, so that the two share the cluster instead of one taking an outlier.
+    # Near the old centre, so that the two divide the cluster instead of one taking an outlier.
     return 0.99 * best.centers[worst] + 0.01 * sample.values[toward]
 
 
-def _merged(found: Settled, k: int) -> np.ndarray:
-    """Down to `k` centres. None takes part in two merges."""
+def _merged(found: Clustering, k: int) -> np.ndarray:
+    """The `k` centres that the cheapest merges leave. None takes part in two merges."""
     (partners, costs), centers, sizes = _cheapest_merges(found), found.centers.copy(), found.counts
     is_kept, is_free = np.ones((2, len(centers)), bool)
     for gone in costs.argsort(kind="stable"):
@@ -66,7 +72,7 @@ def _merged(found: Settled, k: int) -> np.ndarray:
     return centers[is_kept][:k]
 
 
-def _cheapest_merges(found: Settled) -> tuple[np.ndarray, np.ndarray]:
+def _cheapest_merges(found: Clustering) -> tuple[np.ndarray, np.ndarray]:
     """For each cluster a partner, and what joining it would add to the inertia (Ward, 1963)."""
     centers, inverse_sizes = readonly(found.centers), 1 / (found.counts + 1e-300)
     partners, costs = [], []

@@ -1,4 +1,4 @@
-"""EM with Anderson acceleration, as a climb that is fed one pass at a time.
+"""EM with Anderson acceleration, driven one pass at a time.
 
 Steps are measured in each component's own deviations. In those units, half the square of the EM
 step is what it gains in log-likelihood per row.
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.mixture.covariance import CovarianceType, are_positive_definite
-from daskclust.mixture.history import Moment, moment
+from daskclust.mixture.history import EMSnapshot, snapshot
 from daskclust.mixture.kernels import Components
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.regularization import Regularization
@@ -19,13 +19,14 @@ from daskclust.mixture.statistics import Statistics, maximize
 
 MEMORY = 10
 MEMORY_VALUES = 2**20
-# The share of the way that one EM step covers is measured, but a slow direction can hide behind
-# the fast ones. It is therefore never taken to be above the first of these.
+# The rate of convergence is measured, but a slow direction can hide behind the fast
+# ones. It is therefore never taken to be above the first of these.
 FASTEST_RATE, SLOWEST_RATE = 1e-3, 1e-5
-# On a flat ridge no rate holds. This many passes then show what more of them would bring.
+# On a plateau no rate holds. This many passes then show what more of them would bring.
 PATIENCE = 40
 ROUNDING = 1e-13
-RECENT_PASSES, HOPE = 3, 10
+# A run is expected to gain at most this multiple of what its last few passes have gained.
+RECENT_PASSES, GAIN_MULTIPLE = 3, 10
 
 
 class _Step(NamedTuple):
@@ -34,8 +35,8 @@ class _Step(NamedTuple):
     scaled: np.ndarray  # their difference, in deviations
 
 
-class Climb:
-    """Score `trial` on the data, pass that to `advance`, and repeat until `is_done`."""
+class AcceleratedEM:
+    """One run of EM. Pass the E-step's statistics for `proposal` to `advance` until `is_done`."""
 
     def __init__(
         self,
@@ -48,10 +49,10 @@ class Climb:
         self.kind, self.regularization = kind, regularization
         self.max_iter, self.tol = max_iter, tol
         self.lower_bounds: list[float] = []  # the best mean log-likelihood after each pass
-        self.history: list[Moment] = []  # of the accepted steps
+        self.history: list[EMSnapshot] = []  # of the accepted steps
         self.remaining = math.inf  # the estimated gain up to the optimum
-        self._scored = self._plain = self._trial = start
-        self.trial: Components = start.components()
+        self._scored = self._plain = self._proposed = start
+        self.proposal: Components = start.components()
         self._steps: deque[_Step] = deque(maxlen=_steps_kept(start.covariances.size))
         self._rates: deque[float] = deque([FASTEST_RATE], maxlen=MEMORY)
         self._stretch = 1.0
@@ -66,19 +67,19 @@ class Climb:
 
     @property
     def mixture(self) -> Mixture:
-        """A converged climb ends on the parameters that it scored last."""
+        """The parameters that were scored last if EM has converged, else the M-step after them."""
         return self._scored if self.converged else self._plain
 
     def advance(self, statistics: Statistics) -> None:
         score = statistics.mean_log_likelihood
-        if self._trial is not self._plain and not score >= self.lower_bounds[-1]:
+        if self._proposed is not self._plain and not score >= self.lower_bounds[-1]:
             self.lower_bounds.append(self.lower_bounds[-1])
             self._steps, self._stretch = deque([self._steps[-1]], self._steps.maxlen), 1.0
             self._propose(self._plain)
             return
         self.lower_bounds.append(score)
-        self._scored = self._trial
-        self.history.append(moment(score, self._scored))
+        self._scored = self._proposed
+        self.history.append(snapshot(score, self._scored))
         self._plain = maximize(statistics, self._scored, self.kind, self.regularization)
         if self.tol > 0:
             self._record_step()
@@ -86,20 +87,20 @@ class Climb:
             self._propose(self._extrapolate() if len(self._steps) > 1 else self._plain)
 
     @property
-    def hope(self) -> float:
-        """The most that it is likely to gain yet."""
-        return min(self.remaining, HOPE * self._recent_gain(RECENT_PASSES))
+    def max_expected_gain(self) -> float:
+        """A generous estimate of the mean log-likelihood that further passes can gain."""
+        return min(self.remaining, GAIN_MULTIPLE * self._recent_gain(RECENT_PASSES))
 
     def _recent_gain(self, passes: int) -> float:
         bounds = self.lower_bounds
         return abs(bounds[-1] - bounds[-1 - passes]) if len(bounds) > passes else math.inf
 
     def _propose(self, mixture: Mixture) -> None:
-        self._trial, self.trial = mixture, mixture.components()
+        self._proposed, self.proposal = mixture, mixture.components()
 
     def _record_step(self) -> None:
         origin, target = _vector(self._scored), _vector(self._plain)
-        scale = self._scale = _Scale(self._scored, self.trial, self._plain.weights)
+        scale = self._scale = _Scale(self._scored, self.proposal, self._plain.weights)
         step = _Step(origin, target, scale(target - origin))
         if self._steps:
             moved = scale(origin - self._steps[-1].origin)
@@ -122,8 +123,8 @@ class Climb:
             # It points back, to a saddle that EM is leaving. Longer EM steps leave it sooner.
             self._stretch *= 2
             beyond = (self._stretch - 1) * (last.target - last.origin)
-        for share in (1, 1 / 2, 1 / 4, 1 / 8):
-            mixture = _like(self._plain, last.target + share * beyond)
+        for fraction in (1, 1 / 2, 1 / 4, 1 / 8):
+            mixture = _like(self._plain, last.target + fraction * beyond)
             if _is_near(mixture, self._plain):
                 weights = mixture.weights / mixture.weights.sum()
                 return Mixture(
@@ -159,8 +160,8 @@ class _Scale:
         return np.concatenate([weights / self._roots, means, covariances / math.sqrt(2)], axis=None)
 
 
-def climb_bytes(n_covariance_values: int) -> int:
-    """For the remembered steps, and the copies that one more step makes."""
+def em_bytes(n_covariance_values: int) -> int:
+    """The memory of one run: its past steps, and the copies that one more step makes."""
     return 8 * n_covariance_values * (3 * _steps_kept(n_covariance_values) + 12)
 
 
@@ -179,7 +180,7 @@ def _like(mixture: Mixture, vector: np.ndarray) -> Mixture:
 
 
 def _is_near(mixture: Mixture, plain: Mixture) -> bool:
-    """No weight or variance has shrunk below a quarter. Longer leaps land on spikes."""
+    """Whether no weight or variance has shrunk below a quarter. Longer leaps land on spikes."""
     spare = mixture.covariances - plain.covariances / 4
     if (mixture.weights < plain.weights / 4).any() or not np.isfinite(spare).all():
         return False

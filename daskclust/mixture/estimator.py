@@ -24,13 +24,13 @@ from daskclust.estimator import (
     require_rows,
 )
 from daskclust.inputs.weights import WeightType, independent_rows, weighted
-from daskclust.kmeans.drawing import drawn_rows, sample_for_scales, sample_for_search
+from daskclust.kmeans.sampling import drawn_rows, sample_for_scales, sample_for_search
 from daskclust.mixture import model
 from daskclust.mixture.counts import FIRST_COUNTS, MOST_COMPONENTS
 from daskclust.mixture.covariance import COVARIANCE_TYPES, CovarianceType, inverses, whitening
-from daskclust.mixture.em import Climb, climb_bytes
+from daskclust.mixture.em import AcceleratedEM, em_bytes
 from daskclust.mixture.history import pack_history
-from daskclust.mixture.merging import Evidence, MergeTree, merge_tree
+from daskclust.mixture.merging import MergeTree, ValleyData, merge_tree
 from daskclust.mixture.model import Mixture
 from daskclust.mixture.parameters import (
     ClusterCount,
@@ -44,7 +44,7 @@ from daskclust.mixture.search import best_start
 from daskclust.mixture.selection import Candidate, Criterion, criteria, select
 from daskclust.mixture.shortlist import Shortlist
 from daskclust.mixture.start import start_from_kmeans, start_from_means
-from daskclust.mixture.trials import Bench, Trial
+from daskclust.mixture.trials import SampleProblem, Trial
 from daskclust.runtime import progress
 from daskclust.runtime.blas import one_blas_thread
 from daskclust.runtime.budget import current_budget
@@ -216,7 +216,7 @@ class GaussianMixture(DensityMixin, Estimator):
         if self._is_automatic and most in FIRST_COUNTS:  # the range may grow to fill their room
             models = list(product(FIRST_COUNTS[: rows.n_rows], choices(self.covariance_type)))
         sizes = [k * d * (d if COVARIANCE_TYPES[name].has_matrices else 1) for k, name in models]
-        driver = sum(map(climb_bytes, sizes))
+        driver = sum(map(em_bytes, sizes))
         task, budget = TASK_COPIES * 8 * sum(sizes), current_budget()
         has_matrices = any(COVARIANCE_TYPES[name].has_matrices for _, name in models)
         if has_matrices and rows.n_rows <= d and (task > budget.task or driver > budget.driver):
@@ -240,15 +240,15 @@ class GaussianMixture(DensityMixin, Estimator):
             candidates = [self._candidate(shortlist, *entry) for entry in shortlist]
         with progress.stage("EM"):
             best, self.candidates_ = select(rows, candidates, self.criterion, n_rows)
-        self.weights_, self.means_, covariances = best.climb.mixture
+        self.weights_, self.means_, covariances = best.em.mixture
         self.covariance_type_ = best.covariance_type
         self.covariances_ = covariances[self._kind.stored_part].copy()
-        self.lower_bounds_, self.converged_ = best.climb.lower_bounds, best.climb.converged
+        self.lower_bounds_, self.converged_ = best.em.lower_bounds, best.em.converged
         self.sample_bounds_ = [each.score for each in best.on_sample]
-        self.history_ = pack_history([*best.on_sample, *best.climb.history])
+        self.history_ = pack_history([*best.on_sample, *best.em.history])
         if not self._is_warm:  # which keeps its merges, so that labels keep their meaning
             self.merge_tree_: MergeTree | None = None
-        self._merge(Evidence(shortlist.sample, n_rows, shortlist.regularization.steps))
+        self._merge(ValleyData(shortlist.sample, n_rows, shortlist.regularization.steps))
         self._warn(rows)
 
     def _shortlist(self, rows: Rows, n_rows: float) -> Shortlist:
@@ -270,33 +270,33 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def _candidate(self, shortlist: Shortlist, k: int, name: str, start: Trial) -> Candidate:
         kind, regularization = COVARIANCE_TYPES[name], shortlist.regularization
-        climb = Climb(start.mixture, kind, regularization, self.max_iter, self.tol)
-        return Candidate(k, name, climb, shortlist.sample.values, start.history)
+        em = AcceleratedEM(start.mixture, kind, regularization, self.max_iter, self.tol)
+        return Candidate(k, name, em, shortlist.sample.values, start.history)
 
-    def _merge(self, evidence: Evidence | None = None) -> None:
+    def _merge(self, data: ValleyData | None = None) -> None:
         """Cut the tree of merges at `n_clusters`. It is built when it is first needed."""
         if self.n_clusters is None:
             self.cluster_of_component_ = np.arange(self.n_components_, dtype=np.int32)
             return
         if self.merge_tree_ is None:
-            evidence = evidence or Evidence.drawn_from(self._mixture)
-            self.merge_tree_ = merge_tree(self._mixture, evidence)
+            data = data or ValleyData.drawn_from(self._mixture)
+            self.merge_tree_ = merge_tree(self._mixture, data)
         count = self.merge_tree_.n_automatic if self.n_clusters == "auto" else self.n_clusters
         self.cluster_of_component_ = self.merge_tree_.cut(count)
 
     def _start(
-        self, bench: Bench, k: int, name: str, is_thorough: bool, rng: np.random.Generator
+        self, problem: SampleProblem, k: int, name: str, is_thorough: bool, rng: np.random.Generator
     ) -> Trial:
-        given = self._given_start(k, name, bench.sample.values.shape[1])
+        given = self._given_start(k, name, problem.sample.values.shape[1])
         if self._is_warm:
             return Trial(self._mixture)
         if "means" in given:
-            return Trial(start_from_means(given["means"], bench.kind)._replace(**given))
+            return Trial(start_from_means(given["means"], problem.kind)._replace(**given))
         if given:
-            return Trial(start_from_kmeans(bench, k, rng)._replace(**given))
+            return Trial(start_from_kmeans(problem, k, rng)._replace(**given))
         if not is_thorough:
-            return bench.climb(start_from_kmeans(bench, k, rng))
-        return best_start(bench, k, self.n_init, rng)
+            return problem.run_em(start_from_kmeans(problem, k, rng))
+        return best_start(problem, k, self.n_init, rng)
 
     def _given_start(self, k: int, name: str, d: int) -> dict[str, np.ndarray]:
         values = (self.weights_init, self.means_init, self.precisions_init)

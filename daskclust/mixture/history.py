@@ -10,18 +10,18 @@ from daskclust.mixture.model import Mixture
 MOST_STEPS = 60
 
 
-class Moment(NamedTuple):
+class EMSnapshot(NamedTuple):
     score: float  # the mean log-likelihood
-    mixture: Mixture | None
+    mixture: Mixture | None  # kept only in two dimensions
 
 
-def moment(score: float, mixture: Mixture) -> Moment:
-    return Moment(score, mixture if mixture.means.shape[1] == 2 else None)
+def snapshot(score: float, mixture: Mixture) -> EMSnapshot:
+    return EMSnapshot(score, mixture if mixture.means.shape[1] == 2 else None)
 
 
-def pack_history(moments: Sequence[Moment]) -> np.ndarray | None:
+def pack_history(snapshots: Sequence[EMSnapshot]) -> np.ndarray | None:
     """Shape (steps, components, 7): the weight, the mean and the covariance matrix."""
-    if not (steps := [each.mixture for each in moments if each.mixture]):
+    if not (steps := [each.mixture for each in snapshots if each.mixture]):
         return None
     # The early steps move the most, so a long fit keeps more of those.
     kept = (

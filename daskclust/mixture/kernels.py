@@ -60,12 +60,12 @@ class Moments(NamedTuple):
 
 class Workspace(NamedTuple):
     tile: np.ndarray
-    shares: np.ndarray  # the responsibilities, one line per component
+    responsibilities: np.ndarray  # one line per component
     squares: np.ndarray  # the squared distances to spherical components
     summary: np.ndarray  # the largest log joint density, density over it, and whose it is
     differences: np.ndarray
     weighted: np.ndarray
-    near: np.ndarray  # for each component, the narrow vectors of rows in which it has a share
+    near: np.ndarray  # for each component, the narrow vectors of rows for which it is responsible
     n_near: np.ndarray
 
 
@@ -91,7 +91,7 @@ def accumulate(
     log_likelihood, step = 0.0, tile_rows(space.tile)
     for start in range(0, len(block), step):
         count = fill_tile(block[start : start + step], space.tile)
-        _responsibilities(count, components, factors, space, block[start + step : start + 2 * step])
+        _e_step(count, components, factors, space, block[start + step : start + 2 * step])
         if len(weights):
             log_likelihood += _apply_weights(weights[start : start + count], space)
         else:
@@ -110,18 +110,18 @@ def evaluate(
     log_densities: np.ndarray,
 ) -> None:
     """Fill those of the last three arrays that are not empty."""
-    summary, shares = space.summary, space.shares
+    summary, responsibilities = space.summary, space.responsibilities
     step = tile_rows(space.tile)
     for start in range(0, len(block), step):
         count = fill_tile(block[start : start + step], space.tile)
-        _responsibilities(
+        _e_step(
             count, components, components.factors, space, block[start + step : start + 2 * step]
         )
         for row in range(count if len(labels) else 0):
             labels[start + row] = summary[BEST, row]
         for row in range(count if len(probabilities) else 0):
-            for component in range(len(shares)):
-                probabilities[start + row, component] = shares[component, row]
+            for component in range(len(responsibilities)):
+                probabilities[start + row, component] = responsibilities[component, row]
         for row in range(count if len(log_densities) else 0):
             log_densities[start + row] = summary[PEAK, row] + math.log(summary[SCALED_DENSITY, row])
 
@@ -129,12 +129,12 @@ def evaluate(
 # `factors` is passed on its own because numba drops the dead side of a test on `ndim`
 # only for a direct argument.
 @kernel
-def _responsibilities(
+def _e_step(
     count: int, components: Components, factors: np.ndarray, space: Workspace, upcoming: np.ndarray
 ) -> None:
-    """Fill `shares` and `summary`, and meanwhile draw the `upcoming` rows into the cache."""
+    """Fill `responsibilities` and `summary`, and meanwhile prefetch the `upcoming` rows."""
     fetched, per_step = 0, -(-WIDE * components.n_columns // len(factors))
-    shares, means, n_components = space.shares, components.means, len(factors)
+    responsibilities, means, n_components = space.responsibilities, components.means, len(factors)
     for row in range(0, count, WIDE):
         peak, best = wide(-np.inf), wide(0.0)
         for component in range(n_components):
@@ -148,24 +148,28 @@ def _responsibilities(
             else:
                 distance = _full_distance(row, component, components, space)
             log_joint = fma(distance, -0.5, item(components.offsets, (component,)))
-            store(shares, (component, row), log_joint)
+            store(responsibilities, (component, row), log_joint)
             best = where(peak < log_joint, component, best)
             peak = larger(log_joint, peak)
         density = wide(0.0)
         for component in range(n_components):
-            relative = load_wide(shares, (component, row)) - peak
-            share = where(relative < NEGLIGIBLE, 0.0, exp(larger(relative, NEGLIGIBLE)))
-            store(shares, (component, row), share)
-            density = density + share
+            relative = load_wide(responsibilities, (component, row)) - peak
+            responsibility = where(relative < NEGLIGIBLE, 0.0, exp(larger(relative, NEGLIGIBLE)))
+            store(responsibilities, (component, row), responsibility)
+            density = density + responsibility
         scale = 1.0 / density
         for component in range(n_components):
-            store(shares, (component, row), load_wide(shares, (component, row)) * scale)
+            store(
+                responsibilities,
+                (component, row),
+                load_wide(responsibilities, (component, row)) * scale,
+            )
         store(space.summary, (PEAK, row), peak)
         store(space.summary, (SCALED_DENSITY, row), density)
         store(space.summary, (BEST, row), best)
     for unused_lane in range(count, -(-count // LANES) * LANES):
         for component in range(n_components):
-            shares[component, unused_lane] = 0.0
+            responsibilities[component, unused_lane] = 0.0
 
 
 @inline
@@ -204,7 +208,7 @@ def _full_distance(row: int, component: int, components: Components, space: Work
 @inline
 def _log_likelihood(count: int, summary: np.ndarray) -> float:
     log_likelihood = 0.0
-    # Scaled densities lie between 1 and k, so 32 of them can share one logarithm.
+    # Scaled densities lie between 1 and k, so 32 of them need only one logarithm.
     for start in range(0, count, 32):
         product = 1.0
         for row in range(start, min(start + 32, count)):
@@ -216,10 +220,10 @@ def _log_likelihood(count: int, summary: np.ndarray) -> float:
 
 @inline
 def _apply_weights(weights: np.ndarray, space: Workspace) -> float:
-    """Scale the shares, and return the weighted log-likelihood."""
-    for component in range(len(space.shares)):
+    """Scale the responsibilities, and return the weighted log-likelihood."""
+    for component in range(len(space.responsibilities)):
         for row in range(len(weights)):
-            space.shares[component, row] *= weights[row]
+            space.responsibilities[component, row] *= weights[row]
     log_likelihood, summary = 0.0, space.summary
     for row in range(len(weights)):
         log_likelihood += weights[row] * (
@@ -233,18 +237,18 @@ def _add_tile(
     count: int, components: Components, factors: np.ndarray, space: Workspace, moments: Moments
 ) -> None:
     for component in range(len(factors)):
-        n_near, shares, squares = 0, narrow(0.0), narrow(0.0)
+        n_near, count_lanes, squares = 0, narrow(0.0), narrow(0.0)
         for row in range(0, count, LANES):
-            share = load(space.shares, (component, row))
-            shares = shares + share
+            responsibility = load(space.responsibilities, (component, row))
+            count_lanes = count_lanes + responsibility
             if factors.ndim == 1:
-                squares = fma(share, load(space.squares, (component, row)), squares)
+                squares = fma(responsibility, load(space.squares, (component, row)), squares)
             space.near[component, n_near] = row
-            n_near += any_lane(narrow(0.0) < share)
+            n_near += any_lane(narrow(0.0) < responsibility)
         space.n_near[component] = n_near
-        # The spare lanes hold no shares, and complete a pair.
+        # The spare lanes hold zeros, and complete a pair.
         space.near[component, n_near] = tile_rows(space.tile)
-        add_sums(moments.counts, (component,), shares)
+        add_sums(moments.counts, (component,), count_lanes)
         if factors.ndim == 1:
             add_sums(moments.second, (component,), squares)
         if factors.ndim == 3 and n_near:
@@ -268,10 +272,14 @@ def _add_sums(
     for i in range(0, item(space.n_near, (component,)), 2):
         a, b = item(space.near, (component, i)), item(space.near, (component, i + 1))
         even = fma(
-            load_stack(space.tile, (column, a)) - mean, load(space.shares, (component, a)), even
+            load_stack(space.tile, (column, a)) - mean,
+            load(space.responsibilities, (component, a)),
+            even,
         )
         odd = fma(
-            load_stack(space.tile, (column, b)) - mean, load(space.shares, (component, b)), odd
+            load_stack(space.tile, (column, b)) - mean,
+            load(space.responsibilities, (component, b)),
+            odd,
         )
     add_sums(moments.first, (component, column), even + odd)
 
@@ -284,7 +292,7 @@ def _add_sums_and_squares(
     for i in range(item(space.n_near, (component,))):
         row = item(space.near, (component, i))
         difference = load_stack(space.tile, (column, row)) - mean
-        weighted = difference * load(space.shares, (component, row))
+        weighted = difference * load(space.responsibilities, (component, row))
         sums = sums + weighted
         squares = fma(weighted, difference, squares)
     add_sums(moments.first, (component, column), sums)
@@ -301,7 +309,7 @@ def _add_products(
         for i in range(n_near):
             row = item(space.near, (component, i))
             difference = load(space.tile, (column, row)) - mean
-            product = difference * load(space.shares, (component, row))
+            product = difference * load(space.responsibilities, (component, row))
             store(space.differences, (column, i * LANES), difference)
             store(weighted, (column, i * LANES), product)
             sums = sums + product

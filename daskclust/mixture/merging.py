@@ -12,18 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.errors import InputError
-from daskclust.kmeans.drawing import MOST_KEPT
 from daskclust.kmeans.sample import Sample, normalized
+from daskclust.kmeans.sampling import MOST_CORESET_ROWS
 from daskclust.mixture.incomplete import imputed
 from daskclust.mixture.model import Mixture, joined, pooled
-from daskclust.mixture.normality import misfit
+from daskclust.mixture.normality import normality_statistic
 from daskclust.mixture.responsibilities import Responsibilities
-from daskclust.mixture.valleys import Line, fisher_line, pass_height
+from daskclust.mixture.valleys import Line, fisher_line, valley_ratio
 
 # benchmarks/mixture_clusters.py scores a grid of values for these two.
-# Groups stay apart if the pass between them is lower than this share of the lower peak.
-PASS_OF_GROUPS = 0.65
-# No line shows the valley around a ring, so groups must also share this much of the smaller one.
+# Groups stay apart if the density between them falls below this fraction of both peaks.
+VALLEY_RATIO = 0.65
+# No line shows the valley around a ring, so this fraction of the smaller group must overlap.
 LEAST_OVERLAP = 0.003
 
 Group = tuple[int, ...]  # components, in ascending order
@@ -46,7 +46,7 @@ class MergeTree(NamedTuple):
         return np.unique(firsts, return_inverse=True)[1].astype(np.int32)
 
 
-class Evidence(NamedTuple):
+class ValleyData(NamedTuple):
     """The rows in which valleys are looked for."""
 
     sample: Sample
@@ -54,14 +54,14 @@ class Evidence(NamedTuple):
     steps: np.ndarray  # to which each column's values are rounded
 
     @staticmethod
-    def drawn_from(mixture: Mixture) -> "Evidence":
-        """For want of the data. The seed is fixed, so that a cut is repeatable."""
-        rows = mixture.draw(MOST_KEPT, np.random.default_rng(0))[0]
-        return Evidence(normalized(rows, np.ones(len(rows))), len(rows), np.zeros(rows.shape[1]))
+    def drawn_from(mixture: Mixture) -> "ValleyData":
+        """Rows from the mixture itself. The seed is fixed, so that a cut is repeatable."""
+        rows = mixture.draw(MOST_CORESET_ROWS, np.random.default_rng(0))[0]
+        return ValleyData(normalized(rows, np.ones(len(rows))), len(rows), np.zeros(rows.shape[1]))
 
 
 class _Merge(NamedTuple):
-    """The least one is made next."""
+    """A possible merge of two groups. Merges are made in the order in which these sort."""
 
     is_forced: bool  # whether a valley lies between the groups
     cost: float
@@ -69,10 +69,10 @@ class _Merge(NamedTuple):
     second: Group
 
 
-def merge_tree(mixture: Mixture, evidence: Evidence) -> MergeTree:
-    values, weights = evidence.sample
+def merge_tree(mixture: Mixture, data: ValleyData) -> MergeTree:
+    values, weights = data.sample
     complete = imputed(mixture.components(), values, np.random.default_rng(0))
-    groups = _Groups(mixture, evidence._replace(sample=Sample(complete, weights)))
+    groups = _Groups(mixture, data._replace(sample=Sample(complete, weights)))
     waiting = sorted(groups.judge(*pair) for pair in combinations(groups.gaussians, 2))
     made: list[_Merge] = []
     while waiting:
@@ -90,17 +90,17 @@ def merge_tree(mixture: Mixture, evidence: Evidence) -> MergeTree:
 class _Groups:
     """The groups that there are at present, each with the one Gaussian that has its moments."""
 
-    def __init__(self, mixture: Mixture, evidence: Evidence) -> None:
+    def __init__(self, mixture: Mixture, data: ValleyData) -> None:
         if mixture.covariances.ndim == 2:  # a group of spherical components is not spherical
             variances = np.broadcast_to(mixture.covariances, mixture.means.shape)
             mixture = mixture._replace(covariances=variances)
         self.gaussians: dict[Group, Mixture] = {
             (each,): mixture.part([each]) for each in range(len(mixture.weights))
         }
-        self._mixture, self._evidence = mixture, evidence
-        self._responsibilities = Responsibilities(evidence.sample, mixture)
+        self._mixture, self._data = mixture, data
+        self._responsibilities = Responsibilities(data.sample, mixture)
         table = self._responsibilities.table
-        self._overlaps = (table.T @ (table * evidence.sample.weights[:, None])).toarray()
+        self._overlaps = (table.T @ (table * data.sample.weights[:, None])).toarray()
 
     def merge(self, first: Group, second: Group) -> Group:
         group = tuple(sorted(first + second))
@@ -114,25 +114,33 @@ class _Groups:
         overlap = self._overlaps[np.ix_(first, second)].sum() / pair.weights.min()
         if line and (overlap < LEAST_OVERLAP or self._has_valley(first + second, line)):
             return _Merge(True, _loss(pair.weights, line), first, second)
-        # A tail could join several groups. It goes to the one with which it shares most rows.
+        # A tail could join several groups. It goes to the one that it overlaps most.
         return _Merge(False, -overlap, first, second)
 
     def _has_valley(self, components: Group, line: Line) -> bool:
-        (values, weights), n_rows, steps = self._evidence
-        rows, shares = self._responsibilities.of(components)
-        counts = min(n_rows, MOST_KEPT) * weights[rows] * shares
-        height = pass_height(line, values.take(rows, axis=0), counts, steps)
+        (values, weights), n_rows, steps = self._data
+        rows, responsibilities = self._responsibilities.of(components)
+        counts = min(n_rows, MOST_CORESET_ROWS) * weights[rows] * responsibilities
+        ratio = valley_ratio(line, values.take(rows, axis=0), counts, steps)
         # Two true Gaussians are not pieces of some other shape, so any valley separates them.
-        if PASS_OF_GROUPS <= height < 1 and len(components) == 2:
+        if VALLEY_RATIO <= ratio < 1 and len(components) == 2:
             return all(map(self._is_gaussian, components))
-        return height < PASS_OF_GROUPS
+        return ratio < VALLEY_RATIO
 
     def _is_gaussian(self, component: int) -> bool:
-        rows, shares = self._responsibilities.of([component])
+        rows, responsibilities = self._responsibilities.of([component])
         if len(rows) == 0:
             return False
-        own, covariances = self._evidence.sample.subset(rows, shares), self._mixture.covariances
-        return misfit(own, covariances[component], covariances.ndim == 3, len(covariances)) < 1
+        own, covariances = (
+            self._data.sample.subset(rows, responsibilities),
+            self._mixture.covariances,
+        )
+        return (
+            normality_statistic(
+                own, covariances[component], covariances.ndim == 3, len(covariances)
+            )
+            < 1
+        )
 
 
 def _loss(weights: np.ndarray, line: Line) -> float:
@@ -140,6 +148,6 @@ def _loss(weights: np.ndarray, line: Line) -> float:
 
     It is least for small groups, so that a few outliers do not use up a count of clusters.
     """
-    shares = weights / weights.sum()
-    within = shares @ line.deviations**2
-    return float(weights.sum() * math.log1p(shares.prod() / within) / 2)
+    fractions = weights / weights.sum()
+    within = fractions @ line.deviations**2
+    return float(weights.sum() * math.log1p(fractions.prod() / within) / 2)

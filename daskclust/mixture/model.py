@@ -1,4 +1,4 @@
-"""A mixture's parameters, and what they say about a block of rows."""
+"""A mixture's parameters, and its labels, responsibilities and densities for a block of rows."""
 
 import math
 from collections.abc import Iterable
@@ -67,10 +67,10 @@ def joined(*parts: Mixture) -> Mixture:
 def pooled(pair: Mixture) -> Mixture:
     """The one component that has the weight, the mean and the covariance of two."""
     weights, means, covariances = pair
-    shares, gap = weights / weights.sum(), means[1] - means[0]
-    between = np.outer(gap, gap) if covariances.ndim == 3 else gap**2
-    covariance = np.tensordot(shares[None], covariances, 1) + shares.prod() * between
-    return Mixture(weights.sum(keepdims=True), (shares @ means)[None], covariance)
+    fractions, difference = weights / weights.sum(), means[1] - means[0]
+    between = np.outer(difference, difference) if covariances.ndim == 3 else difference**2
+    covariance = np.tensordot(fractions[None], covariances, 1) + fractions.prod() * between
+    return Mixture(weights.sum(keepdims=True), (fractions @ means)[None], covariance)
 
 
 class Evaluation(NamedTuple):
@@ -122,7 +122,7 @@ def _are_unmerged(clusters: np.ndarray) -> bool:
 
 
 def _summed(of_components: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """A matrix product would round differently for blocks of different sizes."""
+    """Sums by cluster. A matrix product would round differently for blocks of different sizes."""
     sums = np.zeros((clusters.max() + 1, len(of_components)))
     for cluster, column in zip(clusters, of_components.T, strict=True):
         sums[cluster] += column
@@ -147,7 +147,7 @@ def evaluation(components: Components, block: np.ndarray) -> Evaluation:
 
 
 def log_likelihood(components: Components, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted sum, and the sum of the weights."""
+    """The weighted sum of the log densities, and the sum of the weights."""
     return np.array([(weights * log_densities(components, block)).sum(), weights.sum()])
 
 
@@ -161,8 +161,12 @@ def _evaluate(components: Components, block: np.ndarray, wanted: Evaluation) -> 
     kernels.evaluate(block, all_readonly(components), new_workspace(components), *wanted)
     incomplete = incomplete_rows(block)
     for batch in batches(components, block, incomplete) if len(incomplete) else ():
-        best = batch.shares.argmax(axis=0) if batch.gaps.shape[1] < block.shape[1] else -1
-        for out, values in zip(wanted, (best, batch.shares.T, batch.log_densities), strict=True):
+        best = (
+            batch.responsibilities.argmax(axis=0) if batch.missing.shape[1] < block.shape[1] else -1
+        )
+        for out, values in zip(
+            wanted, (best, batch.responsibilities.T, batch.log_densities), strict=True
+        ):
             if len(out):
                 out[batch.rows] = values
     return wanted

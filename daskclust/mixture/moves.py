@@ -15,20 +15,20 @@ from daskclust.kmeans.sample import Sample
 from daskclust.mixture import model
 from daskclust.mixture.covariance import diagonals
 from daskclust.mixture.model import Mixture, pooled
-from daskclust.mixture.normality import misfit, two_peaked_axis
+from daskclust.mixture.normality import bimodal_axis, normality_statistic
 from daskclust.mixture.responsibilities import Responsibilities
 from daskclust.mixture.start import start_from_labels, whitened
-from daskclust.mixture.trials import Bench
+from daskclust.mixture.trials import SampleProblem
 from daskclust.runtime.jit import readonly
 
 MERGES_TRIED, SPLITS_TRIED, MOVES_TRIED = 3, 16, 4
 COMPONENTS_PER_TRY = 10  # a large mixture gets more merges and splits
 SPLIT_STEPS = 8
-LEAST_SHARE = 0.02
+LEAST_RESPONSIBILITY = 0.02
 OUTLYING_ROWS = 64
-TELLING_ROWS = 500
-SEPARATE = 0.1  # the loss per row from merging two equal Gaussians about 3.5 deviations apart
-HOPELESS = -0.1  # a gain in the score per row that EM steps will not make up for
+TESTABLE_ROWS = 500
+SEPARATE_LOSS = 0.1  # the loss per row from merging two equal Gaussians about 3.5 deviations apart
+LEAST_GAIN = -0.1  # a gain in the score per row that EM steps will not make up for
 
 
 class Change(NamedTuple):
@@ -37,63 +37,67 @@ class Change(NamedTuple):
     gain: float  # in the score, before any EM step
 
 
-class Landscape:
-    """How a mixture explains the sample, from which the gain of a local change follows."""
+class SplitMergeSearch:
+    """Proposes split-and-merge moves for a mixture, and estimates their gains on the sample."""
 
-    def __init__(self, bench: Bench, mixture: Mixture) -> None:
-        self.bench, self.mixture, self._filled = bench, mixture, bench.sample.filled()
-        self._responsibilities = Responsibilities(bench.sample, mixture)
+    def __init__(self, problem: SampleProblem, mixture: Mixture) -> None:
+        self.problem, self.mixture, self._imputed = problem, mixture, problem.sample.mean_imputed()
+        self._responsibilities = Responsibilities(problem.sample, mixture)
         self.labels = self._responsibilities.labels
 
     @property
-    def is_flat(self) -> bool:
-        """Whether each component describes its rows so well that no other mixture can do better."""
-        misfits, sizes = self._misfits
+    def passes_normality_test(self) -> bool:
+        """Whether every component's rows look Gaussian, so that no move can gain."""
+        statistics, sizes = self._normality
         # Among few rows, only clusters that lie apart are sure to be noticed.
-        return bool(misfits.max() < 1 and (sizes.min() >= TELLING_ROWS or self.is_separate))
+        return bool(statistics.max() < 1 and (sizes.min() >= TESTABLE_ROWS or self.is_separate))
 
     @property
     def is_separate(self) -> bool:
         """Whether every merge costs clearly more than a component gains by chance."""
-        weights, kind, d = self.mixture.weights, self.bench.kind, self.mixture.means.shape[1]
+        weights, kind, d = self.mixture.weights, self.problem.kind, self.mixture.means.shape[1]
         per_component = d + kind.n_parameters(2, d) - kind.n_parameters(1, d)
-        chance = per_component / (2 * self.bench.sample.effective_size)
+        chance = per_component / (2 * self.problem.sample.effective_size)
         return all(
-            -merge.gain > SEPARATE * weights[[*merge.replaced]].sum() + chance
+            -merge.gain > SEPARATE_LOSS * weights[[*merge.replaced]].sum() + chance
             for merge in self._merges
         )
 
     def best_moves(self) -> list[Mixture]:
         tries = len(self.mixture.weights) // COMPONENTS_PER_TRY
-        worst = np.argsort(-self._misfits[0], kind="stable")[: max(SPLITS_TRIED, tries)]
+        worst = np.argsort(-self._normality[0], kind="stable")[: max(SPLITS_TRIED, tries)]
         merges = self._merges[: max(MERGES_TRIED, tries)]
         places = [*((each,) for each in sorted(worst)), *(merge.replaced for merge in merges)]
         splits = sorted(filter(None, map(self._best_split, places)), key=lambda split: -split.gain)
         singles = [split for split in splits if len(split.replaced) == 1]
         afresh = [split for split in splits if len(split.replaced) == 2]
-        moves = [move for move in _single_moves(merges, singles, afresh) if _gain(move) > HOPELESS]
+        moves = [
+            move for move in _single_moves(merges, singles, afresh) if _gain(move) > LEAST_GAIN
+        ]
         if len(together := _joint_move(merges, singles)) > 2:
             moves.insert(0, together)
         return [self._changed(*move) for move in moves[:MOVES_TRIED]]
 
     @cached_property
-    def _misfits(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of each component, with the effective number of its rows."""
-        covariances, is_free = self.mixture.covariances, self.bench.kind.has_own_matrices
-        misfits, sizes = np.ones(len(covariances)), np.zeros(len(covariances))
+    def _normality(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each component's normality statistic, and the effective number of its rows."""
+        covariances, is_free = self.mixture.covariances, self.problem.kind.has_own_matrices
+        statistics, sizes = np.ones(len(covariances)), np.zeros(len(covariances))
         for component, covariance in enumerate(covariances):
             if own := self._rows_of((component,), 0):
-                misfits[component] = misfit(own, covariance, is_free, len(covariances))
+                statistics[component] = normality_statistic(
+                    own, covariance, is_free, len(covariances)
+                )
                 sizes[component] = own.effective_size
-        return misfits, sizes
+        return statistics, sizes
 
     @cached_property
     def _merges(self) -> list[Change]:
-        """Of each component with its neighbour, the cheapest first."""
+        """The merge of each component with its nearest neighbour, the cheapest first."""
         roots = self._responsibilities.table.sqrt()
-        overlaps = (roots.T @ (roots * self.bench.sample.weights[:, None])).toarray()
-        # Components that share no rows pair with the nearest mean instead.
-        means = self.mixture.means / self.bench.regularization.widths
+        overlaps = (roots.T @ (roots * self.problem.sample.weights[:, None])).toarray()
+        # Components that do not overlap pair with the nearest mean instead.
+        means = self.mixture.means / self.problem.regularization.widths
         closeness = overlaps / np.sqrt(self.mixture.weights) + 1e-12 / (1 + cdist(means, means))
         np.fill_diagonal(closeness, -1)
         pairs = sorted({(min(pair), max(pair)) for pair in enumerate(closeness.argmax(axis=1))})
@@ -102,11 +106,11 @@ class Landscape:
 
     def _best_split(self, replaced: tuple[int, ...]) -> Change | None:
         """Two components in the place of one, or of two afresh."""
-        if (own := self._rows_of(replaced, LEAST_SHARE)) is None:
+        if (own := self._rows_of(replaced, LEAST_RESPONSIBILITY)) is None:
             return None
-        local, weight = self.bench._replace(sample=own), self.mixture.weights[[*replaced]].sum()
+        local, weight = self.problem._replace(sample=own), self.mixture.weights[[*replaced]].sum()
         starts = (start_from_labels(local, side.astype(int), 2) for side in _halves(own))
-        trials = [local.climb(start, SPLIT_STEPS) for start in starts]
+        trials = [local.run_em(start, SPLIT_STEPS) for start in starts]
         best = max(trials, key=lambda trial: trial.score)
         if best.score == -np.inf:
             return None
@@ -118,27 +122,27 @@ class Landscape:
         weights, means, covariances = (
             np.concatenate([np.delete(old, gone, axis=0), *new]) for old, *new in parts
         )
-        return Mixture(weights, means, self.bench.kind.constrain(covariances, weights))
+        return Mixture(weights, means, self.problem.kind.constrain(covariances, weights))
 
-    def _rows_of(self, components: tuple[int, ...], least_share: float) -> Sample | None:
-        rows, shares = self._responsibilities.of(components)
-        near = shares > least_share
-        return self._filled.subset(rows[near], shares[near]) if near.sum() >= 4 else None
+    def _rows_of(self, components: tuple[int, ...], threshold: float) -> Sample | None:
+        rows, responsibilities = self._responsibilities.of(components)
+        near = responsibilities > threshold
+        return self._imputed.subset(rows[near], responsibilities[near]) if near.sum() >= 4 else None
 
     def _merged(self, pair: tuple[int, int]) -> Mixture:
         weight, mean, covariance = pooled(self.mixture.part(pair))
-        regular = self.bench.regularization.apply(
-            self.bench.kind, covariance, np.ones(1), diagonals(covariance)
+        regular = self.problem.regularization.apply(
+            self.problem.kind, covariance, np.ones(1), diagonals(covariance)
         )
         return Mixture(weight, mean, regular)
 
     def _change(self, replaced: tuple[int, ...], by: Mixture) -> Change:
-        rows, shares = self._responsibilities.of(replaced)
-        values, weights = (each.take(rows, axis=0) for each in self.bench.sample)
+        rows, responsibilities = self._responsibilities.of(replaced)
+        values, weights = (each.take(rows, axis=0) for each in self.problem.sample)
         before = self._responsibilities.log_densities[rows]
         new = model.log_densities(by.components(), readonly(values)) - before
-        gain = weights @ np.logaddexp(np.log(np.maximum(1 - shares, 1e-300)), new)
-        spikes = partial(self.bench.regularization.spike_gain, rows=values)
+        gain = weights @ np.logaddexp(np.log(np.maximum(1 - responsibilities, 1e-300)), new)
+        spikes = partial(self.problem.regularization.spike_gain, rows=values)
         return Change(replaced, by, float(gain) - spikes(by) + spikes(self.mixture.part(replaced)))
 
 
@@ -158,7 +162,7 @@ def _joint_move(merges: list[Change], splits: list[Change]) -> tuple[Change, ...
 def _single_moves(
     merges: list[Change], singles: list[Change], afresh: list[Change]
 ) -> list[tuple[Change, ...]]:
-    """The most promising first. Each keeps the number of components."""
+    """Moves that keep the number of components, the most promising first."""
     # A fresh split that gains nothing has only found the same two components again.
     options: list[tuple[Change, ...]] = [(split,) for split in afresh if abs(split.gain) > 1e-3]
     for merge in merges:
@@ -172,9 +176,9 @@ def _gain(move: tuple[Change, ...]) -> float:
 
 
 def _halves(sample: Sample) -> Iterator[np.ndarray]:
-    """Along the widest axis, along the most two-peaked one, and around a clump of outliers."""
+    """Bisections: along the widest axis, along the most bimodal one, and around outliers."""
     white, weights = whitened(sample), sample.weights
-    candidates = np.column_stack([white, white @ two_peaked_axis(white, weights)])
+    candidates = np.column_stack([white, white @ bimodal_axis(white, weights)])
     for axis in sorted(
         {white.shape[1] - 1, int((weights @ (candidates * candidates) ** 2).argmin())}
     ):

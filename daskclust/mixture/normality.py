@@ -1,4 +1,4 @@
-"""Whether a component's rows look as it says they should. If they do, no split of it can gain.
+"""A normality test for the rows of one component. If they pass, no split of it can gain.
 
 As in Hamerly and Elkan's G-means (2003), but from third and fourth moments (Mardia, 1970).
 """
@@ -11,12 +11,17 @@ from scipy.special import ndtri
 from daskclust.kmeans.sample import Sample, variances_and_axes
 
 FEWEST_ROWS = 20
-FLAT = 1e-6  # of the deviation that the component claims
-FALSE_ALARMS, TESTS_PER_COLUMN = 0.01, 5
+DEGENERATE = 1e-6  # of the deviation that the component claims
+SIGNIFICANCE, TESTS_PER_COLUMN = 0.01, 5
 
 
-def misfit(own: Sample, covariance: np.ndarray, is_free: bool, n_components: int) -> float:
-    """Chance explains less than 1. `is_free` says that no constraint has shaped the covariance."""
+def normality_statistic(
+    own: Sample, covariance: np.ndarray, is_free: bool, n_components: int
+) -> float:
+    """The largest test statistic over its critical value, so that the rows pass below 1.
+
+    `is_free` says that no constraint has shaped the covariance.
+    """
     n_rows, d = own.effective_size, own.values.shape[1]
     if n_rows < FEWEST_ROWS + is_free * d:
         return 1.0  # they could be anything
@@ -25,9 +30,9 @@ def misfit(own: Sample, covariance: np.ndarray, is_free: bool, n_components: int
     if not is_free:
         scores = scores @ variances_and_axes(scores, own.weights)[1]
     n_tests = 2 * TESTS_PER_COLUMN * d * n_components  # each has two sides
-    margin = -ndtri(FALSE_ALARMS / n_tests) / math.sqrt(n_rows)
+    margin = -ndtri(SIGNIFICANCE / n_tests) / math.sqrt(n_rows)
     deviations = np.sqrt(own.weights @ scores**2)
-    if deviations.min() < FLAT:
+    if deviations.min() < DEGENERATE:
         return math.inf
     scores /= deviations
     # By chance alone, the extreme directions lie about this far out (Marchenko and Pastur, 1967).
@@ -35,7 +40,7 @@ def misfit(own: Sample, covariance: np.ndarray, is_free: bool, n_components: int
     with np.errstate(all="ignore"):  # a constant column gives NaN
         errors = [
             np.maximum(np.abs(deviations - 1) - reach, 0),
-            np.maximum(_two_peakedness(scores, own.weights) - 1.5 * reach, 0),
+            np.maximum(_bimodality(scores, own.weights) - 1.5 * reach, 0),
             *_axial_errors(scores, own.weights),
             *_axial_errors(centered, own.weights),
             *_radial_errors(scores, own.weights),
@@ -43,14 +48,14 @@ def misfit(own: Sample, covariance: np.ndarray, is_free: bool, n_components: int
     return float(np.fmax.reduce(np.abs(np.concatenate(errors, axis=None))) / margin)
 
 
-def two_peaked_axis(white: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def bimodal_axis(white: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The direction of least kurtosis in whitened rows, as Cardoso's FOBI (1989) estimates it."""
     squares = np.einsum("ij,ij->i", white, white)
     return np.linalg.eigh((white.T * (weights * (squares - weights @ squares))) @ white)[1][:, 0]
 
 
-def _two_peakedness(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    along = scores @ two_peaked_axis(scores, weights)
+def _bimodality(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    along = scores @ bimodal_axis(scores, weights)
     return -_axial_errors(along[:, None], weights)[1]
 
 

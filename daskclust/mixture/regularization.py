@@ -1,4 +1,4 @@
-"""Keeps covariances positive definite, and says what a component gains by being a spike."""
+"""Keeps covariances positive definite, and penalises spikes: components that have collapsed."""
 
 import math
 from typing import NamedTuple
@@ -8,9 +8,9 @@ import numpy as np
 from daskclust.mixture.covariance import CovarianceType, are_positive_definite, diagonals, inverses
 from daskclust.mixture.model import Mixture, component_sizes
 
-SHARE_OF_COLUMN_VARIANCE = 1e-6
+FRACTION_OF_COLUMN_VARIANCE = 1e-6
 # Well above the rounding error of a component's own sums.
-SHARE_OF_OWN_MOMENT = 1e-12
+FRACTION_OF_OWN_MOMENT = 1e-12
 
 
 class Regularization(NamedTuple):
@@ -25,16 +25,16 @@ class Regularization(NamedTuple):
         weights: np.ndarray,
         squares: np.ndarray,
     ) -> np.ndarray:
-        """`squares` are the sums by column that the covariances came from."""
+        """Regularised covariances. `squares` are the second moments that they came from."""
         extra = (
-            SHARE_OF_OWN_MOMENT * squares
+            FRACTION_OF_OWN_MOMENT * squares
             if self.added is None
             else np.full_like(squares, self.added)
         )
         return self.floored(kind.constrain(covariances + kind.from_variances(extra), weights))
 
     def floored(self, covariances: np.ndarray) -> np.ndarray:
-        """The likeliest covariances above the floor, so that EM still only climbs."""
+        """The likeliest covariances above the floor, so that no EM step lowers the likelihood."""
         if self.added is not None:
             return covariances
         floor = np.maximum(self._least_variances, self.steps**2 / 12)
@@ -48,16 +48,16 @@ class Regularization(NamedTuple):
         return covariances + lacking @ lacking.mT * units
 
     def spike_gain(
-        self, mixture: Mixture, rows: np.ndarray, known_flat: np.ndarray | float = 0.0
+        self, mixture: Mixture, rows: np.ndarray, known_degenerate: np.ndarray | float = 0.0
     ) -> float:
         """The log-likelihood per row that is owed to repeated or rounded values, not to fit.
 
-        `rows` are distinct rows of the data. `known_flat` is a share of each component's
-        directions that counts as flat in any case.
+        `rows` are distinct rows of the data. `known_degenerate` is a fraction of each component's
+        directions that counts as degenerate in any case.
         """
         covariances, least = mixture.covariances, self._least_variances + (self.added or 0)
-        flat_shares = np.maximum(_spike_shares(mixture, rows, 1.01 * least), known_flat)
-        collapse = flat_shares * max(np.log(self.widths / np.sqrt(least)).sum(), 0)
+        degenerate = np.maximum(_spike_fractions(mixture, rows, 1.01 * least), known_degenerate)
+        collapse = degenerate * max(np.log(self.widths / np.sqrt(least)).sum(), 0)
         # Summed over a grid of rounded values, a narrow Gaussian's density exceeds 1.
         with np.errstate(divide="ignore", over="ignore"):
             in_steps = 1 / (diagonals(inverses(covariances)) * self.steps**2)
@@ -66,14 +66,14 @@ class Regularization(NamedTuple):
 
     @property
     def _least_variances(self) -> np.ndarray:
-        return SHARE_OF_COLUMN_VARIANCE * self.widths**2
+        return FRACTION_OF_COLUMN_VARIANCE * self.widths**2
 
 
-def _spike_shares(mixture: Mixture, rows: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """The share of each component's directions in which it is a spike, narrower than `least`.
+def _spike_fractions(mixture: Mixture, rows: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """The fraction of each component's directions in which it is a spike, narrower than `least`.
 
     It is one where a column's value repeats, or where it has too few rows to have a width. Many
-    rows that lie flat in any other direction show that some columns are derived from others.
+    rows without variance in any other direction show that some columns are derived from others.
     """
     covariances = mixture.covariances
     variances = diagonals(covariances)
@@ -81,32 +81,35 @@ def _spike_shares(mixture: Mixture, rows: np.ndarray, least: np.ndarray) -> np.n
     if covariances.ndim == 2 or are_positive_definite(covariances - np.diag(least)):
         return constant
     units = np.outer(np.sqrt(least), np.sqrt(least))
-    flat = (np.linalg.eigvalsh(covariances / units) < 1).mean(axis=1)
-    unspanned = unspanned_shares(component_sizes(mixture, rows), len(least))
-    return np.maximum(constant, np.minimum(flat, unspanned))
+    singular = (np.linalg.eigvalsh(covariances / units) < 1).mean(axis=1)
+    unspanned = unspanned_fractions(component_sizes(mixture, rows), len(least))
+    return np.maximum(constant, np.minimum(singular, unspanned))
 
 
-def unspanned_shares(sizes: np.ndarray, n_columns: int) -> np.ndarray:
-    """The share of the directions that so many distinct rows cannot span, or a negative number."""
+def unspanned_fractions(sizes: np.ndarray, n_columns: int) -> np.ndarray:
+    """The fraction of directions that so many distinct rows cannot span, or a negative number."""
     return (n_columns + 1 - np.maximum(sizes, 1)) / n_columns
 
 
 def measure_columns(sample: np.ndarray, added: float | None) -> Regularization:
-    """A column's width is its standard deviation, less the empty stretches between clusters.
+    """The width and the rounding step of each column, from a sample.
 
-    For evenly scattered values, the lower quartile of the gaps times their number is the
-    standard deviation. A few wide gaps do not move it.
+    A width is the standard deviation, less the empty stretches between clusters. For evenly
+    scattered values, the lower quartile of the spacings times their number is the standard
+    deviation. A few wide spacings do not move it.
     """
     columns = sample.T.copy()
     columns.sort()
-    gaps = np.diff(columns, append=np.nan)
-    gaps[~(gaps > 0)] = np.inf
-    gaps.sort()
-    n_gaps, n_values = np.isfinite(gaps).sum(axis=1), np.isfinite(columns).sum(axis=1)
-    gaps[n_gaps == 0] = 0
+    spacings = np.diff(columns, append=np.nan)
+    spacings[~(spacings > 0)] = np.inf
+    spacings.sort()
+    n_spacings, n_values = np.isfinite(spacings).sum(axis=1), np.isfinite(columns).sum(axis=1)
+    spacings[n_spacings == 0] = 0
     deviations = (np.std if n_values.min() == len(sample) else np.nanstd)(columns, axis=1)
-    widths = np.minimum(gaps[np.arange(len(gaps)), n_gaps // 4] * n_gaps, deviations)
+    widths = np.minimum(
+        spacings[np.arange(len(spacings)), n_spacings // 4] * n_spacings, deviations
+    )
     # A constant column has no scale of its own. It borrows the smallest, which changes nothing.
     widths[widths == 0] = widths[widths > 0].min() if widths.any() else 1.0
-    is_rounded = (n_gaps < n_values - 1) | (n_gaps > 2)
-    return Regularization(widths, gaps[:, 0] * is_rounded, added)
+    is_rounded = (n_spacings < n_values - 1) | (n_spacings > 2)
+    return Regularization(widths, spacings[:, 0] * is_rounded, added)

@@ -30,7 +30,8 @@ class Responsibilities:
         self.table = sparse.vstack(tables).tocsc()
 
     def of(self, components: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows in which they have a share, and that share. SciPy's indexing is far slower."""
+        """The rows for which these components are responsible, and their summed responsibility."""
+        # SciPy's indexing is far slower.
         starts, summed = self.table.indptr, np.zeros(self.table.shape[0])
         for component in components:
             entries = slice(starts[component], starts[component + 1])

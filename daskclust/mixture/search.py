@@ -8,9 +8,9 @@ import numpy as np
 
 from daskclust.kmeans.seeding import order_of_appearance
 from daskclust.mixture import model
-from daskclust.mixture.moves import Landscape
+from daskclust.mixture.moves import SplitMergeSearch
 from daskclust.mixture.start import VIEWS, best_partition, partitions, start_from_labels
-from daskclust.mixture.trials import Bench, Trial
+from daskclust.mixture.trials import SampleProblem, Trial
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Tasks, upload
 
@@ -18,26 +18,30 @@ T = TypeVar("T")
 
 # Up to this many rows times components times columns, EM starts from every k-means run.
 CHEAP = 2**17
-CONCLUSIVE_ROWS = 2000  # from this many on, a first start that describes them well is the only one
+CONCLUSIVE_ROWS = (
+    2000  # from this many on, a first start that passes the normality test is the only one
+)
 NEGLIGIBLE = 2e-4  # a gain in the score per row
 POLISH_STEPS, POLISH_TOL = 200, 1e-3
 
 
-def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> Trial:
-    n_rows, d = bench.sample.values.shape
-    rows_needed = k * (d + 1) if bench.kind.has_own_matrices else k + d * bench.kind.has_matrices
-    first = best_partition(bench, k, rng)
+def best_start(problem: SampleProblem, k: int, n_init: int, rng: np.random.Generator) -> Trial:
+    n_rows, d = problem.sample.values.shape
+    rows_needed = (
+        k * (d + 1) if problem.kind.has_own_matrices else k + d * problem.kind.has_matrices
+    )
+    first = best_partition(problem, k, rng)
     if k == 1 or n_rows <= rows_needed:  # then the likelihood cannot tell good from bad
-        return Trial(start_from_labels(bench, first, k))
-    best = _try(bench, first, k)
+        return Trial(start_from_labels(problem, first, k))
+    best = _try(problem, first, k)
     is_cheap = n_rows * k * d <= CHEAP
     if n_init == 1 and (n_rows >= CONCLUSIVE_ROWS or not is_cheap) and best.score > -np.inf:
-        landscape = Landscape(bench, best.mixture)
+        search = SplitMergeSearch(problem, best.mixture)
         # Overlapping components may be slices across clusters that another view would show.
-        if landscape.is_separate and landscape.is_flat:
-            return _in_order(best._replace(is_final=True), landscape.labels)
+        if search.is_separate and search.passes_normality_test:
+            return _in_order(best._replace(is_final=True), search.labels)
     # Short trials are mostly Python, which threads would only take turns at.
-    each = partial(_in_turn, bench) if is_cheap else partial(_side_by_side, upload([bench]))
+    each = partial(_in_turn, problem) if is_cheap else partial(_side_by_side, upload([problem]))
     views = list(VIEWS)[: 1 if d == 1 else None] * n_init
     found = each(partial(partitions, k=k), views, rng.spawn(len(views)))
     per_view = None if is_cheap else 1
@@ -45,30 +49,32 @@ def best_start(bench: Bench, k: int, n_init: int, rng: np.random.Generator) -> T
     others.pop(first.tobytes(), None)
     best = _best([best, *each(partial(_try, k=k), list(others.values()))])
     if best.score > -np.inf:
-        best = _after_moves(bench, best, each)
-    mixture = bench.climb(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
-    labels = model.labels(mixture.components(), readonly(bench.sample.values))
+        best = _after_moves(problem, best, each)
+    mixture = problem.run_em(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
+    labels = model.labels(mixture.components(), readonly(problem.sample.values))
     return _in_order(best._replace(mixture=mixture), labels)
 
 
-def _after_moves(bench: Bench, best: Trial, each: Callable[..., list[Trial]]) -> Trial:
+def _after_moves(problem: SampleProblem, best: Trial, each: Callable[..., list[Trial]]) -> Trial:
     for _ in range(2 * len(best.mixture.weights)):
-        if (landscape := Landscape(bench, best.mixture)).is_flat:
+        if (search := SplitMergeSearch(problem, best.mixture)).passes_normality_test:
             return best._replace(is_final=True)
-        if (moved := _best([best, *each(Bench.climb, landscape.best_moves())])) is best:
+        if (moved := _best([best, *each(SampleProblem.run_em, search.best_moves())])) is best:
             break
         best = moved._replace(history=[*best.history, *moved.history])
     return best
 
 
-def _in_turn(bench: Bench, function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
-    return list(map(partial(function, bench), *arguments))
+def _in_turn(
+    problem: SampleProblem, function: Callable[..., T], *arguments: Sequence[Any]
+) -> list[T]:
+    return list(map(partial(function, problem), *arguments))
 
 
 def _side_by_side(
-    bench: Tasks[Bench], function: Callable[..., T], *arguments: Sequence[Any]
+    problem: Tasks[SampleProblem], function: Callable[..., T], *arguments: Sequence[Any]
 ) -> list[T]:
-    return bench.repeated(len(arguments[0])).map(function, *arguments).compute()
+    return problem.repeated(len(arguments[0])).map(function, *arguments).compute()
 
 
 def _in_order(trial: Trial, labels: np.ndarray) -> Trial:
@@ -82,5 +88,5 @@ def _best(trials: list[Trial]) -> Trial:
     return next(trial for trial in trials if trial.score >= highest - NEGLIGIBLE)
 
 
-def _try(bench: Bench, labels: np.ndarray, k: int) -> Trial:
-    return bench.climb(start_from_labels(bench, labels, k))
+def _try(problem: SampleProblem, labels: np.ndarray, k: int) -> Trial:
+    return problem.run_em(start_from_labels(problem, labels, k))

@@ -1,4 +1,4 @@
-"""Fits candidate models to all the rows, sharing each pass, and chooses among them."""
+"""Fits candidate models to all the rows, all in the same passes, and chooses among them."""
 
 import math
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from daskclust.data.reduction import Reduction, weighted_sum
 from daskclust.data.rows import Rows
 from daskclust.mixture import model
 from daskclust.mixture.covariance import COVARIANCE_TYPES
-from daskclust.mixture.em import Climb
-from daskclust.mixture.history import Moment
+from daskclust.mixture.em import AcceleratedEM
+from daskclust.mixture.history import EMSnapshot
 from daskclust.mixture.kernels import Components
 from daskclust.mixture.statistics import Statistics, expect
 from daskclust.runtime.tasks import add_fields
@@ -26,13 +26,13 @@ Criterion = Literal["bic", "icl"]
 class Candidate:
     n_components: int
     covariance_type: str
-    climb: Climb
+    em: AcceleratedEM
     sample: np.ndarray
-    on_sample: Sequence[Moment]  # the steps that led to its start
+    on_sample: Sequence[EMSnapshot]  # the steps that led to its start
 
 
 def criteria(k: int, d: int, covariance_type: str, score: float, n_rows: float) -> dict[str, float]:
-    """From the mean log-likelihood, and the number of independent rows that it is worth."""
+    """Log-likelihood, BIC and AIC, from the mean log-likelihood and the effective sample size."""
     n_parameters = k - 1 + k * d + COVARIANCE_TYPES[covariance_type].n_parameters(k, d)
     return {
         "log_likelihood": score * n_rows,
@@ -46,14 +46,14 @@ def select(
 ) -> tuple[Candidate, list[dict[str, Any]]]:
     """The best candidate, and a table of them all."""
     prune, passes = len(candidates) > 1 and criterion == "bic", Passes(rows)
-    while climbs := _in_the_running(candidates, n_rows, prune):
-        measure = partial(expect, [climb.trial for climb in climbs], rows.missing == "marginalize")
+    while runs := _unfinished(candidates, n_rows, prune):
+        measure = partial(expect, [em.proposal for em in runs], rows.missing == "marginalize")
         sums = passes.reduce(Reduction("expectation", measure, _add_each))
-        for climb, statistics in zip(climbs, sums, strict=True):
-            climb.advance(statistics)
+        for em, statistics in zip(runs, sums, strict=True):
+            em.advance(statistics)
     table = [_describe(candidate, n_rows) for candidate in candidates]
     if criterion == "icl":
-        mixtures = [each.climb.mixture.components() for each in candidates]
+        mixtures = [each.em.mixture.components() for each in candidates]
         *entropies, weight = rows.reduce(
             weighted_sum("entropy", partial(label_entropies, mixtures))
         )
@@ -63,28 +63,28 @@ def select(
     return candidates[int(np.argmin(costs))], table
 
 
-def _in_the_running(candidates: Sequence[Candidate], n_rows: float, prune: bool) -> list[Climb]:
-    climbs = [candidate.climb for candidate in candidates]
-    if prune and climbs[0].lower_bounds:
+def _unfinished(candidates: Sequence[Candidate], n_rows: float, prune: bool) -> list[AcceleratedEM]:
+    runs = [candidate.em for candidate in candidates]
+    if prune and runs[0].lower_bounds:
         entries = (_describe(candidate, n_rows) for candidate in candidates)
         costs = np.array([entry["bic"] + entry["spike_penalty"] for entry in entries])
         behind = (costs - costs.min()) / (2 * n_rows)
-        climbs = [climb for climb, gap in zip(climbs, behind, strict=True) if gap <= climb.hope]
-    return [climb for climb in climbs if not climb.is_done]
+        runs = [
+            em for em, deficit in zip(runs, behind, strict=True) if deficit <= em.max_expected_gain
+        ]
+    return [em for em in runs if not em.is_done]
 
 
 def _describe(candidate: Candidate, n_rows: float) -> dict[str, Any]:
-    climb, name = candidate.climb, candidate.covariance_type
-    k, d = climb.mixture.means.shape
+    em, name = candidate.em, candidate.covariance_type
+    k, d = em.mixture.means.shape
     return {
         "n_components": k,
         "covariance_type": name,
-        **criteria(k, d, name, climb.lower_bounds[-1], n_rows),
-        "spike_penalty": 2
-        * n_rows
-        * climb.regularization.spike_gain(climb.mixture, candidate.sample),
-        "n_iter": len(climb.lower_bounds),
-        "converged": climb.converged,
+        **criteria(k, d, name, em.lower_bounds[-1], n_rows),
+        "spike_penalty": 2 * n_rows * em.regularization.spike_gain(em.mixture, candidate.sample),
+        "n_iter": len(em.lower_bounds),
+        "converged": em.converged,
     }
 
 
@@ -95,7 +95,7 @@ def _add_each(a: list[Statistics], b: list[Statistics]) -> list[Statistics]:
 def label_entropies(
     mixtures: list[Components], block: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """What each mixture's labels lose in log-likelihood by being hard, and then the weight."""
+    """ICL's classification entropy for each mixture, followed by the total weight."""
     return np.array(
         [*(-weights @ model.log_certainties(each, block) for each in mixtures), weights.sum()]
     )

@@ -3,17 +3,19 @@
 import numpy as np
 
 from daskclust.errors import InputError
-from daskclust.kmeans.blocks import nearest_centers, settle, squared_distances
+from daskclust.kmeans.blocks import lloyd_in_memory, nearest_centers, squared_distances
+from daskclust.kmeans.coreset import coreset
 from daskclust.kmeans.sample import Sample, variances_and_axes
-from daskclust.kmeans.seeding import cluster_once, order_of_appearance
+from daskclust.kmeans.seeding import kmeans_in_memory, order_of_appearance
 from daskclust.kmeans.swaps import SEARCHED_ROWS, improve_by_swaps
-from daskclust.kmeans.thinning import thinned
 from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.model import Mixture
-from daskclust.mixture.trials import Bench
+from daskclust.mixture.trials import SampleProblem
 from daskclust.runtime.jit import all_readonly, readonly
 
 KMEANS_RUNS, KMEANS_STEPS, KMEANS_TOL = 3, 30, 1e-2
+# Rows of average scatter in each cluster, which keep a tiny one from starting as a spike.
+PSEUDOCOUNT = 1
 
 
 def start_from_means(means: np.ndarray, kind: CovarianceType) -> Mixture:
@@ -32,39 +34,43 @@ def require_distinct_means(means: np.ndarray) -> None:
         raise InputError("means_init has equal rows, which EM cannot separate. Move one of them.")
 
 
-def partitions(bench: Bench, view: str, rng: np.random.Generator, k: int) -> list[np.ndarray]:
+def partitions(
+    problem: SampleProblem, view: str, rng: np.random.Generator, k: int
+) -> list[np.ndarray]:
     """The labels from a few k-means runs, the tightest first."""
-    sample = bench.sample.filled()
+    sample = problem.sample.mean_imputed()
     values = readonly(VIEWS[view](sample))
     runs = (
-        cluster_once(values, sample.weights, rng, k, max_iter=KMEANS_STEPS, tol=KMEANS_TOL)
+        kmeans_in_memory(values, sample.weights, rng, k, max_iter=KMEANS_STEPS, tol=KMEANS_TOL)
         for _ in range(KMEANS_RUNS)
     )
     return [_partition(values, run.centers) for run in sorted(runs, key=lambda run: run.inertia)]
 
 
-def best_partition(bench: Bench, k: int, rng: np.random.Generator) -> np.ndarray:
+def best_partition(problem: SampleProblem, k: int, rng: np.random.Generator) -> np.ndarray:
     """The labels that `KMeans` would give the sample."""
-    sample = all_readonly(bench.sample.filled())
-    few = thinned(sample, SEARCHED_ROWS, k, rng)
-    first = cluster_once(*few, rng, k, KMEANS_STEPS, KMEANS_TOL)
+    sample = all_readonly(problem.sample.mean_imputed())
+    few = coreset(sample, SEARCHED_ROWS, k, rng)
+    first = kmeans_in_memory(*few, rng, k, KMEANS_STEPS, KMEANS_TOL)
     centers = improve_by_swaps(few, first, rng, KMEANS_STEPS, KMEANS_TOL).centers
-    return _partition(sample.values, settle(*sample, centers, KMEANS_STEPS, KMEANS_TOL).centers)
+    return _partition(
+        sample.values, lloyd_in_memory(*sample, centers, KMEANS_STEPS, KMEANS_TOL).centers
+    )
 
 
 def _partition(values: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    """Equal partitions get equal labels."""
+    """The nearest centres, numbered so that equal partitions get equal labels."""
     labels = nearest_centers(values, centers)
     return order_of_appearance(labels, len(centers)).argsort().take(labels)
 
 
-def start_from_kmeans(bench: Bench, k: int, rng: np.random.Generator) -> Mixture:
-    return start_from_labels(bench, best_partition(bench, k, rng), k)
+def start_from_kmeans(problem: SampleProblem, k: int, rng: np.random.Generator) -> Mixture:
+    return start_from_labels(problem, best_partition(problem, k, rng), k)
 
 
-def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:
+def start_from_labels(problem: SampleProblem, labels: np.ndarray, k: int) -> Mixture:
     """The weight, mean and scatter of each label's rows."""
-    sample, kind = bench.sample.filled(), bench.kind
+    sample, kind = problem.sample.mean_imputed(), problem.kind
     values, weights = sample
     means, scatters = [], []
     for label in range(k):
@@ -73,16 +79,20 @@ def start_from_labels(bench: Bench, labels: np.ndarray, k: int) -> Mixture:
         means.append(rows[0] + own @ (rows - rows[0]))
         spread = (rows - means[-1]) * np.sqrt(own)[:, None]
         scatters.append(spread.T @ spread if kind.has_matrices else (spread**2).sum(axis=0))
-    counts, shares = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
-    # One imagined row of average scatter keeps a tiny cluster from starting as a spike.
-    average = np.tensordot(shares, scatters, 1)
+    counts, proportions = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
+    average = np.tensordot(proportions, scatters, 1)
     covariances = np.array(
-        [(n * each + average) / (n + 1) for n, each in zip(counts, scatters, strict=True)]
+        [
+            (n * each + PSEUDOCOUNT * average) / (n + PSEUDOCOUNT)
+            for n, each in zip(counts, scatters, strict=True)
+        ]
     )
-    shares = np.where(shares > 0, shares, 1 / len(values))
-    shares = shares / shares.sum()
-    covariances = bench.regularization.apply(kind, covariances, shares, diagonals(covariances))
-    return Mixture(shares, np.array(means), covariances)
+    proportions = np.where(proportions > 0, proportions, 1 / len(values))
+    proportions = proportions / proportions.sum()
+    covariances = problem.regularization.apply(
+        kind, covariances, proportions, diagonals(covariances)
+    )
+    return Mixture(proportions, np.array(means), covariances)
 
 
 def whitened(sample: Sample) -> np.ndarray:

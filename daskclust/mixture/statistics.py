@@ -30,10 +30,10 @@ class Statistics(NamedTuple):
 
 
 def expect(
-    mixtures: Sequence[Components], has_gaps: bool, block: np.ndarray, weights: np.ndarray
+    mixtures: Sequence[Components], has_missing: bool, block: np.ndarray, weights: np.ndarray
 ) -> list[Statistics]:
-    """Empty `weights` are all 1."""
-    incomplete = incomplete_rows(block) if has_gaps else np.empty(0, np.intp)
+    """The E-step of each mixture on one block. Empty `weights` are all 1."""
+    incomplete = incomplete_rows(block) if has_missing else np.empty(0, np.intp)
     if len(incomplete) == 0:
         return [_expect_complete(components, block, weights) for components in mixtures]
     weights = weights if len(weights) else np.ones(len(block))
@@ -66,15 +66,16 @@ def _expect_complete(components: Components, block: np.ndarray, weights: np.ndar
 def maximize(
     statistics: Statistics, previous: Mixture, kind: CovarianceType, regularization: Regularization
 ) -> Mixture:
+    """The M-step. A component without rows keeps its mean and covariance."""
     total = statistics.counts.sum()
-    abandoned = statistics.counts <= total * np.finfo(float).tiny
-    counts = np.where(abandoned, total * np.finfo(float).eps, statistics.counts)
+    is_empty = statistics.counts <= total * np.finfo(float).tiny
+    counts = np.where(is_empty, total * np.finfo(float).eps, statistics.counts)
     shifts = statistics.first / counts[:, None]
     second = (statistics.second.T / counts).T
     covariances = second - (
         shifts[:, :, None] * shifts[:, None] if kind.has_matrices else shifts**2
     )
-    covariances[abandoned] = previous.covariances[abandoned]
+    covariances[is_empty] = previous.covariances[is_empty]
     weights = counts / counts.sum()
     covariances = regularization.apply(kind, covariances, weights, diagonals(second))
     return Mixture(weights, previous.means + shifts, covariances)

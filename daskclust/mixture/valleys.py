@@ -23,18 +23,20 @@ class Line(NamedTuple):
 
 def fisher_line(pair: Mixture) -> Line | None:
     """None if the two components have the same mean."""
-    gap, covariances = pair.means[1] - pair.means[0], pair.covariances
+    difference, covariances = pair.means[1] - pair.means[0], pair.covariances
     within = covariances.sum(axis=0)
-    direction = np.linalg.solve(within, gap) if covariances.ndim == 3 else gap / within
-    if (length := direction @ gap) < 1e-12:
+    direction = (
+        np.linalg.solve(within, difference) if covariances.ndim == 3 else difference / within
+    )
+    if (length := direction @ difference) < 1e-12:
         return None
     direction /= length
     spread = covariances @ direction if covariances.ndim == 3 else covariances * direction
     return Line(pair.means[0], direction, np.sqrt(spread @ direction))
 
 
-def pass_height(line: Line, rows: np.ndarray, counts: np.ndarray, steps: np.ndarray) -> float:
-    """The density at the pass between the two means, over that of the lower peak.
+def valley_ratio(line: Line, rows: np.ndarray, counts: np.ndarray, steps: np.ndarray) -> float:
+    """The lowest density between the two means, over that of the lower peak.
 
     It is at least 1 if there is no valley. `counts` says how many rows each one stands for, and
     `steps` to what each column is rounded.
@@ -44,9 +46,9 @@ def pass_height(line: Line, rows: np.ndarray, counts: np.ndarray, steps: np.ndar
     bandwidth = math.sqrt(BANDWIDTH**2 * line.deviations.prod() + rounding)
     density = _density((rows - line.origin) @ line.direction, counts, bandwidth)
     peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-    # Among few rows there are dips by chance, so the pass is raised by its standard error.
-    passes = density + np.sqrt(density)
-    return float(np.divide(passes, peaks, out=np.ones_like(peaks), where=peaks > 0).min())
+    # Among few rows there are dips by chance, so the density is raised by its standard error.
+    raised = density + np.sqrt(density)
+    return float(np.divide(raised, peaks, out=np.ones_like(peaks), where=peaks > 0).min())
 
 
 def _density(places: np.ndarray, counts: np.ndarray, bandwidth: float) -> np.ndarray:

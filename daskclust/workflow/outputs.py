@@ -119,7 +119,7 @@ def _warn_of_dominance(profile: Profile, labels: list[str]) -> None:
         widest = [labels[at] for at in np.argsort(-variances[: len(labels)]) if is_wide[at]]
         warnings.warn(
             f"{share:.1%} of the variance lies in {', '.join(map(repr, widest[:5]))}"
-            f"{' and others' * (len(widest) > 5)}, so the other columns hardly count. Use "
+            f"{' and others' if len(widest) > 5 else ''}, so the other columns hardly count. Use "
             "--standardize, or leave out what is no measurement with --exclude.",
             stacklevel=1,
         )

@@ -17,7 +17,7 @@ def override_value(values: dict[str, Any], override: str) -> tuple[str | int, ..
     key, is_pair, text = override.partition("=")
     if not (key and is_pair):
         raise InputError(f"--set {override}: write it as key=value, such as seed=3.")
-    keys: list[Any] = key.split(".") + ["path"] * (key in _SHORT_FOR_PATH)
+    keys: list[Any] = key.split(".") + (["path"] if key in _SHORT_FOR_PATH else [])
     if keys[0] == "steps" or keys[0] in _step_names(values):
         keys = _in_step(values, keys[keys[0] == "steps" :], override)
     section: Any = values

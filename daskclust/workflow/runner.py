@@ -122,9 +122,9 @@ def _result_folder(workflow: Workflow, data: Dataset, input_fingerprint: str = "
         prefix + name
         for step in workflow.steps
         for prefix in [workflow.subfolder(step)]
-        for name in (*step_files(step, workflow.output, data.files), *[SUMMARY] * bool(prefix))
+        for name in (*step_files(step, workflow.output, data.files), *([SUMMARY] if prefix else []))
     ]
-    files += [REPORT] * workflow.output.report
+    files += [REPORT] if workflow.output.report else []
     identity, read = fingerprint(workflow, input_fingerprint), read_paths(workflow, data)
     return result_folder(workflow.output.folder, files, identity, read, barriers_of(read))
 

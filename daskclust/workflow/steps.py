@@ -72,7 +72,8 @@ class Step(Section):
 
     @property
     def files(self) -> list[str]:
-        return [LABELS, *[MODEL] * self.writes_model, *(extra.file for extra in self.extras)]
+        model = [MODEL] if self.writes_model else []
+        return [LABELS, *model, *(extra.file for extra in self.extras)]
 
     @property
     def model_folder(self) -> Path | None:

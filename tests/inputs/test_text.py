@@ -46,7 +46,7 @@ def test_every_way_of_saving_gives_the_same_rows(
         for i, row in enumerate(values)
     ]
     is_r = "R" in habits and table != "spectra"
-    lines = [*[names[is_r:]] * ("no header" not in habits), *rows]
+    lines = [*([] if "no header" in habits else [names[is_r:]]), *rows]
     if "joined" in habits and "no header" not in habits:
         lines.insert(9, lines[0])
     if "blank" in habits:

@@ -7,9 +7,9 @@ from samples import BLOBS, CENTERS, COVARIANCE_TYPES, TRUTH, ari
 from daskclust import GaussianMixture, InputError, load_model, open_data, save_model
 from daskclust.kmeans.sample import normalized
 from daskclust.mixture.incomplete import imputed
-from daskclust.mixture.merging import PASS_OF_GROUPS, Evidence, merge_tree
+from daskclust.mixture.merging import VALLEY_RATIO, ValleyData, merge_tree
 from daskclust.mixture.model import Mixture, cluster_labels
-from daskclust.mixture.valleys import Line, pass_height
+from daskclust.mixture.valleys import Line, valley_ratio
 from daskclust.runtime.jit import readonly
 
 SKEWED_TRUTH = np.repeat(np.arange(3), 1000)
@@ -26,9 +26,9 @@ def tree_on_a_line(weights, means, deviations, values=None, step=0.0):
     columns = (np.array(each, float)[:, None] for each in (means, np.square(deviations)))
     mixture = Mixture(np.array(weights) / sum(weights), *columns)
     if values is None:
-        return merge_tree(mixture, Evidence.drawn_from(mixture))
+        return merge_tree(mixture, ValleyData.drawn_from(mixture))
     sample = normalized(values[:, None], np.ones(len(values)))
-    return merge_tree(mixture, Evidence(sample, len(values), np.array([step])))
+    return merge_tree(mixture, ValleyData(sample, len(values), np.array([step])))
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +106,7 @@ def test_weights_make_and_fill_valleys():
 
 
 @pytest.mark.parametrize("missing", ["drop", "marginalize"])
-def test_rows_with_gaps(missing):
+def test_rows_with_missing_values(missing):
     X = SKEWED.copy()
     X[::3, 0], X[0] = np.nan, np.nan
     model = merged(8, missing=missing).fit(X)
@@ -119,7 +119,7 @@ def test_rows_with_gaps(missing):
 @pytest.mark.parametrize(
     ("covariance", "slope", "variance"), [([[1, 0.8], [0.8, 1]], 0.8, 0.36), ([1, 4], 0, 4)]
 )
-def test_gaps_are_drawn_from_the_conditional_density(covariance, slope, variance):
+def test_missing_values_are_drawn_from_the_conditional_density(covariance, slope, variance):
     mixture = Mixture(
         np.full(2, 0.5), np.array([[50.0, 0], [0, 7]]), np.array([covariance] * 2, float)
     )
@@ -146,8 +146,8 @@ def test_other_shapes_need_a_deeper_valley(dip, n_clusters):
 def test_dips_by_chance_are_no_valleys():
     draws = np.random.default_rng(0).uniform(-1, 1, (50, 60))
     line = Line(np.array([-0.5]), np.ones(1), np.full(2, 0.3))
-    heights = [pass_height(line, x[:, None], np.ones(60), np.zeros(1)) for x in draws]
-    assert np.mean(np.array(heights) < PASS_OF_GROUPS) < 0.1
+    heights = [valley_ratio(line, x[:, None], np.ones(60), np.zeros(1)) for x in draws]
+    assert np.mean(np.array(heights) < VALLEY_RATIO) < 0.1
 
 
 def test_the_space_between_rounded_values_is_no_valley():
@@ -176,7 +176,7 @@ def test_the_units_of_columns_do_not_matter():
     mixing = np.array([[1, 1], [0, 1e3]])
     covariances = np.array([mixing.T @ mixing] * 2)
     mixture = Mixture(np.full(2, 0.5), np.array([[0, 0], [3.5, 0.5]]) @ mixing, covariances)
-    assert merge_tree(mixture, Evidence.drawn_from(mixture)).n_automatic == 2
+    assert merge_tree(mixture, ValleyData.drawn_from(mixture)).n_automatic == 2
 
 
 @pytest.mark.parametrize("centers", [[[3, -1]], [[3, -1], [0.5, 2], [-1.5, -2]]])

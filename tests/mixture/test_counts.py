@@ -23,8 +23,8 @@ def counts_grown_to(X, n_rows=None, criterion="bic"):
     """The largest count on the shortlist, from one start for each."""
     sample, rng = normalized(X, np.ones(len(X))), np.random.default_rng(0)
 
-    def find(bench, k, *_):
-        return bench.climb(start_from_kmeans(bench, k, rng))
+    def find(problem, k, *_):
+        return problem.run_em(start_from_kmeans(problem, k, rng))
 
     shortlist = Shortlist(sample, measure_columns(X, None), n_rows or len(X), find)
     for k in FIRST_COUNTS:

@@ -5,7 +5,7 @@ from samples import COVARIANCE_TYPES, ari
 from daskclust import GaussianMixture
 from daskclust.kmeans.sample import Sample
 from daskclust.mixture import search
-from daskclust.mixture.normality import misfit
+from daskclust.mixture.normality import normality_statistic
 
 N = 4000
 
@@ -13,7 +13,12 @@ N = 4000
 def passes(X, covariance=None):
     sample = Sample(X, np.full(len(X), 1 / len(X)))
     own = np.atleast_2d(np.cov(X.T, bias=True))
-    return misfit(sample, own if covariance is None else covariance, covariance is None, 1) < 1
+    return (
+        normality_statistic(
+            sample, own if covariance is None else covariance, covariance is None, 1
+        )
+        < 1
+    )
 
 
 @pytest.mark.parametrize("d", [1, 3, 40])

@@ -54,7 +54,7 @@ def test_a_browser_finds_no_error_and_asks_for_nothing(hostile, tmp_path):
     for flag in (
         *quiet.split(),
         f"user-data-dir={tmp_path / 'browser'}",
-        *["no-sandbox"] * (os.geteuid() == 0),
+        *(["no-sandbox"] if os.geteuid() == 0 else []),
     ):
         options.add_argument(f"--{flag}")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})

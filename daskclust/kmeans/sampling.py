@@ -1,4 +1,7 @@
-"""Draws the sample. It depends on the data and the seed alone, never on blocks or the budget."""
+"""Draws the weighted sample on which starts are found.
+
+It depends on the data and the seed alone, never on the blocks or the memory budget.
+"""
 
 from functools import partial
 
@@ -9,31 +12,35 @@ from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import ScratchArray
 from daskclust.errors import InputError
+from daskclust.kmeans.coreset import CORESET_ROWS_PER_CLUSTER, coreset_of_rows
 from daskclust.kmeans.sample import Sample
-from daskclust.kmeans.thinning import KEPT_PER_CLUSTER, thinned_rows
 from daskclust.neighbors.distinct import HASH_RANGE, distinct_rows
 
-# Many rows are drawn, so that a rare cluster is among them. The common ones are then thinned.
+# Many rows are drawn, so that a rare cluster is among them. They are then reduced to a coreset.
 DRAWN_ROWS, DRAWN_VALUES = 2**18, 2**21
-THINNING, MOST_KEPT = 8, 2**14
+ROWS_PER_CORESET_ROW, MOST_CORESET_ROWS = 8, 2**14
 SCALE_ROWS = 2**12
 WEIGHTS_AT_A_TIME = 2**18
 
 
 def drawn_rows(rows: Rows, n_clusters: int) -> int:
-    wanted = min(max(DRAWN_ROWS, KEPT_PER_CLUSTER * n_clusters), DRAWN_VALUES // rows.n_columns)
+    """The number of rows to draw, before they are reduced to a coreset."""
+    wanted = min(
+        max(DRAWN_ROWS, CORESET_ROWS_PER_CLUSTER * n_clusters), DRAWN_VALUES // rows.n_columns
+    )
     return min(max(wanted, 4 * n_clusters), rows.n_rows)
 
 
 def sample_for_search(
-    rows: Rows, n_clusters: int, rng: np.random.Generator, fewest: int = MOST_KEPT
+    rows: Rows, n_clusters: int, rng: np.random.Generator, fewest: int = MOST_CORESET_ROWS
 ) -> Sample:
-    kept = min(max(fewest, rows.n_rows // THINNING), MOST_KEPT)
+    """The sample on which starts are tried and compared."""
+    kept = min(max(fewest, rows.n_rows // ROWS_PER_CORESET_ROW), MOST_CORESET_ROWS)
     return _sample(rows, n_clusters, rng, drawn_rows(rows, n_clusters), kept)
 
 
 def sample_for_scales(rows: Rows, n_clusters: int, rng: np.random.Generator) -> Sample:
-    """For a fit from a given start. Few rows are enough, unless gaps could take them all."""
+    """A small sample for a fit from a given start. It is larger if rows may lack values."""
     drawn, kept = drawn_rows(rows, n_clusters), max(SCALE_ROWS, 4 * n_clusters)
     return _sample(
         rows, n_clusters, rng, min(drawn, kept) if rows.nan_policy == "error" else drawn, kept
@@ -41,7 +48,7 @@ def sample_for_scales(rows: Rows, n_clusters: int, rng: np.random.Generator) -> 
 
 
 def _sample(rows: Rows, n_clusters: int, rng: np.random.Generator, size: int, kept: int) -> Sample:
-    """It holds at least `n_clusters` rows, if the data has that many distinct ones."""
+    """A coreset of `size` drawn rows, with `n_clusters` distinct ones if the data has so many."""
     values, weights = _draw_rows(rows, size, rng)
     order, merged = _distinct(values, weights)
     if len(order) < n_clusters and size < rows.n_rows:
@@ -52,7 +59,7 @@ def _sample(rows: Rows, n_clusters: int, rng: np.random.Generator, size: int, ke
         order, merged = _distinct(values, np.r_[weights, np.full(len(rare), size / rows.n_rows)])
     if rows.nan_policy != "error":
         _require_observed(values, rows)
-    return thinned_rows(values, order, merged / merged.sum(), kept, n_clusters, rng)
+    return coreset_of_rows(values, order, merged / merged.sum(), kept, n_clusters, rng)
 
 
 def _draw_rows(rows: Rows, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -70,11 +77,11 @@ def _draw_by_weight(weights: ScratchArray, size: int, rng: np.random.Generator) 
     pieces = [weights.rows(start, start + WEIGHTS_AT_A_TIME) for start in starts]
     ends = np.cumsum([piece.sum() for piece in pieces])
     marks = (np.arange(size) + rng.random(size)) * (ends[-1] / size)
-    shares = np.split(marks, np.searchsorted(marks, ends[:-1]))
+    by_piece = np.split(marks, np.searchsorted(marks, ends[:-1]))
     return np.concatenate(
         [
-            start + np.searchsorted(before + piece[:-1].cumsum(), share, side="right")
-            for start, piece, before, share in zip(starts, pieces, [0, *ends], shares, strict=False)
+            start + np.searchsorted(before + piece[:-1].cumsum(), own, side="right")
+            for start, piece, before, own in zip(starts, pieces, [0, *ends], by_piece, strict=False)
         ]
     )
 

@@ -11,10 +11,10 @@ COUNTS = np.random.default_rng(0).integers(4, size=600)
 every_type = pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
 
 
-def with_gaps(share):
+def with_missing(fraction):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 4)) @ rng.normal(size=(4, 4)) + 2 * np.tile(CENTERS, 2)[TRUTH]
-    return np.where(rng.random(X.shape) < share, np.nan, X)
+    return np.where(rng.random(X.shape) < fraction, np.nan, X)
 
 
 def naive_log_densities(X, weights, means, matrices):
@@ -77,7 +77,7 @@ def test_bad_weights_are_refused(kind, weights, message):
 
 @pytest.mark.parametrize("kind", [GaussianMixture, KMeans])
 def test_dropped_rows_are_left_out_and_labelled(kind):
-    X = with_gaps(0.1)
+    X = with_missing(0.1)
     X[100:300, 0] = np.nan
     complete = ~np.isnan(X).any(axis=1)
     model = kind(3, missing="drop", random_state=0)
@@ -90,7 +90,7 @@ def test_dropped_rows_are_left_out_and_labelled(kind):
 
 @every_type
 def test_marginalizing_maximizes_the_likelihood_of_what_was_seen(covariance_type):
-    X = with_gaps(0.25)[::3]
+    X = with_missing(0.25)[::3]
     options = {"covariance_type": covariance_type, "tol": 1e-12, "random_state": 0}
     model = GaussianMixture(3, missing="marginalize", **options).fit(X)
     stored = model.covariances_
