@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numba import TypingError
 
 import daskclust
+from daskclust.runtime.jit import kernel
 
 PROGRAM = """
 import sys, numpy
@@ -44,7 +47,39 @@ def test_the_cache_follows_what_a_kernel_depends_on_and_nothing_else(tmp_path):
     assert result_and_hits(records=("a b", "b a")) == "36 0"
 
 
+def test_the_cache_keeps_widths_and_compiler_settings_apart(tmp_path):
+    def lanes_and_hits(**variables):
+        program = "from lanes import *; print(lanes(), sum(lanes.stats.cache_hits.values()))"
+        variables |= {"PYTHONPATH": str(Path(daskclust.__file__).parents[1])}
+        environment = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", **variables}
+        command = [sys.executable, "-c", program]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+
+    (tmp_path / "lanes.py").write_text(
+        "from daskclust.runtime.jit import kernel\nfrom daskclust.runtime.simd import LANES\n"
+        "@kernel\ndef lanes(): return LANES"
+    )
+    assert lanes_and_hits() == "4 0"
+    assert lanes_and_hits(NUMBA_CPU_FEATURES="+avx512f,-avx512f") == "8 0"
+    assert lanes_and_hits(NUMBA_BOUNDSCHECK="1") == "4 0"
+    assert lanes_and_hits(NUMBA_OPT="0") == "4 0"
+    assert lanes_and_hits() == "4 1"
+
+
+def test_kernels_are_compiled_without_numbas_runtime():
+    """This pins the private option `_nrt`."""
+
+    @kernel
+    def allocate():
+        return np.empty(3)
+
+    with pytest.raises((TypingError, RuntimeError), match="NRT"):
+        allocate()
+
+
 def test_processes_that_compile_at_once_get_files_of_their_own(tmp_path):
+    """This pins the private names by which numba numbers its cache files."""
+
     def start(*dtypes):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
         return subprocess.Popen(
@@ -53,7 +88,9 @@ def test_processes_that_compile_at_once_get_files_of_their_own(tmp_path):
 
     for process in [start("f4"), start("f8")]:
         process.communicate()
-    assert len(list(tmp_path.rglob("*.nbc"))) == 2
+    numbers = [int(path.suffixes[-2][1:]) for path in tmp_path.rglob("*.nbc")]
+    assert len(numbers) == 2
+    assert min(numbers) > 2  # whether or not the two happened to overlap
     assert int(start("f4", "f8").communicate()[0]) >= 1
 
 

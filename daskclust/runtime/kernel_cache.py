@@ -2,7 +2,8 @@
 
 By itself, numba looks at the kernel's own file only. Here a kernel is also filed under a digest of
 what its module imports: the source of other modules with compiled code, the values of constants,
-and the fields of named tuples. Numba offers no public way to do so.
+and the fields of named tuples. Numba also leaves out the bounds checks and the optimisation level.
+It offers no public way to add any of these, so tests/test_compilation.py pins its private names.
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
+from numba import config
 from numba.core.caching import FunctionCache
 
 _digests: dict[str, str] = {}  # by the name of each module with compiled code
@@ -56,7 +58,12 @@ class KernelCache(FunctionCache):
         files._data_name = lambda _: files._data_name_pattern.format(number=uuid4().int >> 64)
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), self._digest)
+        return (
+            *super()._index_key(signature, codegen),
+            self._digest,
+            config.BOUNDSCHECK,
+            int(config.OPT),
+        )
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full home folder only means compiling again next time

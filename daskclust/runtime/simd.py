@@ -6,13 +6,14 @@ makes a matrix kernel fast. These types say so explicitly and compile for any pr
 A *narrow* vector is one register of `LANES` float64, or twice as many 32-bit numbers. A *wide*
 one is `REGISTERS` of them.
 Operands broadcast: a number fills any vector, and a narrow vector repeats to fill a wide one.
-Indices name the first element and are never checked or wrapped.
+Indices name the first element and are never wrapped. As in numba's own indexing, they are checked
+only under `NUMBA_BOUNDSCHECK=1`.
 """
 
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -148,9 +149,15 @@ for _function, _emit in (
 
 
 def _address(
-    context: Any, builder: Any, signature: Any, values: Any, rows_down: int = 0, at: int = 0
+    context: Any,
+    builder: Any,
+    signature: Any,
+    values: Any,
+    count: Any,
+    rows_down: int = 0,
+    at: int = 0,
 ) -> Any:
-    """The element that two arguments of a call, an array and an index tuple, name."""
+    """The first of `count` elements that two arguments of a call, an array and an index, name."""
     (array_kind, index_kinds), values = signature.args[at : at + 2], values[at:]
     index = [
         context.cast(builder, value, kind, types.intp)
@@ -159,7 +166,24 @@ def _address(
     if rows_down:
         index[-2] = builder.add(index[-2], index[-2].type(rows_down))
     array = context.make_array(array_kind)(context, builder, values[0])
+    if context.enable_boundscheck and count:
+        _check_bounds(context, builder, cgutils.unpack_tuple(builder, array.shape), index, count)
     return cgutils.get_item_pointer(context, builder, array_kind, array, index)
+
+
+def _check_bounds(context: Any, builder: Any, shape: Any, first: Any, count: Any) -> None:
+    """The elements must lie in one line, but a wide vector may cover lines that are narrow ones."""
+    number, last = cgutils.intp_t, list(first)
+    beyond = number(count - 1) if isinstance(count, int) else builder.sub(count, number(1))
+    if count == WIDE and len(shape) > 1:
+        is_stack = builder.icmp_signed("==", shape[-1], number(LANES))
+        last[-2] = builder.add(last[-2], builder.select(is_stack, number(REGISTERS - 1), number(0)))
+        beyond = builder.select(is_stack, number(LANES - 1), beyond)
+    last[-1] = builder.add(last[-1], beyond)
+    # Without its sign, a negative index is too large.
+    outside = map(partial(builder.icmp_unsigned, ">="), [*first, *last], [*shape, *shape])
+    with cgutils.if_unlikely(builder, reduce(builder.or_, outside)):
+        context.call_conv.return_user_exc(builder, IndexError, ("vector index is out of bounds",))
 
 
 def _read(builder: Any, address: Any, count: int) -> Any:
@@ -176,7 +200,7 @@ def _loader(n_doubles: int) -> Any:
         count = n_doubles * 64 // array.dtype.bitwidth
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _read(builder, _address(context, builder, signature, values), count)
+            return _read(builder, _address(context, builder, signature, values, count), count)
 
         return _Vector(count, array.dtype)(array, index), emit
 
@@ -206,8 +230,15 @@ def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
         kind, lanes = _Vector(LANES).llvm, _Vector(LANES, types.int32)
         limit = _fill(context, builder, values[2], signature.args[2], lanes)
         mask = builder.icmp_signed("<", lanes.llvm(list(range(LANES))), limit)
-        address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
-        operands = (address, cgutils.int32_t(8), mask, kind(None))
+        wanted, most = context.cast(builder, values[2], count, types.intp), cgutils.intp_t(LANES)
+        n_read = builder.select(builder.icmp_signed("<", wanted, most), wanted, most)
+        address = _address(context, builder, signature, values, n_read)
+        operands = (
+            builder.bitcast(address, kind.as_pointer()),
+            cgutils.int32_t(8),
+            mask,
+            kind(None),
+        )
         prototype = ir.FunctionType(kind, [each.type for each in operands])
         name = f"llvm.masked.load.v{LANES}f64.p0"
         return builder.call(
@@ -241,7 +272,7 @@ def item(_: Any, array: Any, index: Any) -> Any:
     """One element, without the test for a negative index that `array[index]` pays for."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values))
+        return builder.load(_address(context, builder, signature, values, 1))
 
     return array.dtype(array, index), emit
 
@@ -251,7 +282,7 @@ def item_stack(_: Any, array: Any, index: Any) -> Any:
     """A wide vector whose registers are each filled with one of successive elements."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        items = _read(builder, _address(context, builder, signature, values), REGISTERS)
+        items = _read(builder, _address(context, builder, signature, values, REGISTERS), REGISTERS)
         return _pick(builder, items, items, (i // LANES for i in range(WIDE)))
 
     return _Vector(WIDE)(array, index), emit
@@ -263,7 +294,7 @@ def load_stack(_: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         parts = [
-            _read(builder, _address(context, builder, signature, values, row), LANES)
+            _read(builder, _address(context, builder, signature, values, LANES, row), LANES)
             for row in range(REGISTERS)
         ]
         while len(parts) > 1:
@@ -277,7 +308,7 @@ def load_stack(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        _write(builder, _address(context, builder, signature, values), values[2])
+        _write(builder, _address(context, builder, signature, values, vector.count), values[2])
 
     return types.void(array, index, vector), emit
 
@@ -287,7 +318,7 @@ def transpose_square(_: Any, source: Any, index: Any, target: Any, target_index:
     """Copy `LANES` by `LANES` elements, exchanging rows and columns."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = partial(_address, context, builder, signature, values)
+        address = partial(_address, context, builder, signature, values, LANES)
         lines = [_read(builder, address(row), LANES) for row in range(LANES)]
         for _ in range(int(math.log2(LANES))):
             pairs = list(zip(lines[::2], lines[1::2], strict=True))
@@ -313,8 +344,8 @@ def add_sums(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Add the sum of each of the vector's registers to successive elements of the array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values)
         sums = _register_sums(builder, values[2])
+        address = _address(context, builder, signature, values, sums.type.count)
         _write(builder, address, builder.fadd(_read(builder, address, sums.type.count), sums))
 
     return types.void(array, index, vector), emit
@@ -369,7 +400,8 @@ def _low_bits_as_exponent(_: Any, vector: Any) -> Any:
 @intrinsic
 def _prefetch_line(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        element = _address(context, builder, signature, values, count=0)  # a hint reads nothing
+        address = builder.bitcast(element, cgutils.voidptr_t)
         read, second_level, data = map(cgutils.int32_t, (0, 2, 1))
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
