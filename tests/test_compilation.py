@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numba import TypingError
+from numba import TypingError, njit
 
 import daskclust
 from daskclust.runtime.jit import kernel
@@ -73,7 +73,8 @@ def test_kernels_are_compiled_without_numbas_runtime():
     def allocate():
         return np.empty(3)
 
-    with pytest.raises((TypingError, RuntimeError), match="NRT"):
+    assert len(njit(allocate.py_func)()) == 3
+    with pytest.raises(TypingError):
         allocate()
 
 
