@@ -261,7 +261,9 @@ class LEGClust(ClusterMixin, Estimator):
         self.label_of_group_ = self._cut(self.dendrogram_)
         if self.noise:
             self.noise_radii_ = noise_radii(sums, self.label_of_group_, layers.dimension)
-            mark_noise(index, layers, self.group_of_point_, self.noise_radii_)
+            self.group_of_point_ = mark_noise(
+                index, layers, self.group_of_point_, self.noise_radii_, scratch
+            )
 
     def _cut(self, dendrogram: Dendrogram) -> np.ndarray:
         return dendrogram.cut(self.n_clusters or dendrogram.best_count(self.resolution))

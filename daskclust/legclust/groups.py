@@ -1,5 +1,6 @@
 """Gives every point its group."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -22,14 +23,34 @@ def assign_groups(
     scratch: Scratch,
 ) -> tuple[ScratchArray, np.ndarray]:
     """The group of each point, and the rows of each group. A stray joins the nearest point's."""
-    known = scratch.sibling().array((index.capacity,), np.float64)
-    group_or_stray = np.append(group_of_branch, STRAY)
-    for cell in index.cells:
-        branches = condensed.branch_of_cluster.take(elementary.of_point.rows(*cell))
-        known.write(cell[0], group_or_stray.take(branches))
+    temporary = scratch.sibling()
+    known = temporary.array((index.capacity,), np.float64)
+    tables = (temporary.store(condensed.branch_of_cluster), np.append(group_of_branch, STRAY))
+    Tasks.over(partial(_look_up, elementary.of_point, tables, known), index.cells).compute()
     groups = scratch.array((index.capacity,), np.int32)
     adopt = partial(_adopt_strays, finder, index.counts, known, groups, condensed.n_groups)
     return groups, Tasks.over(adopt, index.cells).reduce(np.add)
+
+
+def renumber_groups(
+    index: Index, groups: ScratchArray, numbers: np.ndarray, scratch: Scratch
+) -> ScratchArray:
+    renumbered = scratch.array((index.capacity,), np.int32)
+    Tasks.over(partial(_look_up, groups, [numbers], renumbered), index.cells).compute()
+    return renumbered
+
+
+def _look_up(
+    of_point: ScratchArray,
+    tables: Sequence[ScratchArray | np.ndarray],
+    out: ScratchArray,
+    cell: Span,
+) -> None:
+    """Pass each point's value through the tables in turn."""
+    values = of_point.rows(*cell)
+    for table in tables:
+        values = table.take(values)
+    out.write(cell[0], values)
 
 
 def _adopt_strays(

@@ -18,11 +18,11 @@ from daskclust.legclust.elementary import Elementary, elementary_clusters
 from daskclust.legclust.evidence import measure_signs, share_of_many, weigh, with_dips
 from daskclust.legclust.forest import in_leaf_order, join_components, order_branches
 from daskclust.legclust.gaps import measure_gaps
-from daskclust.legclust.groups import assign_groups
+from daskclust.legclust.groups import assign_groups, renumber_groups
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.ordering import convincing_first, split_gains
 from daskclust.legclust.survey import Borders, GroupSums, survey
-from daskclust.legclust.voting import smooth_groups
+from daskclust.legclust.voting import Grouping, vote_on_clusters, vote_on_groups
 from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import Index
 
@@ -57,19 +57,22 @@ def build_hierarchy(
     )
     gaps = measure_gaps(index, groups, forest.component_of_group, forest.leaves)
     linkage, places = in_leaf_order(join_components(forest, gaps, rows))
-    for cell in index.cells:
-        groups.write(cell[0], places.take(groups.rows(*cell)))
+    groups = renumber_groups(index, groups, places, scratch.sibling())
 
     least_rows = demands.min_size or (default_min_size(index.n_rows) + 1) // 2
-    rows = rows[np.argsort(places)]
-    groups = smooth_groups(index, layers, groups, rows, least_rows, scratch)
+    grouping = Grouping(groups, rows[np.argsort(places)])
+    groups, rows = grouping = vote_on_groups(index, layers, grouping, least_rows, scratch)
     sums, borders = survey(index, layers, groups, linkage, scratch)
     gains = _gains(index, layers, groups, linkage, forest.n_components, sums, borders)
     gaps = [(width, places[near], places[far]) for width, near, far in gaps]
     graph_of = partial(cluster_graph, index, layers, groups, gaps=gaps, scratch=scratch)
     linkage = convincing_first(linkage, gains > 0, graph_of)
-    scores = np.r_[0, np.sort(gains)[::-1].cumsum()]
-    return Hierarchy(Dendrogram(linkage, sums.rows.astype(np.int64), scores), groups, sums)
+    dendrogram = Dendrogram(linkage, rows, scores=np.r_[0, np.sort(gains)[::-1].cumsum()])
+    clusters = dendrogram.cut(dendrogram.best_count(resolution=1))
+    groups, rows = vote_on_clusters(
+        index, layers, grouping, clusters, demands.min_size or 1, scratch
+    )
+    return Hierarchy(dendrogram._replace(group_rows=rows), groups, sums)
 
 
 def _gains(

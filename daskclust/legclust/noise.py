@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from daskclust.data.scratch import ScratchArray
+from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.survey import GroupSums
@@ -23,12 +23,19 @@ def noise_radii(sums: GroupSums, label_of_group: np.ndarray, dimension: float) -
     return np.exp(typical + DEVIATIONS / math.sqrt(2 * dimension))[label_of_group]
 
 
-def mark_noise(index: Index, layers: Layers, groups: ScratchArray, limits: np.ndarray) -> None:
-    Tasks.over(partial(_mark, layers, groups, limits), index.cells).compute()
+def mark_noise(
+    index: Index, layers: Layers, groups: ScratchArray, limits: np.ndarray, scratch: Scratch
+) -> ScratchArray:
+    """The groups, with NOISE for the points whose radius is beyond their group's limit."""
+    marked = scratch.array((index.capacity,), np.int32)
+    Tasks.over(partial(_mark, layers, groups, limits, marked), index.cells).compute()
+    return marked
 
 
-def _mark(layers: Layers, groups: ScratchArray, limits: np.ndarray, cell: Span) -> None:
+def _mark(
+    layers: Layers, groups: ScratchArray, limits: np.ndarray, out: ScratchArray, cell: Span
+) -> None:
     own = groups.rows(*cell)
     is_sparse = layers.radii.rows(*cell) > limits.take(own)
     is_rare = layers.counts.rows(*cell) <= layers.n_layers
-    groups.write(cell[0], np.where(is_sparse & is_rare, NOISE, own))
+    out.write(cell[0], np.where(is_sparse & is_rare, NOISE, own))

@@ -26,7 +26,6 @@ OVERLAP_EDGES, FEWEST_OVERLAP_POINTS = 2048, 30  # of the sample that tells the 
 
 
 class GroupSums(NamedTuple):
-    rows: np.ndarray
     points: np.ndarray
     log_radii: np.ndarray
     log_densities: np.ndarray
@@ -83,7 +82,7 @@ def _sum_groups(
         log_densities += log_counts / (layers.n_layers + 1)
     out.write(cell[0], log_densities)
     own = groups.rows(*cell).astype(np.intp)
-    summed = (rows, None, log_radii, log_densities)
+    summed = (None, log_radii, log_densities)
     return np.array([np.bincount(own, each, n_groups) for each in summed])
 
 

@@ -1,11 +1,16 @@
-"""Smooths the borders between groups, which merging leaves ragged.
+"""Smooths the borders of groups and clusters, which merging leaves ragged.
 
 Groups are numbered by their place among the dendrogram's leaves, where every cluster of every cut
 is a run of places. If any cluster holds most of a point's neighbours, it holds their median
 place. One vote therefore serves all cuts.
+
+In many dimensions, most of a point's neighbours lie in other groups. That vote would empty the
+groups, so it is mostly undone. A last vote is therefore held among the automatic cut's clusters.
 """
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,61 +20,137 @@ from daskclust.legclust.layers import Layers
 from daskclust.legclust.neighborhoods import Neighborhoods
 from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.neighbors.index import Index
-from daskclust.runtime.jit import inline, kernel
+from daskclust.runtime.jit import inline, kernel, readonly
 from daskclust.runtime.simd import LANES, item, lane_bits, load, narrow, where
 from daskclust.runtime.tasks import Tasks
 
-ROUNDS = 3
+# A vote counts by this power of its cluster's rows: midway between counting neighbours (0), by
+# which large clusters swallow small ones, and comparing shares of the clusters (-1).
+SIZE_EXPONENT = -0.5
+
+# Takes all points' groups and a cell, and gives the new groups of the cell's points.
+Vote = Callable[[Layers, ScratchArray, Span], np.ndarray]
 
 
-def smooth_groups(
+class Grouping(NamedTuple):
+    of_point: ScratchArray
+    rows: np.ndarray  # of each group
+
+
+def vote_on_groups(
+    index: Index, layers: Layers, groups: Grouping, least_rows: int, scratch: Scratch
+) -> Grouping:
+    """Each point moves to the median place of its neighbours."""
+    if len(groups.rows) == 1:
+        return groups
+    return _hold_vote(index, layers, groups, _median_vote, least_rows, scratch)
+
+
+def vote_on_clusters(
     index: Index,
     layers: Layers,
-    groups: ScratchArray,
-    group_rows: np.ndarray,
+    groups: Grouping,
+    cluster_of_group: np.ndarray,
     least_rows: int,
     scratch: Scratch,
-) -> ScratchArray:
-    """A group that would keep fewer than `least_rows` of its rows keeps them all."""
-    if len(group_rows) == 1:
+) -> Grouping:
+    """A point that another cluster wins joins the group of its first neighbour in that cluster."""
+    weights = np.bincount(cluster_of_group, groups.rows) ** SIZE_EXPONENT
+    if len(weights) == 1:
         return groups
-    temporary, voted = scratch.sibling(), groups
-    for place in [temporary] * (ROUNDS - 1) + [scratch]:
-        before, voted = voted, place.array((index.capacity,), np.int32)
-        vote = partial(_vote_in_cell, layers, groups, len(group_rows), before, voted)
-        lost_rows = Tasks.over(vote, index.cells).reduce(np.add)
-    restored = (lost_rows > 0) & (group_rows - lost_rows < least_rows)
-    if restored.any():
-        Tasks.over(partial(_restore, groups, restored, voted), index.cells).compute()
-    return voted
+    vote = partial(_plurality_vote, cluster_of_group, weights)
+    return _hold_vote(index, layers, groups, vote, least_rows, scratch)
+
+
+def _hold_vote(
+    index: Index, layers: Layers, groups: Grouping, vote: Vote, least_rows: int, scratch: Scratch
+) -> Grouping:
+    """A group keeps all of its rows if it would keep too few, or could never have a majority."""
+    voted = scratch.sibling().array((index.capacity,), np.int32)
+    in_cell = partial(_vote_in_cell, vote, layers, groups, voted)
+    restored = groups.rows - Tasks.over(in_cell, index.cells).reduce(np.add) < least_rows
+    restored |= 2 * (groups.rows - 1) <= layers.n_layers
+    settled = scratch.array((index.capacity,), np.int32)
+    settle = partial(_settle, layers.counts, groups.of_point, restored, voted, settled)
+    return Grouping(settled, Tasks.over(settle, index.cells).reduce(np.add))
 
 
 def _vote_in_cell(
-    layers: Layers,
+    vote: Vote, layers: Layers, groups: Grouping, out: ScratchArray, cell: Span
+) -> np.ndarray:
+    """Returns the rows that each group loses."""
+    out.write(cell[0], voted := vote(layers, groups.of_point, cell))
+    old = groups.of_point.rows(*cell)
+    moved = np.flatnonzero(old != voted)
+    return np.bincount(old[moved], layers.counts.rows(*cell)[moved], len(groups.rows))
+
+
+def _settle(
+    counts: ScratchArray,
     original: ScratchArray,
-    n_groups: int,
-    before: ScratchArray,
-    after: ScratchArray,
+    restored: np.ndarray,
+    voted: ScratchArray,
+    out: ScratchArray,
     cell: Span,
 ) -> np.ndarray:
-    """Returns the rows that each original group has lost so far."""
-    voted = before.rows(*cell).copy()
+    """Returns the rows of each group."""
+    old = original.rows(*cell)
+    out.write(cell[0], new := np.where(restored.take(old), old, voted.rows(*cell)))
+    return np.bincount(new, counts.rows(*cell), len(restored)).astype(np.int64)
+
+
+def _median_vote(layers: Layers, groups: ScratchArray, cell: Span) -> np.ndarray:
+    voted = groups.rows(*cell).copy()
     places, weights = np.zeros((2, -(-layers.n_layers // LANES) * LANES))
     places[:] = np.inf
-    _vote(cell[0], layers.view(), before.view(), places, weights, voted)
-    after.write(cell[0], voted)
-    old = original.rows(*cell)
-    moved = np.flatnonzero(old != voted)
-    return np.bincount(old[moved], layers.counts.rows(*cell)[moved], n_groups)
+    _move_to_medians(cell[0], layers.view(), groups.view(), places, weights, voted)
+    return voted
 
 
-def _restore(original: ScratchArray, restored: np.ndarray, voted: ScratchArray, cell: Span) -> None:
-    old = original.rows(*cell)
-    voted.write(cell[0], np.where(restored.take(old), old, voted.rows(*cell)))
+def _plurality_vote(
+    cluster_of_group: np.ndarray,
+    weights: np.ndarray,
+    layers: Layers,
+    groups: ScratchArray,
+    cell: Span,
+) -> np.ndarray:
+    voted, tally = groups.rows(*cell).copy(), np.zeros(len(weights))
+    tables = (readonly(cluster_of_group), readonly(weights))
+    _move_to_winners(cell[0], layers.view(), groups.view(), *tables, tally, voted)
+    return voted
 
 
 @kernel
-def _vote(
+def _move_to_winners(
+    start: int,
+    layers: Neighborhoods,
+    groups: np.ndarray,
+    cluster_of_group: np.ndarray,
+    weights: np.ndarray,
+    tally: np.ndarray,
+    voted: np.ndarray,
+) -> None:
+    for i in range(len(voted)):
+        point, own, near = start + i, cluster_of_group[voted[i]], layers.neighbors[start + i]
+        n_others = 0
+        for layer in range(len(near)):
+            n_others += item(cluster_of_group, (item(groups, (near[layer],)),)) != own
+        if n_others == 0:
+            continue
+        tally[own] = layers.counts[point] - 1  # a point's copies vote with it
+        for layer in range(len(near)):
+            tally[cluster_of_group[groups[near[layer]]]] += paired_rows(layers, point, near[layer])
+        best, tally[own] = tally[own] * weights[own], 0
+        for layer in range(len(near)):
+            group = groups[near[layer]]
+            cluster = cluster_of_group[group]
+            if tally[cluster] * weights[cluster] > best:
+                best, voted[i] = tally[cluster] * weights[cluster], group
+            tally[cluster] = 0
+
+
+@kernel
+def _move_to_medians(
     start: int,
     layers: Neighborhoods,
     groups: np.ndarray,

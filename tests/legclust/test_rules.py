@@ -122,16 +122,21 @@ def test_replicates_do_not_hide_the_dimension():
     assert ari(truth[drawn], model.labels_) > 0.9
 
 
-def test_border_votes_mend_ragged_borders():
-    rng = np.random.default_rng(0)
-    truth = rng.integers(25, size=20_000)
-    X = 4.5 * np.c_[divmod(truth, 5)] + rng.normal(size=(20_000, 2))
+def test_border_votes_mend_the_borders_of_every_cut():
+    X = np.random.default_rng(0).uniform(size=(20_000, 2))
     labels = (model := LEGClust(25).fit(X)).labels_
     agreeing = (labels[model.layers_] == labels[:, None]).mean(axis=1)
-    assert (agreeing < 0.3).mean() < 0.0011  # twice as many without votes
+    assert (agreeing < 0.3).mean() < 0.0008  # 0.001 without votes
 
 
-@pytest.mark.parametrize("size", [8, 20])
+def test_the_vote_among_clusters_mends_borders_in_noisy_columns():
+    X, truth = noisy_blobs([2000] * 3, gap=5)
+    model = LEGClust().fit(X)
+    assert ari(truth, model.labels_) > 0.94
+    np.testing.assert_array_equal(model.dendrogram_.group_rows, np.bincount(model.group_of_row_))
+
+
+@pytest.mark.parametrize("size", [8, 12, 20])
 def test_rows_that_are_sorted_by_small_clusters_are_no_time_series(size):
     rng, truth = np.random.default_rng(0), np.repeat(np.arange(100), size)
     X = 10 * rng.normal(size=(100, 10))[truth] + rng.normal(size=(len(truth), 10))
