@@ -1,6 +1,8 @@
 """HDF5 arrays that are compressed with gzip, as most are.
 
 h5py admits one thread at a time, also while it inflates a chunk, so it is asked only for the bytes.
+That saves no work, but spreads it: without this module, "read .h5" in benchmarks/everything.py
+takes half as long again on two cores.
 """
 
 import math

@@ -1,6 +1,7 @@
 """Plain Zarr arrays on a disk, decoded by the task that needs them.
 
-Zarr sends each chunk through an event loop and two more copies, which halves the speed of a pass.
+Zarr sends each chunk through an event loop and two more copies, which its public interface cannot
+avoid. Without this module, "read .zarr" in benchmarks/everything.py takes a sixth longer.
 """
 
 from dataclasses import dataclass
