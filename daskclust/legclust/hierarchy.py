@@ -21,6 +21,8 @@ from daskclust.legclust.gaps import measure_gaps
 from daskclust.legclust.groups import assign_groups, renumber_groups
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.ordering import convincing_first, split_gains
+from daskclust.legclust.probe import CURVED
+from daskclust.legclust.steps import clear_gaps
 from daskclust.legclust.survey import Borders, GroupSums, survey
 from daskclust.legclust.voting import Grouping, vote_on_clusters, vote_on_groups
 from daskclust.neighbors.finder import Finder
@@ -88,6 +90,8 @@ def _gains(
         return np.empty(0)
     signs = measure_signs(linkage, n_components, sums, borders, layers)
     is_apart = borders.edges == 0
+    if layers.dimension < CURVED:
+        is_apart |= clear_gaps(index, layers, groups, sums.points, linkage)
     if share_of_many(layers.dimension):
         dip_of = dip_meter(index, groups, sums.points, linkage, layers.redundancy)
         signs = with_dips(signs, linkage, layers.dimension, is_apart, dip_of)

@@ -7,7 +7,6 @@ import numpy as np
 
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
-from daskclust.legclust.dendrogram import child_pairs, group_ranges
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.neighborhoods import (
     Neighborhoods,
@@ -15,10 +14,11 @@ from daskclust.legclust.neighborhoods import (
     list_leaving,
     padded_neighbors,
 )
+from daskclust.legclust.splits import Splits, split_between, split_table
 from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.neighbors.index import Index
 from daskclust.neighbors.sampling import least_key, sample_points
-from daskclust.runtime.jit import all_readonly, inline, kernel, readonly
+from daskclust.runtime.jit import all_readonly, kernel, readonly
 from daskclust.runtime.simd import item
 from daskclust.runtime.tasks import Tasks
 
@@ -48,7 +48,7 @@ def survey(
     has_repeats = index.n_points < index.n_rows
     add_up = partial(_sum_groups, layers, has_repeats, groups, len(linkage) + 1, log_densities)
     sums = GroupSums(*Tasks.over(add_up, index.cells).reduce(np.add))
-    group_densities, splits = sums.log_densities / sums.points, _split_table(linkage)
+    group_densities, splits = sums.log_densities / sums.points, split_table(linkage)
     measure = partial(_measure_cell, layers, log_densities, groups, group_densities, splits)
     borders = Tasks.over(measure, index.cells).reduce(_combine)
     typical = _typical_overlap(index, layers) if len(linkage) else 1.0
@@ -60,10 +60,20 @@ def _typical_overlap(index: Index, layers: Layers) -> float:
     wanted = max(OVERLAP_EDGES / layers.n_layers, FEWEST_OVERLAP_POINTS)
     points = sample_points(index, least_key([wanted / index.n_points])).numbers
     near = layers.neighbors.take(points)
-    beyond = layers.neighbors.take(near.ravel()).reshape(*near.shape, -1)
-    offsets = index.capacity * np.arange(len(points))[:, None]  # keep the points' lists apart
-    shared = np.isin(beyond + offsets[:, None], near + offsets).sum(axis=2)
-    return float(np.mean((1 + shared) ** 2))
+    beyond, own = layers.neighbors.take(near.ravel()), padded_neighbors(layers.n_layers)
+    return _sum_overlaps(readonly(near), readonly(beyond), own) / near.size
+
+
+@kernel
+def _sum_overlaps(near: np.ndarray, beyond: np.ndarray, own: np.ndarray) -> int:
+    """`beyond` has the neighbours of each entry of `near`."""
+    total, n_layers = 0, near.shape[1]
+    for point in range(len(near)):
+        for layer in range(n_layers):
+            own[layer] = near[point, layer]
+        for other in range(point * n_layers, (point + 1) * n_layers):
+            total += (1 + count_shared(own, beyond, other)) ** 2
+    return total
 
 
 def _sum_groups(
@@ -86,30 +96,12 @@ def _sum_groups(
     return np.array([np.bincount(own, each, n_groups) for each in summed])
 
 
-class _Splits(NamedTuple):
-    """Finds the split that parts two groups, which is the highest one between their places."""
-
-    highest: np.ndarray  # at (l, g), among the groups g to g + 2**l
-    levels: np.ndarray  # at d - 1, the largest l with 2**l <= d
-
-
-def _split_table(linkage: np.ndarray) -> _Splits:
-    n_splits, ranges = len(linkage), group_ranges(linkage)
-    left_groups = [min(ranges[a][1], ranges[b][1]) - 1 for a, b in child_pairs(linkage)]
-    highest = np.zeros((n_splits.bit_length() + 1, n_splits), np.int32)
-    highest[0, left_groups] = np.arange(n_splits)
-    for level in range(1, len(highest)):
-        below, step = highest[level - 1], 2 ** (level - 1)
-        highest[level, :-step] = np.maximum(below[:-step], below[step:])
-    return _Splits(highest, levels=np.frexp(np.arange(1, n_splits + 1))[1] - 1)
-
-
 def _measure_cell(
     layers: Layers,
     log_densities: ScratchArray,
     groups: ScratchArray,
     group_densities: np.ndarray,
-    splits: _Splits,
+    splits: Splits,
     cell: Span,
 ) -> Borders:
     borders = Borders(*np.zeros((5, len(splits.levels))))
@@ -138,7 +130,7 @@ def _measure(
     log_densities: np.ndarray,
     groups: np.ndarray,
     group_densities: np.ndarray,
-    splits: _Splits,
+    splits: Splits,
     leaving: np.ndarray,
     near: np.ndarray,
     borders: Borders,
@@ -152,7 +144,7 @@ def _measure(
         for i in range(n_leaving):
             other = item(neighbors, (point, leaving[i]))
             group = item(groups, (other,))
-            split = _split_between(splits, min(own, group), max(own, group))
+            split = split_between(splits, min(own, group), max(own, group))
             weight = affinity(layers, point, other) * paired_rows(layers, point, other)
             lower = min(group_densities[own], group_densities[group])
             both = log_densities[point] + item(log_densities, (other,))
@@ -161,10 +153,3 @@ def _measure(
             borders.affinities[split] += weight
             borders.log_densities[split] += weight * both / 2
             borders.saddles[split] = max(borders.saddles[split], lower)
-
-
-@inline
-def _split_between(splits: _Splits, first: int, last: int) -> int:
-    level = item(splits.levels, (last - first - 1,))
-    second = last - (1 << level)
-    return max(item(splits.highest, (level, first)), item(splits.highest, (level, second)))

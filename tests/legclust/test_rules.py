@@ -37,11 +37,19 @@ def test_a_noisy_cloud_is_one_cluster(kind, n_columns):
     assert LEGClust().fit(X).n_clusters_ == 1
 
 
-def test_thin_curves_side_by_side_stay_apart():
-    along, truth = np.tile(np.linspace(0, 1, 100), 3), np.repeat(np.arange(3), 100)
+@pytest.mark.parametrize("n_clusters", [None, 3])
+@pytest.mark.parametrize(("size", "n_layers"), [(100, 6), (400, 15)])
+def test_thin_curves_side_by_side_stay_apart(size, n_layers, n_clusters):
+    along, truth = np.tile(np.linspace(0, 1, size), 3), np.repeat(np.arange(3), size)
     angle = 2.4 * np.pi * along + 2 * np.pi * truth / 3
-    model = LEGClust(3).fit((3 + 11 * along)[:, None] * np.c_[np.cos(angle), np.sin(angle)])
-    assert (model.n_neighbors_, ari(truth, model.labels_)) == (6, 1)
+    X = (3 + 11 * along)[:, None] * np.c_[np.cos(angle), np.sin(angle)]
+    model = LEGClust(n_clusters).fit(X)
+    assert (model.n_neighbors_, ari(truth, model.labels_)) == (n_layers, 1)
+
+
+def test_narrow_gaps_cut_an_evenly_sampled_line():
+    truth = np.repeat(np.arange(4), 150)
+    assert ari(truth, LEGClust().fit_predict((np.arange(600.0) + 3 * truth)[:, None])) == 1
 
 
 def test_chance_gaps_do_not_cut_a_thin_ring():
