@@ -58,6 +58,7 @@ class Footprint(NamedTuple):
     driver: int
     scratch: int = 0
     n_clusters: int = 1  # the most that it may find, as far as is known
+    tasks: int = 0  # for all running tasks, in stages that work on something other than blocks
 
 
 class Estimator(BaseEstimator, ABC):

@@ -32,6 +32,7 @@ from daskclust.legclust.noise import mark_noise, noise_radii
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
 from daskclust.legclust.probe import USUAL_LAYERS, Search, most_default_layers, plan_search
 from daskclust.legclust.rowwise import nearest_labels, row_groups, row_labels, row_layers
+from daskclust.neighbors.cells import CELL_ROWS
 from daskclust.neighbors.choice import Accuracy, choose_finder, exact_finder, plan_division
 from daskclust.neighbors.finder import Finder, StoredCells
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
@@ -175,12 +176,14 @@ class LEGClust(ClusterMixin, Estimator):
             budget.require("Pairwise merging", driver=driver, remedy="use the default merge")
         arrays = index_bytes(n, rows.n_columns)
         arrays += n * scratch_bytes_per_point(n_layers, rows.n_columns)
+        in_cells = min(n, budget.workers * CELL_ROWS) * task_bytes_per_point(n_layers)
+        tasks = min(in_cells, budget.workers * budget.task)
         # Checkpoints refer to files, and small fits are quicker to repeat than to keep.
         in_memory = LARGEST_UNKEPT_BYTES if checkpoints.are_kept() else budget.driver
         if driver + 2 * arrays <= min(in_memory, budget.driver):
-            return Footprint(driver + arrays)
+            return Footprint(driver + arrays, tasks=tasks)
         require_scratch_space("LEGClust", arrays)
-        return Footprint(driver, scratch=arrays)
+        return Footprint(driver, scratch=arrays, tasks=tasks)
 
     def _n_layers(self, rows: Rows) -> int:
         """The most that the fit may use."""

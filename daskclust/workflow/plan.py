@@ -28,8 +28,8 @@ def plan_step(title: str, rows: Rows, footprint: Footprint) -> StepPlan:
     memory = PROCESS_BYTES + footprint.driver
     if shares_memory():
         block = 8 * rows.read_width * max(stop - start for start, stop in spans)
-        memory += min(workers, len(spans)) * (BLOCK_COPIES * block + rows.source.decode_bytes)
-        memory += rows.n_bytes * resident
+        reading = min(workers, len(spans)) * (BLOCK_COPIES * block + rows.source.decode_bytes)
+        memory += max(reading, footprint.tasks) + rows.n_bytes * resident
     return StepPlan(
         title=title,
         n_rows=rows.n_rows,

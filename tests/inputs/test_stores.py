@@ -1,5 +1,6 @@
 """What a store lacks is never clustered, and what its attributes say is applied."""
 
+import asyncio
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,7 @@ from samples import BLOBS, read, save_zarr
 from stores import mark_as_matlab, save_hdf5, save_virtual
 
 from daskclust import InputError, open_data
+from daskclust.inputs.formats.zarr_storage import missing_chunk
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(zarr|Zarr)")
 
@@ -49,6 +51,17 @@ def test_linked_files_are_listed_however_deep():
     np.testing.assert_array_equal(read("top.h5", array="near"), BLOBS)
     with h5py.File("virtual.h5", locking=False) as file:
         assert files_of(file["x"]) == files_of(da.from_array(file["x"])) == expected[2:]
+
+
+def test_zarrs_private_event_loop_serves_within_another_as_in_a_notebook():
+    """This pins `zarr.core.sync`."""
+    array = zarr.create_array({}, shape=(4, 2), dtype="f8", chunks=(2, 2))
+    array[:2] = 1
+
+    async def look():
+        return missing_chunk(array)
+
+    assert asyncio.run(look()) == "chunk c/1/0, which starts at row 2"
 
 
 def test_a_zarr_object_tells_where_it_is_stored():
