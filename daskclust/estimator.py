@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
 
@@ -28,6 +29,7 @@ from daskclust.errors import InputError
 from daskclust.inputs.dataset import Dataset, Fitted, as_dataset
 from daskclust.inputs.weights import WeightType, effective_size
 from daskclust.runtime.blas import one_blas_thread
+from daskclust.runtime.display import showing_progress
 from daskclust.validation import complaint, expecting
 
 # Weights are pointed out that leave fewer rows for each cluster, and fewer than one row in so many.
@@ -45,6 +47,9 @@ def _finite_array(value: Any) -> np.ndarray:
 
 
 Numbers = Annotated[Any, BeforeValidator(_finite_array, json_schema_input_type=list[Any])]
+Verbosity = Annotated[
+    bool | Annotated[int, Field(ge=0)], expecting("True, False or a level from 0")
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 RandomState = Annotated[
     Seed | SkipJsonSchema[np.random.RandomState] | None,
@@ -61,15 +66,31 @@ class Footprint(NamedTuple):
     tasks: int = 0  # for all running tasks, in stages that work on something other than blocks
 
 
+class Interface(NamedTuple):
+    """Where a method's workflow step and command differ from its parameters in Python."""
+
+    # Parameters that workflows, commands and stored models leave out. `verbose` always is one.
+    python_only: Sequence[str] = ()
+    defaults: Mapping[str, Any] = {}  # other defaults. An ellipsis makes a parameter required
+    flags: Mapping[str, str] = {}  # options that are not called as their parameter
+    # Values that are left out of a result's fingerprint, so that a new parameter changes none.
+    neutral: Mapping[str, Any] = {}
+
+
 class Estimator(BaseEstimator, ABC):
-    """Subclasses state their parameters' types and limits as annotations of `__init__`."""
+    """The base of every method: checked parameters, input of any kind, and storage.
+
+    A subclass states its parameters' types and limits as annotations of `__init__`.
+    """
 
     method: ClassVar[str]  # its name in workflows and stored models
+    _interface: ClassVar[Interface] = Interface()
     _most_rows: ClassVar[int] = 2**63 - 1
     _stored_attributes: ClassVar[tuple[str, ...]]
     _stored_records: ClassVar[dict[str, type]] = {}  # the types of those that are named tuples
 
     missing: Missing
+    verbose: int = 0
     weight_type: WeightType = "importance"
     n_features_in_: int
     input_layout_: Layout
@@ -88,6 +109,12 @@ class Estimator(BaseEstimator, ABC):
         config = ConfigDict(strict=True, extra="forbid", arbitrary_types_allowed=True)
         return create_model(cls.__name__, __config__=config, **fields)
 
+    @classmethod
+    def _portable_parameters(cls) -> list[str]:
+        """The names of those that workflows, commands and stored models have."""
+        python_only = ("verbose", *cls._interface.python_only)
+        return [name for name in inspect.signature(cls).parameters if name not in python_only]
+
     @abstractmethod
     def _footprint(self, rows: Rows) -> Footprint:
         """Raise if these parameters cannot be fitted to the rows within the budget."""
@@ -105,10 +132,39 @@ class Estimator(BaseEstimator, ABC):
         """How well the model fits the rows that it was fitted to, as plain values."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit to an array of any kind, a dataframe, paths, or what `open_data` returns."""
-        self._check_parameters()
-        self._fit_rows(self._open_rows(X))
+        """Fit the model to the rows of X.
+
+        Parameters
+        ----------
+        X : array or dataframe of shape (n_samples, n_features), paths, or opened data
+        y : ignored
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust, open_data
+        >>> wines = open_data("example:wine", exclude="cultivar", standardize=True)
+        >>> LEGClust(3).fit(wines).labels_.shape
+        (178,)
+        """
+        with self._fitting():
+            self._fit_rows(self._open_rows(X))
         return self
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Check the parameters and show progress. A fit that fails leaves the model as it was."""
+        self._check_parameters()
+        before = dict(vars(self))
+        try:
+            with showing_progress() if self.verbose else nullcontext():
+                yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     @property
     def _uses_distances(self) -> bool:
@@ -180,11 +236,8 @@ class Estimator(BaseEstimator, ABC):
         return X if isinstance(X, Rows) else self._model_data(X).disclosed_rows(self.missing)
 
     def _plain_parameters(self) -> dict[str, Any]:
-        """The parameters as JSON holds them. A RandomState has no such form, and becomes None."""
-        return {
-            name: None if isinstance(value, np.random.RandomState) else np.asarray(value).tolist()
-            for name, value in self.get_params().items()
-        }
+        """The parameters as JSON holds them. A RandomState or a function becomes None."""
+        return {name: _plain(getattr(self, name)) for name in sorted(self._portable_parameters())}
 
     def _check_parameters(self) -> None:
         given = self.get_params()
@@ -197,6 +250,11 @@ class Estimator(BaseEstimator, ABC):
             raise InputError(
                 f"{type(self).__name__}({name}={given[name]!r}): {complaint(problem)}."
             ) from None
+
+
+def _plain(value: Any) -> Any:
+    has_no_form = isinstance(value, np.random.RandomState) or callable(value)
+    return None if has_no_form else np.asarray(value).tolist()
 
 
 def _in_memory(value: Any) -> Any:

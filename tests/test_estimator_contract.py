@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import BLOBS, TRUTH, ari
+from sklearn import cluster, mixture
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -83,3 +84,26 @@ def test_too_few_distinct_rows_are_counted(kind):
 )
 def test_awkward_scales_give_the_blobs(kind, X):
     assert ari(TRUTH, kind(3).fit_predict(X)) == 1
+
+
+@pytest.mark.parametrize("kind", [GaussianMixture, KMeans])
+def test_only_a_verbose_fit_shows_its_stages(kind, capsys):
+    kind(3).fit(BLOBS)
+    assert capsys.readouterr() == ("", "")
+    kind(3, verbose=True).fit(BLOBS)
+    assert "start" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", [GaussianMixture, KMeans])
+def test_every_parameter_of_scikit_learn_is_taken(kind):
+    theirs = getattr(mixture if kind is GaussianMixture else cluster, kind.__name__)
+    assert ari(TRUTH, kind(**theirs(3).get_params()).fit_predict(BLOBS)) == 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fit_that_fails_late_leaves_the_model_as_it_was(kind, monkeypatch):
+    model = kind(3).fit(BLOBS)
+    monkeypatch.setattr(kind, "_warn_of_few_effective_rows", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        model.fit(BLOBS[:, :1])
+    assert ari(TRUTH, model.predict(BLOBS)) == 1

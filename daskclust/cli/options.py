@@ -140,7 +140,7 @@ fitting = _together(
 
 iterations = _together(
     click.option("--n-init", type=COUNT, metavar="N", help="Starts to try."),
-    click.option("--max-iter", type=COUNT, metavar="N", help="Most passes over the data."),
+    click.option("--max-iter", type=int, metavar="N", help="Most passes over the data."),
     click.option("--tol", type=float, help="When to stop. 0 never stops early."),
 )
 

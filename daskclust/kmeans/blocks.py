@@ -44,8 +44,19 @@ def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
     return squares
 
 
+def distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """Euclidean distances, of shape (rows, centres)."""
+    return np.sqrt(squared_distances(block, centers).T, order="C")
+
+
 def assignment(centers: np.ndarray, block: np.ndarray, weights: np.ndarray) -> Assignment:
     return _iterate(block, weights, centers, 0, 0.0)[1]
+
+
+def moved_centers(centers: np.ndarray, found: Assignment) -> tuple[np.ndarray, float]:
+    """The means of the assigned rows, and their squared moves over the variance within clusters."""
+    moved, offsets = np.array(centers, order="C"), np.ascontiguousarray(found.offsets)
+    return moved, kernels.move_centers(moved, moved.shape[1], found.counts, offsets, found.inertia)
 
 
 def lloyd_in_memory(

@@ -4,6 +4,7 @@ The nearest centre is always the one that exact differences give. A float32 matr
 several times faster, and is trusted only where the runner-up lies beyond all its rounding error.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ from daskclust.runtime.tiles import fill_tile, squared_distance, tile_rows
 CENTER_STEP = 4
 # Few enough rows at a time that they stay in the nearest cache until they are added up.
 ROW_STEP = 2 * WIDE
+# The rounding error of a centre: relative to the deviation within clusters, and to its own size.
+ROUNDING, EPSILON = 2.0**-40, 2.0**-52
 
 
 class Workspace(NamedTuple):
@@ -99,16 +102,36 @@ def iterate(
     while True:
         counts[:], offsets[:] = 0.0, 0.0
         inertia = _accumulate(block, weights, space, counts, offsets)
-        shift, weight = 0.0, 0.0
-        for center in range(len(counts) if most_moves else 0):
-            weight += counts[center]
-            for column in range(block.shape[1] if counts[center] else 0):
-                move = offsets[center, column] / counts[center]
-                space.centers[center, column] += move
-                shift += move * move
+        if most_moves == 0:
+            return inertia
+        shift = move_centers(space.centers, block.shape[1], counts, offsets, inertia)
         if shift == 0:
             return inertia
-        most_moves = 0 if shift * weight * block.shape[1] <= tol * inertia else most_moves - 1
+        most_moves = 0 if shift <= tol else most_moves - 1
+
+
+@kernel
+def move_centers(
+    centers: np.ndarray, n_columns: int, counts: np.ndarray, offsets: np.ndarray, inertia: float
+) -> float:
+    """Lloyd's update: move each centre to the mean of its rows. One without rows stays.
+
+    Returns the sum of the squared moves, over the variance within clusters per column. The
+    variance of the data would make any move look small once one cluster lies far from the others.
+    """
+    weight, shift = 0.0, 0.0
+    for center in range(len(counts)):
+        weight += counts[center]
+    variance = inertia / (weight * n_columns)
+    rounding = ROUNDING * math.sqrt(variance)
+    for center in range(len(counts)):
+        for column in range(n_columns if counts[center] else 0):
+            move = offsets[center, column] / counts[center]
+            # A centre whose rows are unchanged stays exactly, so that even tol=0 is reached.
+            if abs(move) > rounding + EPSILON * abs(centers[center, column]):
+                centers[center, column] += move
+                shift += move * move
+    return shift / variance if shift else 0.0
 
 
 @inline

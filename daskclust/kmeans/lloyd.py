@@ -1,5 +1,6 @@
 """Lloyd's iteration over all the rows, one pass at a time."""
 
+import math
 import operator
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from daskclust.data.passes import Passes
 from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
-from daskclust.kmeans.blocks import Assignment, assignment, nearest_with_squares
+from daskclust.kmeans.blocks import Assignment, assignment, moved_centers, nearest_with_squares
 from daskclust.runtime.tasks import add_fields
 
 
@@ -22,11 +23,7 @@ class Solution(NamedTuple):
 
 
 def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) -> Solution:
-    """Iterate until the centres' squared moves sum to at most `tol` times the variance.
-
-    That is the variance within clusters, per column. The variance of the data would make any
-    move look small once a single cluster lies far from the others.
-    """
+    """Iterate until the squared moves sum to at most `tol` times the variance within clusters."""
     passes = Passes(rows)
 
     def assign(centers: np.ndarray) -> Assignment:
@@ -34,23 +31,44 @@ def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) -> Solutio
 
     found = assign(centers)
     for n_iter in range(1, max_iter + 1):
-        moved = centers + found.offsets / np.where(found.counts, found.counts, 1)[:, None]
-        if not found.counts.all():
-            farthest = Reduction("farthest", partial(_farthest, centers), _farther)
-            moved[found.counts.argmin()] = passes.reduce(farthest)[1]
-        shift = ((moved - centers) ** 2).sum()
+        if found.counts.all():
+            moved, shift = moved_centers(centers, found)
+        else:
+            farthest = passes.reduce(Reduction("farthest", partial(_farthest, centers), _farther))
+            moved, shift = _relocated(centers, found, farthest), math.inf
         if shift > 0:
             centers, found = moved, assign(moved)
-        variance = found.inertia / (found.counts.sum() * centers.shape[1])
-        if shift <= tol * variance and found.counts.all():
+        if shift <= tol and found.counts.all():
             return Solution(centers, found.counts, found.inertia, n_iter, converged=True)
     return Solution(centers, found.counts, found.inertia, max_iter, converged=False)
 
 
-def _farthest(centers: np.ndarray, block: np.ndarray, _: np.ndarray) -> tuple[float, list[float]]:
-    """The largest squared distance from a row to its centre, and that row."""
-    squares = nearest_with_squares(block, centers)[1]
-    return (float(squares.max()), block[squares.argmax()].tolist()) if len(block) else (-1, [])
+class _Farthest(NamedTuple):
+    """The row that lies farthest from its centre."""
+
+    square: float  # of the distance
+    row: list[float]
+    label: int
+    weight: float
+
+
+def _farthest(centers: np.ndarray, block: np.ndarray, weights: np.ndarray) -> _Farthest:
+    if len(block) == 0:
+        return _Farthest(-1.0, [], 0, 0.0)
+    labels, squares = nearest_with_squares(block, centers)
+    at = squares.argmax()
+    weight = float(weights[at]) if len(weights) else 1.0
+    return _Farthest(float(squares[at]), block[at].tolist(), int(labels[at]), weight)
 
 
 _farther = partial(max, key=operator.itemgetter(0))
+
+
+def _relocated(centers: np.ndarray, found: Assignment, farthest: _Farthest) -> np.ndarray:
+    """Lloyd's update, with the farthest row taken from its cluster to be an empty one's centre."""
+    (_, row, label, weight), counts, offsets = farthest, found.counts.copy(), found.offsets.copy()
+    counts[label] -= weight
+    offsets[label] -= weight * (row - centers[label])
+    moved = moved_centers(centers, Assignment(counts, offsets, found.inertia))[0]
+    moved[found.counts.argmin()] = row
+    return moved

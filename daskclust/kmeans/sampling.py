@@ -47,6 +47,11 @@ def sample_for_scales(rows: Rows, n_clusters: int, rng: np.random.Generator) -> 
     )
 
 
+def rows_in_order(rows: Rows, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """The rows that count, in the input's order: all of them, or a draw from large data."""
+    return np.array(_draw_rows(rows, drawn_rows(rows, n_clusters), rng)[0])
+
+
 def _sample(rows: Rows, n_clusters: int, rng: np.random.Generator, size: int, kept: int) -> Sample:
     """A coreset of `size` drawn rows, with `n_clusters` distinct ones if the data has so many."""
     values, weights = _draw_rows(rows, size, rng)

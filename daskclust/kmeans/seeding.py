@@ -20,13 +20,19 @@ def kmeans_in_memory(
     tol: float,
     seeding: Seeding = "k-means++",
 ) -> Clustering:
+    """One run of k-means from fresh seeds."""
     values, weights = readonly(values), readonly(weights)
-    if seeding == "random":
-        chosen = rng.choice(len(values), n_clusters, replace=False, p=weights / weights.sum())
-        centers = values[chosen]
-    else:
-        centers = _greedy_plus_plus(values, weights, n_clusters, rng)
+    centers = seeds(values, weights, n_clusters, seeding, rng)
     return lloyd_in_memory(values, weights, centers, max_iter, tol)
+
+
+def seeds(
+    values: np.ndarray, weights: np.ndarray, count: int, seeding: Seeding, rng: np.random.Generator
+) -> np.ndarray:
+    """Rows to start from as centres."""
+    if seeding == "random":
+        return values[rng.choice(len(values), count, replace=False, p=weights / weights.sum())]
+    return _greedy_plus_plus(values, weights, count, rng)
 
 
 def draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

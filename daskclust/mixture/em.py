@@ -63,11 +63,19 @@ class AcceleratedEM:
 
     @property
     def is_done(self) -> bool:
-        return self.converged or len(self.lower_bounds) >= self.max_iter
+        """With `max_iter=0` the start is still scored, so that candidates can be compared."""
+        return self.converged or len(self.lower_bounds) >= max(self.max_iter, 1)
+
+    @property
+    def n_iter(self) -> int:
+        return min(len(self.lower_bounds), self.max_iter)
 
     @property
     def mixture(self) -> Mixture:
-        """The parameters that were scored last if EM has converged, else the M-step after them."""
+        """The parameters that were scored last if EM has converged, else the M-step after them.
+
+        A last M-step is not taken if it collapses a component, which only `reg_covar=0` allows.
+        """
         return self._scored if self.converged else self._plain
 
     def advance(self, statistics: Statistics) -> None:
@@ -80,11 +88,15 @@ class AcceleratedEM:
         self.lower_bounds.append(score)
         self._scored = self._proposed
         self.history.append(snapshot(score, self._scored))
+        if self.max_iter == 0:
+            return
         self._plain = maximize(statistics, self._scored, self.kind, self.regularization)
         if self.tol > 0:
             self._record_step()
         if not self.is_done:
             self._propose(self._extrapolate() if len(self._steps) > 1 else self._plain)
+        elif self.regularization.added == 0 and self._plain.has_collapsed():
+            self._plain = self._scored
 
     @property
     def max_expected_gain(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from daskclust.data.missing import incomplete_rows
 from daskclust.errors import InputError
 from daskclust.mixture import kernels
-from daskclust.mixture.covariance import diagonals, whitening
+from daskclust.mixture.covariance import are_positive_definite, diagonals, whitening
 from daskclust.mixture.incomplete import batches
 from daskclust.mixture.kernels import Components, new_workspace
 from daskclust.runtime.jit import all_readonly, readonly
@@ -38,6 +38,12 @@ class Mixture(NamedTuple):
         if factors.ndim == 2:
             factors = factors[:, 0] ** 2 if factors.shape[1] == 1 else factors**2
         return Components(n_columns, _pad(self.means), _pad(factors), offsets)
+
+    def has_collapsed(self) -> bool:
+        """Whether a covariance is not positive definite."""
+        if self.covariances.ndim == 3:
+            return not are_positive_definite(self.covariances)
+        return not (self.covariances > 0).all()
 
     def part(self, components: Iterable[int]) -> "Mixture":
         """These components, with the weights that they have in the whole."""

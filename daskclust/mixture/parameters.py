@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import BeforeValidator, Field
 from daskclust.errors import InputError
 from daskclust.estimator import require_shape
 from daskclust.mixture.covariance import CovarianceName, CovarianceType, inverses
+from daskclust.mixture.model import Mixture
 from daskclust.mixture.start import require_distinct_means
 from daskclust.validation import Count, expecting
 
@@ -64,19 +66,43 @@ def given_start(
         given["means"] = require_shape("means_init", means, (k, d))
     if precisions is not None:
         stored = require_shape("precisions_init", precisions, kind.shape(k, d))
-        given["covariances"] = _covariances_from(kind.expand(stored, k, d))
+        covariances = covariances_from_precisions("precisions_init", stored, kind)
+        given["covariances"] = kind.expand(covariances, k, d)
     elif means is not None:
         require_distinct_means(given["means"])
     return given
 
 
-def _covariances_from(precisions: np.ndarray) -> np.ndarray:
-    message = "precisions_init must be symmetric and positive definite."
-    if precisions.ndim == 3:
-        asymmetry = np.abs(precisions - precisions.transpose(0, 2, 1)).max()
-        if asymmetry > 1e-6 * np.abs(precisions).max():
-            raise InputError(message)
-    try:
-        return inverses(precisions)
-    except np.linalg.LinAlgError:
-        raise InputError(message) from None
+def checked_mixture(
+    weights: Any, means: Any, covariances: Any, kind: CovarianceType, k: int, d: int
+) -> Mixture:
+    """From fitted attributes. The kernels would read past the end of a wrong shape."""
+    stored = require_shape("covariances_", covariances, kind.shape(k, d))
+    return Mixture(
+        require_shape("weights_", weights, (k,)),
+        require_shape("means_", means, (k, d)),
+        kind.expand(stored, k, d),
+    )
+
+
+def covariances_from_precisions(name: str, precisions: Any, kind: CovarianceType) -> np.ndarray:
+    """Both are in scikit-learn's shapes."""
+    precisions = np.asarray(precisions, float)
+    stack = precisions.reshape(-1, *(precisions.shape[-2:] if kind.has_matrices else (1,)))
+    if not kind.has_matrices or _are_symmetric(stack):
+        with suppress(np.linalg.LinAlgError):
+            return inverses(stack).reshape(precisions.shape)
+    raise InputError(f"{name} must be symmetric and positive definite.")
+
+
+def covariances_from_factors(factors: Any, kind: CovarianceType) -> np.ndarray:
+    """From Cholesky factors of the precisions. Both are in scikit-learn's shapes."""
+    factors = np.asarray(factors, float)
+    precisions = factors @ factors.mT if kind.has_matrices else factors**2
+    return covariances_from_precisions("The square of precisions_cholesky_", precisions, kind)
+
+
+def _are_symmetric(matrices: np.ndarray) -> bool:
+    if matrices.ndim != 3 or matrices.shape[1] != matrices.shape[2]:
+        return False
+    return bool(np.abs(matrices - matrices.mT).max() <= 1e-6 * np.abs(matrices).max())

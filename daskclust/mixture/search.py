@@ -9,8 +9,15 @@ import numpy as np
 from daskclust.kmeans.seeding import order_of_appearance
 from daskclust.mixture import model
 from daskclust.mixture.moves import SplitMergeSearch
-from daskclust.mixture.start import VIEWS, best_partition, partitions, start_from_labels
-from daskclust.mixture.trials import SampleProblem, Trial
+from daskclust.mixture.start import (
+    VIEWS,
+    InitParams,
+    best_partition,
+    partitions,
+    start_from_labels,
+    start_of_kind,
+)
+from daskclust.mixture.trials import TRIAL_STEPS, SampleProblem, Trial
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Tasks, upload
 
@@ -53,6 +60,19 @@ def best_start(problem: SampleProblem, k: int, n_init: int, rng: np.random.Gener
     mixture = problem.run_em(best.mixture, POLISH_STEPS, POLISH_TOL).mixture
     labels = model.labels(mixture.components(), readonly(problem.sample.values))
     return _in_order(best._replace(mixture=mixture), labels)
+
+
+def best_start_of_kind(
+    problem: SampleProblem,
+    k: int,
+    init_params: InitParams,
+    n_init: int,
+    max_iter: int,
+    rng: np.random.Generator,
+) -> Trial:
+    """The best of `n_init` short runs from one kind of start, without moves."""
+    starts = (start_of_kind(problem, k, init_params, each) for each in rng.spawn(n_init))
+    return _best([problem.run_em(start, min(max_iter, TRIAL_STEPS)) for start in starts])
 
 
 def _after_moves(problem: SampleProblem, best: Trial, each: Callable[..., list[Trial]]) -> Trial:

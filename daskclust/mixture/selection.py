@@ -83,7 +83,7 @@ def _describe(candidate: Candidate, n_rows: float) -> dict[str, Any]:
         "covariance_type": name,
         **criteria(k, d, name, em.lower_bounds[-1], n_rows),
         "spike_penalty": 2 * n_rows * em.regularization.spike_gain(em.mixture, candidate.sample),
-        "n_iter": len(em.lower_bounds),
+        "n_iter": em.n_iter,
         "converged": em.converged,
     }
 

@@ -1,12 +1,14 @@
 """The parameters from which EM starts."""
 
+from typing import Literal
+
 import numpy as np
 
 from daskclust.errors import InputError
 from daskclust.kmeans.blocks import lloyd_in_memory, nearest_centers, squared_distances
 from daskclust.kmeans.coreset import coreset
 from daskclust.kmeans.sample import Sample, variances_and_axes
-from daskclust.kmeans.seeding import kmeans_in_memory, order_of_appearance
+from daskclust.kmeans.seeding import Seeding, kmeans_in_memory, order_of_appearance, seeds
 from daskclust.kmeans.swaps import SEARCHED_ROWS, improve_by_swaps
 from daskclust.mixture.covariance import CovarianceType, diagonals
 from daskclust.mixture.model import Mixture
@@ -16,6 +18,8 @@ from daskclust.runtime.jit import all_readonly, readonly
 KMEANS_RUNS, KMEANS_STEPS, KMEANS_TOL = 3, 30, 1e-2
 # Rows of average scatter in each cluster, which keep a tiny one from starting as a spike.
 PSEUDOCOUNT = 1
+
+InitParams = Literal["kmeans", "k-means++", "random", "random_from_data"]
 
 
 def start_from_means(means: np.ndarray, kind: CovarianceType) -> Mixture:
@@ -66,6 +70,20 @@ def _partition(values: np.ndarray, centers: np.ndarray) -> np.ndarray:
 
 def start_from_kmeans(problem: SampleProblem, k: int, rng: np.random.Generator) -> Mixture:
     return start_from_labels(problem, best_partition(problem, k, rng), k)
+
+
+def start_of_kind(
+    problem: SampleProblem, k: int, init_params: InitParams, rng: np.random.Generator
+) -> Mixture:
+    """One of scikit-learn's starts."""
+    if init_params == "kmeans":
+        return start_from_kmeans(problem, k, rng)
+    values, weights = all_readonly(problem.sample.mean_imputed())
+    if init_params == "random":
+        return start_from_labels(problem, rng.permutation(len(values)) % k, k)
+    seeding: Seeding = "random" if init_params == "random_from_data" else init_params
+    means = seeds(values, weights, k, seeding, rng)
+    return start_from_labels(problem, nearest_centers(values, means), k)._replace(means=means)
 
 
 def start_from_labels(problem: SampleProblem, labels: np.ndarray, k: int) -> Mixture:

@@ -42,9 +42,10 @@ def mixture_panels(found: Findings) -> Iterator[Panel]:
     caption = f"The probability is at least {SURE} for {share:.0%} of the {found.measure}."
     draw = partial(_certainty, found, certainty)
     yield Panel("certainty", "method", "Certainty of the labels", caption, draw)
-    caption = "A dip on the sample is a move that merges two components and splits another."
-    draw = partial(_likelihood, found)
-    yield Panel("likelihood", "method", "Likelihood by iteration", caption, draw)
+    if found.model["lower_bounds_"]:
+        caption = "A dip on the sample is a move that merges two components and splits another."
+        draw = partial(_likelihood, found)
+        yield Panel("likelihood", "method", "Likelihood by iteration", caption, draw)
 
 
 def animate(found: Findings, path: Path) -> None:

@@ -107,7 +107,7 @@ class FitStep(Step):
 
     def estimator(self, seed: int) -> Estimator:
         kind = ESTIMATORS[self.method]
-        parameters = {name: getattr(self, name) for name in kind._parameter_model().model_fields}
+        parameters = {name: getattr(self, name) for name in kind._portable_parameters()}
         if parameters.get("random_state", seed) is None:
             parameters["random_state"] = seed
         return kind(**parameters)

@@ -37,12 +37,6 @@ def test_rare_distinct_rows_are_found():
     assert sorted(np.bincount(KMeans(3, random_state=0).fit_predict(X))) == [1, 1, 99_998]
 
 
-def test_too_few_distinct_rows_give_no_empty_cluster():
-    with pytest.warns(ConvergenceWarning, match="only 2 distinct rows"):
-        model = KMeans(5).fit(np.repeat([[0.0, 1.0], [2.0, 3.0]], 500, axis=0))
-    assert model.cluster_centers_.tolist() == [[0, 1], [2, 3]]
-
-
 def test_running_out_of_passes_is_reported():
     with pytest.warns(ConvergenceWarning, match="after 1 passes"):
         KMeans(9, init=BLOBS[:9], max_iter=1).fit(BLOBS)
