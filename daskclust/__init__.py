@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from daskclust.methods import METHODS as _METHODS
+
 if TYPE_CHECKING:
     from daskclust.errors import InputError
     from daskclust.inputs.dataset import open_data
@@ -28,10 +30,7 @@ __all__ = [
 
 # Imported on first use, so that `daskclust --help` does not wait for Dask and numba.
 _MODULES = {
-    "GaussianMixture": "mixture.estimator",
     "InputError": "errors",
-    "KMeans": "kmeans.estimator",
-    "LEGClust": "legclust.estimator",
     "configure": "runtime.settings",
     "figures": "report.figures",
     "load_model": "results.models",
@@ -41,6 +40,9 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    for method in _METHODS.values():
+        if method.class_name == name:
+            return method.load()
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import re
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
@@ -73,6 +74,7 @@ class Interface(NamedTuple):
     python_only: Sequence[str] = ()
     defaults: Mapping[str, Any] = {}  # other defaults. An ellipsis makes a parameter required
     flags: Mapping[str, str] = {}  # options that are not called as their parameter
+    descriptions: Mapping[str, str] = {}  # in place of the first sentence in the docstring
     # Values that are left out of a result's fingerprint, so that a new parameter changes none.
     neutral: Mapping[str, Any] = {}
 
@@ -83,7 +85,6 @@ class Estimator(BaseEstimator, ABC):
     A subclass states its parameters' types and limits as annotations of `__init__`.
     """
 
-    method: ClassVar[str]  # its name in workflows and stored models
     _interface: ClassVar[Interface] = Interface()
     _most_rows: ClassVar[int] = 2**63 - 1
     _stored_attributes: ClassVar[tuple[str, ...]]
@@ -114,6 +115,26 @@ class Estimator(BaseEstimator, ABC):
         """The names of those that workflows, commands and stored models have."""
         python_only = ("verbose", *cls._interface.python_only)
         return [name for name in inspect.signature(cls).parameters if name not in python_only]
+
+    @classmethod
+    def _step_keys(cls) -> dict[str, tuple[Any, Any, str | None]]:
+        """The type, the default and the description of each parameter in a workflow."""
+        hints = get_type_hints(cls.__init__, include_extras=True)
+        defaults = {name: each.default for name, each in inspect.signature(cls).parameters.items()}
+        defaults.update(cls._interface.defaults)
+        descriptions = {
+            **_first_sentences(inspect.getdoc(cls) or ""),
+            **cls._interface.descriptions,
+        }
+        return {
+            name: (hints[name], defaults[name], descriptions.get(name))
+            for name in cls._portable_parameters()
+        }
+
+    @classmethod
+    def _implied_parameters(cls, given: Collection[str], stored: Self | None) -> dict[str, Any]:
+        """A workflow step's defaults that depend on its `given` keys, or on its warm start."""
+        return {}
 
     @abstractmethod
     def _footprint(self, rows: Rows) -> Footprint:
@@ -250,6 +271,12 @@ class Estimator(BaseEstimator, ABC):
             raise InputError(
                 f"{type(self).__name__}({name}={given[name]!r}): {complaint(problem)}."
             ) from None
+
+
+def _first_sentences(docstring: str) -> dict[str, str]:
+    """Of each entry in a numpydoc docstring."""
+    entries = re.findall(r"^(\w+) : .*\n((?: +.*\n)+)", docstring + "\n", re.MULTILINE)
+    return {name: re.split(r"(?<=\.) ", " ".join(text.split()))[0] for name, text in entries}
 
 
 def _plain(value: Any) -> Any:

@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from sklearn import cluster, mixture, neighbors
 
 from daskclust import GaussianMixture, KMeans, LEGClust
+from daskclust.methods import method_of
 
 SHAPES = [
     (10_000, 1, 2, "float64"), (10_000, 3, 5, "float64"), (10_000, 30, 6, "float64"),
@@ -96,7 +97,7 @@ def _calls(data, X, k):
             result = getattr(ours, method)(data, **options)
             return result if result is ours else np.asarray(result)
 
-        name = f"{ours.method} {'weighted' if options else method}"
+        name = f"{method_of(ours)} {'weighted' if options else method}"
         return name, our_call, partial(getattr(theirs, method), data, **options), "scikit-learn"
 
     shape = {"covariance_type": "full" if 10 * k * X.shape[1] <= len(X) else "diag"}

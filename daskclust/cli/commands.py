@@ -12,10 +12,19 @@ from daskclust import __version__
 from daskclust.cli import options
 from daskclust.cli.options import COUNT, EXIT_BAD_INPUT, EXIT_FAILURE, PATH
 from daskclust.errors import InputError, shown
+from daskclust.methods import METHODS
 from daskclust.runtime.stopping import stop_on_signals
 
 
 class _Commands(click.Group):
+    """A method's command is built from its estimator when it is asked for."""
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return _actions("methods").command(name) if name in METHODS else self.commands.get(name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        click.Group(commands=self.commands).format_commands(ctx, formatter)
+
     def invoke(self, ctx: click.Context) -> Any:
         """Say what went wrong in a line, where the cause is outside the program."""
         try:
@@ -40,6 +49,10 @@ def cli() -> None:
     DATA is one or more files, patterns or URLs: delimited text, COLVAR, .xvg, .xlsx, FCS, Parquet,
     Zarr, .npy, HDF5, AnnData or .mat.
     """
+
+
+for _name, _method in METHODS.items():  # these stand for them in the list of commands
+    cli.add_command(click.Command(_name, help=_method.summary))
 
 
 @cli.command()
@@ -95,75 +108,15 @@ def inspect(**given: Any) -> None:
 
 
 @cli.command()
-@click.option(
-    "-k",
-    "n_components",
-    type=options.one_or_more,
-    metavar="K",
-    help="Components: 3, or 2..12 or 2,4,8 to choose from. [default: up to 40, merged]",
-)
-@click.option(
-    "--clusters",
-    "n_clusters",
-    type=options.one_or_more,
-    metavar="[auto|N]",
-    help="Merge the components into clusters. [default: auto without -k]",
-)
-@click.option(
-    "--covariance-type",
-    type=options.one_or_more,
-    metavar="TYPE",
-    help="full, tied, diag or spherical, or several with commas. [default: full]",
-)
-@click.option("--criterion", type=click.Choice(["bic", "icl"]), help="To choose by. [default: bic]")
-@click.option("--reg-covar", type=float, help="Added to variances. [default: follows the data]")
-@click.option("--warm-start", metavar="MODEL_DIR", help="Go on from a stored mixture.")
-@click.option("--weight-type", type=click.Choice(["importance", "counts"]))
-@options.weights
-@options.missing("marginalize")
-@options.iterations
-@options.mixture_outputs
-@options.fitting
-def gmm(**given: Any) -> None:
-    """Fit a Gaussian mixture."""
-    _actions().run_step("gmm", **given)
-
-
-@cli.command()
-@click.option("-k", "n_clusters", type=COUNT, metavar="K", required=True, help="Clusters.")
-@click.option("--init", type=click.Choice(["k-means++", "random"]))
-@options.weights
-@options.missing()
-@options.iterations
-@options.fitting
-def kmeans(**given: Any) -> None:
-    """Fit k-means."""
-    _actions().run_step("kmeans", **given)
-
-
-@cli.command()
-@click.option("-k", "n_clusters", type=COUNT, metavar="K", help="Clusters. [default: automatic]")
-@options.resolution
-@click.option("--n-neighbors", type=COUNT, metavar="M", help="The number of layers.")
-@click.option("--min-connections", type=COUNT, metavar="N", help="Ignore thinner connections.")
-@click.option("--min-cluster-size", type=COUNT, metavar="ROWS")
-@click.option("--bandwidth", type=options.number_or_word, metavar="[local|global|NUMBER]")
-@click.option("--merge", type=click.Choice(["dendrogram", "pairwise"]))
-@click.option("--neighbors", type=click.Choice(["auto", "exact", "approximate"]))
-@click.option("--noise", is_flag=True, help="Label sparse rows -1.")
-@click.option("--layers", is_flag=True, help="Also write layers.zarr.")
-@options.missing()
-@options.fitting
-def legclust(**given: Any) -> None:
-    """Find clusters of any shape with LEGClust."""
-    _actions().run_step("legclust", **given)
-
-
-@cli.command()
 @click.argument("model", metavar="MODEL_DIR")
 @options.data
-@options.missing("marginalize")
-@options.mixture_outputs
+@click.option(
+    "--missing",
+    type=click.Choice(["error", "drop", "marginalize"]),
+    help="What to do with rows that lack a value. [default: as in the fit]",
+)
+@click.option("--probabilities", is_flag=True, help="Also write probabilities.zarr.")
+@click.option("--densities", is_flag=True, help="Also write log_densities.zarr.")
 @options.output(required=True)
 @options.resources
 def predict(**given: Any) -> None:
@@ -174,7 +127,7 @@ def predict(**given: Any) -> None:
 @cli.command()
 @click.argument("model", metavar="MODEL_DIR")
 @click.option("-k", "n_clusters", type=COUNT, metavar="K", help="Clusters.")
-@options.resolution
+@click.option("--resolution", type=float, metavar="R", help="Instead of -k. Higher is finer.")
 @options.output(required=True)
 @options.resources
 def cut(**given: Any) -> None:

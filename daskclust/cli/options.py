@@ -17,7 +17,7 @@ PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, each: each(inner), reversed(decorators), command)
 
 
@@ -50,13 +50,8 @@ def one_or_more(text: str) -> Any:
     return items if len(items) > 1 else items[0]
 
 
-def missing(*more: str) -> Decorator:
-    kind = click.Choice(["error", "drop", *more])
-    return click.option("--missing", type=kind, help="What to do with rows that lack a value.")
-
-
 def output(required: bool) -> Decorator:
-    return _together(
+    return together(
         click.option(
             "-o", "--output", metavar="DIR", required=required, help="Result folder or URL."
         ),
@@ -76,14 +71,14 @@ def _columns(name: str, description: str) -> Decorator:
     return click.option(name, type=names, metavar="A,B", help=description)
 
 
-resources = _together(
+resources = together(
     click.option("--config", type=PATH, metavar="FILE", help="Where to run. [default: threads]"),
     click.option("--workers", type=COUNT, metavar="N", help="[default: one per core]"),
     click.option("--memory", metavar="SIZE", help="Such as 4GiB. [default: half of what is free]"),
     click.option("--scratch", metavar="PATH", help="For temporary files. [default: beside DIR]"),
 )
 
-workflow = _together(
+workflow = together(
     click.argument("workflow", type=PATH),
     click.option(
         "--set",
@@ -94,7 +89,7 @@ workflow = _together(
     ),
 )
 
-data = _together(
+data = together(
     click.argument("path", metavar="DATA...", nargs=-1, required=True),
     _columns("--columns", "Names, patterns (CD*), or positions from 0 (2 or 2..9)."),
     _columns("--exclude", "Columns to leave out, written the same way."),
@@ -114,7 +109,7 @@ data = _together(
     _flag("--sparse-store", "Read absent Zarr chunks as fill values."),
 )
 
-preprocessing = _together(
+preprocessing = together(
     _columns("--log", "Columns to take the logarithm of. '*' is all."),
     click.option(
         "--arcsinh", type=cofactors, metavar="COFACTOR", help="Such as 5, or CD3=5,CD4=9."
@@ -130,7 +125,7 @@ preprocessing = _together(
     click.option("--pca", type=COUNT, metavar="N", help="Keep N principal components."),
 )
 
-fitting = _together(
+fitting = together(
     data,
     preprocessing,
     click.option("--seed", type=int, default=0, show_default=True),
@@ -138,22 +133,7 @@ fitting = _together(
     resources,
 )
 
-iterations = _together(
-    click.option("--n-init", type=COUNT, metavar="N", help="Starts to try."),
-    click.option("--max-iter", type=int, metavar="N", help="Most passes over the data."),
-    click.option("--tol", type=float, help="When to stop. 0 never stops early."),
-)
-
-resolution = click.option(
-    "--resolution", type=float, metavar="R", help="Instead of -k. Higher is finer. [default: 1]"
-)
-
-weights = _together(
+weights = together(
     click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight."),
     click.option("--log-weights", metavar="COLUMN", help="The same, as natural logarithms."),
-)
-
-mixture_outputs = _together(
-    click.option("--probabilities", is_flag=True, help="Also write probabilities.zarr."),
-    click.option("--densities", is_flag=True, help="Also write log_densities.zarr."),
 )

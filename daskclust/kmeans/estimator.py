@@ -114,7 +114,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     [0, 1]
     """
 
-    method = "kmeans"
     _interface = Interface(
         python_only=("copy_x", "algorithm"),
         defaults={"n_clusters": ...},

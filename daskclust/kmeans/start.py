@@ -15,7 +15,7 @@ from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.sampling import rows_in_order, sample_for_scales, sample_for_search
 from daskclust.kmeans.seeding import Seeding, kmeans_in_memory, order_of_appearance
 from daskclust.kmeans.swaps import SEARCH_TOL, SEARCHED_ROWS, improve_by_swaps
-from daskclust.runtime.jit import all_readonly, readonly
+from daskclust.runtime.jit import all_readonly
 from daskclust.runtime.tasks import upload
 
 
@@ -65,8 +65,9 @@ class Start(NamedTuple):
         ]
         if not np.isfinite(starts).all():
             raise InputError("init returned centres that are not finite.")
-        run = partial(lloyd_in_memory, *map(readonly, sample), **self._limits)
-        return min(starts, key=lambda centers: run(centers).inertia)
+        values, weights = all_readonly(sample)
+        runs = [lloyd_in_memory(values, weights, each, **self._limits) for each in starts]
+        return starts[np.argmin([run.inertia for run in runs])]
 
 
 def _run(

@@ -18,6 +18,7 @@ from daskclust.errors import InputError, NotKeptError
 from daskclust.estimator import (
     Estimator,
     Footprint,
+    Interface,
     RandomState,
     generator,
     require_distinct,
@@ -102,7 +103,7 @@ class LEGClust(ClusterMixin, Estimator):
 
     group_of_row_: RowValues
 
-    method = "legclust"
+    _interface = Interface(flags={"n_clusters": "-k"}, neutral={"resolution": 1})
     _most_rows = MOST_ROWS
     _stored_attributes = (
         "n_neighbors_",

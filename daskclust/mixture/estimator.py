@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from functools import partial
 from typing import Annotated, Any, ClassVar, Self
@@ -166,11 +166,14 @@ class GaussianMixture(DensityMixin, Estimator):
     [0, 1]
     """
 
-    method = "gmm"
     _interface = Interface(
         python_only=("init_params", "verbose_interval"),
         defaults={"n_components": "auto"},
         flags={"n_components": "-k", "n_clusters": "--clusters"},
+        descriptions={
+            "n_clusters": "Merge the components into so many clusters. Unless n_components (-k) "
+            "is given, the default is auto, which merges those that no valley separates."
+        },
         neutral={"n_clusters": None},
     )
     _stored_attributes = (
@@ -305,6 +308,14 @@ class GaussianMixture(DensityMixin, Estimator):
     @property
     def _is_warm(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()
+
+    @classmethod
+    def _implied_parameters(cls, given: Collection[str], stored: Self | None) -> dict[str, Any]:
+        if stored is None:
+            return {} if "n_components" in given else {"n_clusters": "auto"}
+        kept = {name: getattr(stored, name) for name in ("n_clusters", "reg_covar", "missing")}
+        fitted = {"n_components": stored.n_components_, "covariance_type": stored.covariance_type_}
+        return kept | fitted
 
     def _fitter(self) -> Fitter:
         warm = WarmStart(self._mixture, self.covariance_type_) if self._is_warm else None

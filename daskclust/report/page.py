@@ -13,6 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, WebPImagePlugin
 from ruamel.yaml import YAML
 
+from daskclust.methods import METHODS
 from daskclust.report.figures import panels, read_steps, styled
 from daskclust.report.findings import Findings
 from daskclust.report.style import FULL, Panel, number
@@ -62,6 +63,7 @@ def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
     ]
     return environment.get_template("page.html").render(
         steps=views,
+        titles={name: method.title for name, method in METHODS.items()},
         first=first,
         agreement=summary.get("agreement", []),
         workflow=_yaml(first["workflow"]),

@@ -18,10 +18,8 @@ from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.scratch import ScratchArray
 from daskclust.errors import InputError
 from daskclust.estimator import Estimator
-from daskclust.kmeans.estimator import KMeans
-from daskclust.legclust.estimator import LEGClust
 from daskclust.locations import locate, zarr_store
-from daskclust.mixture.estimator import GaussianMixture
+from daskclust.methods import METHODS, method_of
 from daskclust.results.arrays import read_array, read_into_scratch, read_lazily, write_array
 from daskclust.results.record import FORMAT_VERSION, require_known_format
 from daskclust.results.remote import result_folder
@@ -29,9 +27,6 @@ from daskclust.results.remote import result_folder
 MODEL = "model.zarr"
 LABELS = "labels.zarr"
 LAYERS = "layers.zarr"
-ESTIMATORS: dict[str, type[Estimator]] = {
-    estimator.method: estimator for estimator in (GaussianMixture, KMeans, LEGClust)
-}
 _INPUT_RECORDS = {"input_layout_": Layout, "preprocessing_": Preprocessing}
 _READERS = {"array": read_array, "rows": read_lazily, "scratch": read_into_scratch}
 # What a model of format 1 has in place of the attributes that came later, given its store.
@@ -55,14 +50,14 @@ def save_model(
         write_model(model, staging / MODEL)
         for name, values in per_row.items():
             write_array(staging / name, values)
-        folder.publish({"method": model.method, "parameters": model._plain_parameters()})
+        folder.publish({"method": method_of(model), "parameters": model._plain_parameters()})
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator in a result folder, with its preprocessing."""
     store = find_model(locate(path))
     with _opened(store) as stored:
-        model = ESTIMATORS[stored["method"]](**stored["parameters"])
+        model = METHODS[stored["method"]].load()(**stored["parameters"])
     for name, value in read_attributes(store, (*_INPUT_RECORDS, *model._stored_attributes)).items():
         setattr(model, name, value)
     model._take_input(model.input_layout_, model.preprocessing_)
@@ -76,7 +71,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
 def read_attributes(store: Path, names: Iterable[str]) -> dict[str, Any]:
     """Those of them that its kind of model has."""
     with _opened(store) as stored:
-        kind = ESTIMATORS[stored["method"]]
+        kind = METHODS[stored["method"]].load()
         records = _INPUT_RECORDS | kind._stored_records
         lacking = _ADDED_IN_FORMAT_2 if stored["format_version"] == 1 else {}
         return {
@@ -116,7 +111,7 @@ def write_model(model: Estimator, store: Path) -> None:
     }
     description = {
         "format_version": FORMAT_VERSION,
-        "method": model.method,
+        "method": method_of(model),
         "parameters": model._plain_parameters(),
         "attributes": attributes,
     }

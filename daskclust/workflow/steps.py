@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
+from sklearn.utils.validation import has_fit_parameter
 
 from daskclust.data.missing import Missing
 from daskclust.data.rows import Rows, RowValues
 from daskclust.errors import InputError
 from daskclust.estimator import Estimator, Footprint, Seed
 from daskclust.inputs.dataset import Dataset
-from daskclust.kmeans.estimator import KMeans
 from daskclust.legclust.estimator import LEGClust, Resolution
 from daskclust.legclust.rowwise import row_labels
+from daskclust.methods import METHODS, method_of
 from daskclust.mixture.estimator import GaussianMixture
-from daskclust.mixture.parameters import Counts
 from daskclust.results.arrays import read_lazily
 from daskclust.results.folder import read_summary
-from daskclust.results.models import ESTIMATORS, LABELS, LAYERS, MODEL, find_model, load_model
+from daskclust.results.models import LABELS, LAYERS, MODEL, find_model, load_model
 from daskclust.validation import Count, FilePath, Section, expecting, mistake_at
 
 Name = Annotated[
@@ -34,16 +34,20 @@ Name = Annotated[
 
 
 class Extra(NamedTuple):
-    """A per-row array that is written on request."""
+    """A per-row array that is written on request, by the methods that have it."""
 
     file: str
-    compute: Callable[[Any, Any], RowValues]
+    member: str  # of the estimator: a method that takes rows, or a fitted attribute
+
+    def compute(self, model: Estimator, rows: Any) -> RowValues:
+        found = getattr(model, self.member)
+        return found(rows) if callable(found) else found
 
 
 EXTRAS = {
-    "probabilities": Extra("probabilities.zarr", GaussianMixture.predict_proba),
-    "densities": Extra("log_densities.zarr", GaussianMixture.score_samples),
-    "layers": Extra(LAYERS, lambda model, _: model.layers_),
+    "probabilities": Extra("probabilities.zarr", "predict_proba"),
+    "densities": Extra("log_densities.zarr", "score_samples"),
+    "layers": Extra(LAYERS, "layers_"),
 }
 
 
@@ -102,89 +106,72 @@ class Step(Section):
 
 
 class FitStep(Step):
-    # Settings that ask for nothing. They are no part of what tells one result from another.
-    neutral: ClassVar[tuple[tuple[str, Any], ...]] = ()
+    """`_fit_step` derives a subclass for each method, with its estimator's parameters as keys."""
 
-    def estimator(self, seed: int) -> Estimator:
-        kind = ESTIMATORS[self.method]
-        parameters = {name: getattr(self, name) for name in kind._portable_parameters()}
-        if parameters.get("random_state", seed) is None:
-            parameters["random_state"] = seed
-        return kind(**parameters)
-
-    def settings(self, seed: int) -> dict[str, Any]:
-        settings = self.estimator(seed)._plain_parameters().items()
-        return {name: value for name, value in settings if (name, value) not in self.neutral}
-
-    def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
-        (model := self.estimator(seed))._require_within_limit(data.known_rows)
-        return data.outline, model._footprint(data.outline)
-
-    def run(self, data: Dataset, seed: int) -> Outcome:
-        model = self.estimator(seed)
-        rows = data.keep_in_memory(model.missing)
-        return Outcome(model, data, model.fit_predict(rows), model._fit_summary(rows))
-
-
-MixtureParameters: Any = GaussianMixture._parameter_model()
-KMeansParameters: Any = KMeans._parameter_model()
-LEGClustParameters: Any = LEGClust._parameter_model()
-
-
-class MixtureStep(FitStep, MixtureParameters):
-    method: Literal["gmm"]
-    n_components: Counts = "auto"
-    warm_start: FilePath | None = None
-    probabilities: bool = False
-    densities: bool = False
-
-    neutral = (("n_clusters", None),)
-    takes_weights: ClassVar[bool] = True
+    kind: ClassVar[type[Estimator]]
 
     @property
     def model_folder(self) -> Path | None:
-        return self.warm_start
+        return getattr(self, "warm_start", None)
 
     def estimator(self, seed: int) -> Estimator:
-        fresh = super().estimator(seed).set_params(warm_start=bool(self.warm_start))
-        if not self.warm_start:
-            is_left_open = self.model_fields_set.isdisjoint({"n_components", "n_clusters"})
-            return fresh.set_params(n_clusters="auto") if is_left_open else fresh
-        if not isinstance(self.stored, GaussianMixture):
-            raise InputError(f"{self.warm_start} holds no mixture to start from.")
-        as_fitted = {
-            "n_components": self.stored.n_components_,
-            "covariance_type": self.stored.covariance_type_,
-        }
-        inherited = ("n_clusters", "reg_covar", "missing")
-        as_fitted |= {name: getattr(self.stored, name) for name in inherited}
-        kept = {
-            name: value for name, value in as_fitted.items() if name not in self.model_fields_set
-        }
-        return self.stored.set_params(**fresh.get_params() | kept)
+        stored = self.stored if self.model_folder else None
+        if stored is not None and not isinstance(stored, self.kind):
+            raise InputError(
+                f"{self.model_folder} holds a {method_of(stored)} model, from which {self.method} "
+                "cannot start."
+            )
+        implied = self.kind._implied_parameters(self.model_fields_set, stored)
+        parameters = {name: getattr(self, name) for name in self.kind._portable_parameters()}
+        parameters |= {key: implied[key] for key in implied.keys() - self.model_fields_set}
+        if parameters.get("random_state", seed) is None:
+            parameters["random_state"] = seed
+        if "warm_start" in parameters:
+            parameters["warm_start"] = stored is not None
+        return self.kind(**parameters) if stored is None else stored.set_params(**parameters)
+
+    def settings(self, seed: int) -> dict[str, Any]:
+        settings, neutral = self.estimator(seed)._plain_parameters(), self.kind._interface.neutral
+        return dict(item for item in settings.items() if item not in neutral.items())
 
     def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
-        model = self.estimator(seed)
-        rows = (model._model_data(data) if self.warm_start else data).outline
-        return rows, model._footprint(rows)
+        model, data = self.estimator(seed), self._for_model(data)
+        model._require_within_limit(data.known_rows)
+        return data.outline, model._footprint(data.outline)
 
     def run(self, data: Dataset, seed: int) -> Outcome:
-        return super().run(self.stored._model_data(data) if self.warm_start else data, seed)
+        model, data = self.estimator(seed), self._for_model(data)
+        rows = data.keep_in_memory(model.missing)
+        return Outcome(model, data, model.fit_predict(rows), model._fit_summary(rows))
+
+    def _for_model(self, data: Dataset) -> Dataset:
+        return self.stored._model_data(data) if self.model_folder else data
 
 
-class KMeansStep(FitStep, KMeansParameters):
-    method: Literal["kmeans"]
-    n_clusters: Count
+# The types and descriptions of the keys that mean something else than in Python.
+_OWN_KEYS = {
+    "random_state": (Seed | None, "In place of the workflow's seed."),
+    "warm_start": (FilePath | None, "The folder of a stored model to go on from."),
+}
 
-    takes_weights: ClassVar[bool] = True
+
+def _fit_step(method: str) -> type[FitStep]:
+    kind = METHODS[method].load()
+    keys: dict[str, Any] = {"method": (Literal[method], ...)}
+    for name, (annotation, default, description) in kind._step_keys().items():
+        keys[name] = (annotation, Field(default, description=description))
+    for name, (annotation, description) in _OWN_KEYS.items():
+        if name in keys:
+            keys[name] = (annotation, Field(None, description=description))
+    for name, extra in EXTRAS.items():
+        if hasattr(kind, extra.member):
+            keys[name] = (bool, Field(False, description=f"Also write {extra.file}."))
+    step = create_model(f"{kind.__name__}Step", __base__=FitStep, **keys)
+    step.kind, step.takes_weights = kind, has_fit_parameter(kind, "sample_weight")
+    return step
 
 
-class LEGClustStep(FitStep, LEGClustParameters):
-    method: Literal["legclust"]
-    random_state: Seed | None = None
-    layers: bool = False
-
-    neutral = (("resolution", 1),)
+FIT_STEPS = {method: _fit_step(method) for method in METHODS}
 
 
 class StoredModelStep(Step):
@@ -207,10 +194,10 @@ class PredictStep(StoredModelStep):
         return {"missing": self.missing}
 
     def plan(self, data: Dataset, seed: int) -> tuple[Rows, Footprint]:
-        if self.extras and not isinstance(self.stored, GaussianMixture):
+        if not all(hasattr(self.stored, extra.member) for extra in self.extras):
             raise InputError(
                 f"Only a mixture gives probabilities and densities, and {self.model} holds a "
-                f"{self.stored.method} model. Leave them out."
+                f"{method_of(self.stored)} model. Leave them out."
             )
         if self.missing == "marginalize" and not isinstance(self.stored, GaussianMixture):
             raise InputError("Only a mixture can marginalize. Use --missing drop.")
@@ -240,8 +227,9 @@ class CutStep(StoredModelStep):
         return self.model_dump(include={"n_clusters", "resolution"}, exclude_none=True)
 
     def plan(self, data: Dataset, seed: int) -> None:
-        if isinstance(self.stored, KMeans):
-            raise InputError(f"{self.model} holds k-means, which has no tree to cut. Fit it again.")
+        if not hasattr(self.stored, "with_clusters"):
+            title = METHODS[method_of(self.stored)].title
+            raise InputError(f"{self.model} holds {title}, which has no tree to cut. Fit it again.")
         if isinstance(model := self._cut, GaussianMixture) and not data.data:
             self._merged_labels(model)
 
@@ -274,6 +262,8 @@ class CutStep(StoredModelStep):
         return row_labels(read_lazily(labels), new_of_old)
 
 
-AnyStep = Annotated[
-    MixtureStep | KMeansStep | LEGClustStep | PredictStep | CutStep, Field(discriminator="method")
-]
+if TYPE_CHECKING:
+    AnyStep = Step
+else:
+    _STEPS = (*FIT_STEPS.values(), PredictStep, CutStep)
+    AnyStep = Annotated[reduce(or_, _STEPS), Field(discriminator="method")]

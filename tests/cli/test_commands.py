@@ -68,7 +68,7 @@ def test_the_command_line_equals_python(daskclust):
     np.testing.assert_allclose(read_zarr("out/log_densities.zarr"), model.score_samples(BLOBS))
     found = summary("out")
     assert found["scores"]["bic"] == pytest.approx(model.bic(BLOBS))
-    assert found["parameters"] == model.get_params()
+    assert GaussianMixture(**found["parameters"]).get_params() == model.get_params()
     assert found["seed"] == 7
     assert {"read", "EM", "labels"} <= set(found["seconds"])
     assert "numba" in found["versions"]

@@ -10,7 +10,7 @@ from samples import BLOBS, read_zarr
 
 from daskclust import figures, load_model
 from daskclust.results.record import FORMAT_VERSION
-from daskclust.workflow.steps import MixtureStep
+from daskclust.workflow.steps import FIT_STEPS
 
 
 def unpack(version, folder):
@@ -38,7 +38,7 @@ def test_in_version_1_components_are_clusters_and_can_be_merged(tmp_path):
 def test_a_mixture_without_merges_has_the_parameters_that_it_had(tmp_path):
     unpack(1, tmp_path)
     summary = json.loads((tmp_path / "gmm/summary.json").read_text())
-    step = MixtureStep(method="gmm", n_components=3)
+    step = FIT_STEPS["gmm"](method="gmm", n_components=3)
     assert step.settings(summary["seed"]) == summary["parameters"]
 
 
