@@ -86,12 +86,12 @@ def test_awkward_scales_give_the_blobs(kind, X):
     assert ari(TRUTH, kind(3).fit_predict(X)) == 1
 
 
-@pytest.mark.parametrize("kind", [GaussianMixture, KMeans])
+@pytest.mark.parametrize("kind", KINDS)
 def test_only_a_verbose_fit_shows_its_stages(kind, capsys):
     kind(3).fit(BLOBS)
     assert capsys.readouterr() == ("", "")
     kind(3, verbose=True).fit(BLOBS)
-    assert "start" in capsys.readouterr().err
+    assert ("neighbours" if kind is LEGClust else "start") in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("kind", [GaussianMixture, KMeans])

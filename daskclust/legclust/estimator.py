@@ -20,6 +20,7 @@ from daskclust.estimator import (
     Footprint,
     Interface,
     RandomState,
+    Verbosity,
     generator,
     require_distinct,
     require_rows,
@@ -54,51 +55,75 @@ LARGEST_UNKEPT_BYTES = 2**30
 class LEGClust(ClusterMixin, Estimator):
     """Clusters of any shape, from layered entropic subgraphs.
 
+    Each row's nearest neighbours are ranked by entropy, and the ranks form layers of a graph.
+    Clusters that the graph connects are merged into a dendrogram, which is then cut.
+
     Parameters
     ----------
-    n_clusters : int or None
-        None cuts the dendrogram automatically.
-    resolution : float
-        Of the automatic cut. Above 1 it takes less evidence to split a cluster, and below 1 more.
-    n_neighbors : int or None
-        The number of layers, M. None follows the data: 24 if its neighbourhoods extend in four or
-        more dimensions, 6 for curves that lie side by side, and otherwise 15. It is never above
-        the square root of the rows.
-    min_connections : int or None
-        With the dendrogram, the paths of one or two steps that must join an edge's ends for it to
-        count (None: 1). With pairwise merging, the edges that two clusters need to merge (None: 3).
-    bandwidth : "local", "global" or float
-        Of the entropy estimate: half of each point's distance to its neighbours, the authors'
-        rule for the whole data, or a number.
-    merge : "dendrogram" or "pairwise"
-        "pairwise" is the published rule. It fragments large data, and has no dendrogram to cut.
-    min_cluster_size : int or None
-        Smaller clusters join the nearest larger one. With None, a cluster forms at a quarter of
-        the square root of the rows, but at no less than 10 unless the data is tiny.
-    noise : bool
+    n_clusters : int or None, default=None
+        The number of clusters, in place of an automatic cut.
+    resolution : float, default=1.0
+        How fine the automatic cut is, where higher gives more clusters. Above 1 it takes less
+        evidence to split a cluster, and below 1 more.
+    n_neighbors : int or None, default=None
+        The number of layers, M, in place of one that follows the data. That is 24 if its
+        neighbourhoods extend in four or more dimensions, 6 for curves that lie side by side, and
+        otherwise 15, but never above the square root of the rows.
+    min_connections : int or None, default=None
+        Ignore thinner connections. With the dendrogram, it counts the paths of one or two steps
+        that join an edge's ends (None: 1). With pairwise merging, the edges between two clusters
+        (None: 3).
+    bandwidth : {"local", "global"} or float, default="local"
+        The kernel width of the entropy estimate. It is half of each point's distance to its
+        neighbours, the authors' rule for the whole data, or the given number.
+    merge : {"dendrogram", "pairwise"}, default="dendrogram"
+        How clusters are merged. "pairwise" is the published rule. It fragments large data, and has
+        no dendrogram to cut.
+    min_cluster_size : int or None, default=None
+        Clusters of fewer rows join the nearest larger one. With None, a cluster forms at a quarter
+        of the square root of the rows, but at no less than 10 unless the data is tiny.
+    noise : bool, default=False
         Label rows -1 that lie far more sparsely than their cluster.
-    neighbors : "auto", "exact" or "approximate"
-        "auto" is exact unless that is slow and an approximate search saves much. An approximate
-        search finds at least 95% of the true neighbours.
-    missing : "error" or "drop"
-        "drop" leaves rows with a missing value out of the fit, and labels them -1.
-    random_state : int, RandomState or None
-        Only an approximate search depends on it.
+    neighbors : {"auto", "exact", "approximate"}, default="auto"
+        The kind of neighbour search. "auto" is exact unless that is slow and an approximate search
+        saves much. An approximate search finds at least 95% of the true neighbours.
+    missing : {"error", "drop"}, default="error"
+        What to do with rows that lack a value. "drop" leaves them out, and labels them -1.
+    random_state : int, RandomState or None, default=0
+        Seeds an approximate search. Nothing else depends on it.
+    verbose : bool or int, default=0
+        Show the progress of a fit. All levels above 0 show the same.
 
     Attributes
     ----------
-    labels_, n_clusters_, n_neighbors_
-    cluster_counts_ : dict
-        The plausible numbers of clusters with their scores, best first.
-    linkage_ : array
-        The top of the dendrogram in SciPy's format. Its leaves are small groups of rows.
-    group_of_row_ : array of shape (n_rows,)
-        The leaf of each row.
+    labels_ : array of shape (n_samples,)
+        The cluster of each fitted row, numbered from the largest down. Noise and dropped rows get
+        -1. A Dask array unless X was in memory.
+    n_neighbors_ : int
+        The number of layers that were used.
+    group_of_row_ : array of shape (n_samples,)
+        The leaf of `linkage_` that holds each row.
     recall_ : float or None
-        Of an approximate search, on a sample. None if the search was exact.
-    layers_ : array of shape (n_rows, n_neighbors_)
-        Each row's neighbours as row numbers, lowest entropy first. With the dendrogram, repeated
-        rows are one point, which goes by the first of them.
+        The fraction of the true neighbours that an approximate search found, on a sample. None if
+        the search was exact.
+    n_features_in_ : int
+        The number of columns that were used, before preprocessing.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they have any.
+
+    See Also
+    --------
+    GaussianMixture : For clusters that overlap, and for probabilities.
+    KMeans : For many clusters of equal spread.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_moons
+    >>> from daskclust import LEGClust
+    >>> X, _ = make_moons((300, 200), noise=0.05, random_state=0)
+    >>> np.bincount(LEGClust().fit(X).labels_).tolist()
+    [300, 200]
     """
 
     group_of_row_: RowValues
@@ -137,6 +162,7 @@ class LEGClust(ClusterMixin, Estimator):
         neighbors: Accuracy = "auto",
         missing: Literal["error", "drop"] = "error",
         random_state: RandomState = 0,
+        verbose: Verbosity = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.resolution = resolution
@@ -149,6 +175,7 @@ class LEGClust(ClusterMixin, Estimator):
         self.neighbors = neighbors
         self.missing = missing
         self.random_state = random_state
+        self.verbose = verbose
 
     def _require_one_way_to_cut(self) -> None:
         if self.n_clusters and self.resolution != 1:
@@ -278,10 +305,47 @@ class LEGClust(ClusterMixin, Estimator):
         return summary | ({"cluster_counts": self.cluster_counts_} if self.dendrogram_ else {})
 
     def fit_predict(self, X: Any, y: Any = None) -> RowValues:
+        """Find the clusters, and return that of each row.
+
+        Parameters
+        ----------
+        X : array or dataframe of shape (n_samples, n_features), paths, or opened data
+        y : ignored
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            `labels_`. A Dask array unless X is in memory.
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> LEGClust().fit_predict(X)[28:32].tolist()
+        [0, 0, 1, 1]
+        """
         return self.fit(X).labels_
 
     def predict(self, X: Any) -> RowValues:
-        """The cluster of the nearest fitted row."""
+        """For each row, the cluster of the nearest fitted row.
+
+        Parameters
+        ----------
+        X : array or dataframe of shape (n_samples, n_features), paths, or opened data
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            Noise and dropped rows get -1. A lazy Dask array unless X is in memory.
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> model = LEGClust().fit(X)
+        >>> model.predict([[35], [90]]).tolist()
+        [0, 1]
+        """
         rows, finder = self._model_rows(X), Finder(self.tree_, self.cells_)
         tables = (self.group_of_point_, self.label_of_group_, self.noise_radii_)
         label = partial(nearest_labels, finder, *tables)
@@ -289,11 +353,51 @@ class LEGClust(ClusterMixin, Estimator):
         return rows.map_rows(label, np.int32, extra_columns=6, in_cache=False)
 
     def cut(self, n_clusters: int | None = None, *, resolution: float = 1.0) -> RowValues:
-        """The labels of the fitted rows for another count or resolution, without a new search."""
+        """The labels of the fitted rows for another count or resolution, without a new search.
+
+        Parameters
+        ----------
+        n_clusters : int, optional
+        resolution : float, default=1.0
+            Of the automatic cut, if there is no `n_clusters`.
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            A Dask array unless the fitted rows were in memory.
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> model = LEGClust().fit(X)
+        >>> model.cut(1)[28:32].tolist()
+        [0, 0, 0, 0]
+        """
         return self.with_clusters(n_clusters, resolution=resolution).labels_
 
     def with_clusters(self, n_clusters: int | None = None, *, resolution: float = 1.0) -> Self:
-        """A copy of this fitted model, cut at `n_clusters` or else at the `resolution`."""
+        """A copy of this fitted model, cut at another count or resolution.
+
+        Parameters
+        ----------
+        n_clusters : int, optional
+        resolution : float, default=1.0
+            Of the automatic cut, if there is no `n_clusters`.
+
+        Returns
+        -------
+        LEGClust
+            With the same dendrogram.
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> model = LEGClust().fit(X)
+        >>> model.with_clusters(1).predict([[35], [90]]).tolist()
+        [0, 0]
+        """
         other = type(self)()
         other.__dict__.update(self.__dict__, n_clusters=n_clusters, resolution=resolution)
         other._check_parameters()
@@ -304,20 +408,81 @@ class LEGClust(ClusterMixin, Estimator):
 
     @property
     def n_clusters_(self) -> int:
+        """The number of clusters, which does not count noise.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> model = LEGClust().fit(X)
+        >>> model.n_clusters_
+        2
+        """
         return int(self.label_of_group_.max()) + 1
 
     _n_labels = n_clusters_
 
     @property
     def cluster_counts_(self) -> dict[int, float]:
+        """The plausible numbers of clusters with their scores, best first.
+
+        Returns
+        -------
+        dict of int to float
+            A convincing split adds up to 1 to the score, and a chance one takes about 1 away.
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> model = LEGClust().fit(X)
+        >>> next(iter(model.cluster_counts_))
+        2
+        """
         return self._dendrogram.plausible_counts()
 
     @property
     def linkage_(self) -> np.ndarray:
+        """The top of the dendrogram, for `scipy.cluster.hierarchy`.
+
+        Returns
+        -------
+        ndarray of shape (n_leaves - 1, 4)
+            The leaves are small groups of rows, as `group_of_row_` gives them.
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> model = LEGClust().fit(X)
+        >>> from scipy.cluster.hierarchy import fcluster
+        >>> cluster_of_leaf = fcluster(model.linkage_, 2, "maxclust")
+        >>> len(set(cluster_of_leaf[model.group_of_row_[:30]]))
+        1
+        """
         return self._dendrogram.linkage
 
     @property
     def layers_(self) -> RowValues:
+        """Each row's neighbours as row numbers, lowest entropy first.
+
+        Returns
+        -------
+        array of shape (n_samples, n_neighbors_)
+            With the dendrogram, repeated rows are one point, which goes by the first of them.
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> model = LEGClust().fit(X)
+        >>> model.layers_.shape == (50, model.n_neighbors_)
+        True
+        """
         if not hasattr(self, "_layers"):
             raise NotKeptError("layers_ exists after fit. It is stored only on request (--layers).")
         return gather(self._layers) if isinstance(self.labels_, np.ndarray) else self._layers
