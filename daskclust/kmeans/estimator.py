@@ -28,9 +28,10 @@ from daskclust.estimator import (
 from daskclust.inputs.weights import weighted
 from daskclust.kmeans.blocks import assignment, distances, nearest_centers
 from daskclust.kmeans.lloyd import lloyd
-from daskclust.kmeans.sampling import drawn_rows
+from daskclust.kmeans.sampling import sample_bytes
 from daskclust.kmeans.seeding import Seeding
 from daskclust.kmeans.start import Start
+from daskclust.kmeans.swaps import CENTERS_AT_A_TIME
 from daskclust.runtime import progress
 from daskclust.runtime.budget import current_budget, require_spare
 from daskclust.runtime.tasks import add_fields
@@ -165,7 +166,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         purpose = f"Fitting {k:,} centres over {d:,} columns"
         current_budget().require(purpose, task=TASK_COPIES * 8 * k * d, remedy=remedy)
         require_spare(purpose, 8 * d * (ALL_COPIES * k + WORKING_ROWS), remedy)
-        return Footprint(driver=3 * 8 * drawn_rows(rows, k) * d, n_clusters=k)
+        between_centers = 3 * 8 * min(k, CENTERS_AT_A_TIME) * k
+        return Footprint(driver=sample_bytes(rows, k) + between_centers, n_clusters=k)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres.

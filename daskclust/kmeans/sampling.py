@@ -31,6 +31,11 @@ def drawn_rows(rows: Rows, n_clusters: int) -> int:
     return min(max(wanted, 4 * n_clusters), rows.n_rows)
 
 
+def sample_bytes(rows: Rows, n_clusters: int) -> int:
+    """Three copies of the drawn rows, and their numbers, weights and order."""
+    return 8 * drawn_rows(rows, n_clusters) * (3 * rows.n_columns + 8)
+
+
 def sample_for_search(
     rows: Rows, n_clusters: int, rng: np.random.Generator, fewest: int = MOST_CORESET_ROWS
 ) -> Sample:

@@ -14,12 +14,18 @@ from daskclust.data.rows import Rows
 from daskclust.errors import BudgetError, InputError
 from daskclust.estimator import Footprint, require_rows
 from daskclust.inputs.weights import WeightType, independent_rows
-from daskclust.kmeans.sampling import drawn_rows, sample_for_scales, sample_for_search
+from daskclust.kmeans.sampling import (
+    MOST_CORESET_ROWS,
+    sample_bytes,
+    sample_for_scales,
+    sample_for_search,
+)
 from daskclust.mixture.counts import FIRST_COUNTS, MOST_COMPONENTS
 from daskclust.mixture.covariance import COVARIANCE_TYPES
 from daskclust.mixture.em import AcceleratedEM, em_bytes
 from daskclust.mixture.merging import ValleyData
 from daskclust.mixture.model import Mixture
+from daskclust.mixture.moves import OUTLYING_ROWS
 from daskclust.mixture.parameters import choices, given_start
 from daskclust.mixture.regularization import measure_columns
 from daskclust.mixture.search import best_start, best_start_of_kind
@@ -86,7 +92,8 @@ class Fitter:
         for k, name in self._models(rows.n_rows):
             self._given_start(k, name, d)
         n_clusters = max(most, min(MOST_COMPONENTS, rows.n_rows)) if self._is_automatic else most
-        return Footprint(driver + 3 * 8 * drawn_rows(rows, most) * d, n_clusters=n_clusters)
+        splitting = 3 * 8 * OUTLYING_ROWS * min(rows.n_rows, MOST_CORESET_ROWS)
+        return Footprint(driver + max(sample_bytes(rows, most), splitting), n_clusters=n_clusters)
 
     def fit(self, rows: Rows, rng: np.random.Generator) -> Fit:
         with progress.stage("start"):
