@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.pca import subspace_iteration
 from daskclust.data.reduction import Reduction, weighted_sum
 from daskclust.data.rows import NO_WEIGHTS, Rows
 from daskclust.runtime.budget import current_budget
@@ -89,8 +90,7 @@ def merge_moments(a: ColumnMoments, b: ColumnMoments) -> ColumnMoments:
 def principal_axes(rows: Rows, count: int) -> np.ndarray:
     """Of centred rows, as columns, the widest first.
 
-    They are exact up to `WIDEST_EXACT` columns. Beyond, the covariance matrix is never formed,
-    and they come from subspace iteration (Halko, Martinsson and Tropp, 2011).
+    They are exact up to `WIDEST_EXACT` columns. Beyond, they come from subspace iteration.
     """
     d = rows.n_columns
     size = d if d <= WIDEST_EXACT else min(count + SPARE_AXES, d)
@@ -98,11 +98,11 @@ def principal_axes(rows: Rows, count: int) -> np.ndarray:
     if size == d:
         axes = np.linalg.eigh(rows.reduce(weighted_sum("scatter", _scatter)))[1]
     else:
-        product = np.random.default_rng(0).normal(size=(d, size))
-        for _ in range(POWER_PASSES):
-            basis = np.linalg.qr(product)[0]
-            product = rows.reduce(weighted_sum("scatter", partial(_scatter_times, basis)))
-        axes = basis @ np.linalg.eigh(basis.T @ product)[1]
+        _, axes = subspace_iteration(
+            lambda basis: rows.reduce(weighted_sum("scatter", partial(_scatter_times, basis))),
+            (d, size),
+            POWER_PASSES,
+        )
     axes = axes[:, ::-1][:, :count]
     # The sign of an axis is arbitrary, and rounding must not choose it.
     return _settled(axes * np.sign(np.sqrt(np.arange(1, d + 1)) @ axes + 1e-9), 2.0**-30)

@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from daskclust.runtime.hashing import mixed
+
 WORD = np.inf  # stands for a cell that is neither a number nor missing
 FEWEST_COUNTED = 5  # values that must rise in a row to look like counting
 SLIPS = 0.02  # the share of values that may break a pattern
@@ -102,9 +104,4 @@ def tally_of(values: np.ndarray) -> Tally:
 
 
 def _hashed(numbers: np.ndarray) -> np.ndarray:
-    """Each round folds the upper bits down, and spreads them with an odd multiplier."""
-    bits = numbers.astype(np.float64).view(np.uint64)
-    for _ in range(3):
-        bits ^= bits >> 32
-        bits *= 0x9E3779B97F4A7C15
-    return bits
+    return mixed(mixed(mixed(numbers.astype(np.float64).view(np.uint64))))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from daskclust.kmeans.blocks import nearest_with_squares
+from daskclust.centers.blocks import nearest_with_squares
 from daskclust.kmeans.sample import Sample, normalized, with_means_imputed
 from daskclust.kmeans.seeding import kmeans_in_memory
 from daskclust.runtime.jit import readonly

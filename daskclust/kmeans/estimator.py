@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from daskclust.centers.blocks import assignment, distances, nearest_centers
 from daskclust.data.checkpoints import checkpointed
 from daskclust.data.detached import detached
 from daskclust.data.reduction import Reduction
@@ -26,7 +27,6 @@ from daskclust.estimator import (
     require_shape,
 )
 from daskclust.inputs.weights import weighted
-from daskclust.kmeans.blocks import assignment, distances, nearest_centers
 from daskclust.kmeans.lloyd import lloyd
 from daskclust.kmeans.sampling import sample_bytes
 from daskclust.kmeans.seeding import Seeding

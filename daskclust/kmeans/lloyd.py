@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.centers.blocks import Assignment, assignment, moved_centers, nearest_with_squares
 from daskclust.data.passes import Passes
 from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
-from daskclust.kmeans.blocks import Assignment, assignment, moved_centers, nearest_with_squares
 from daskclust.runtime.tasks import add_fields
 
 

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
+from daskclust.data.pca import WIDEST_EXACT_SAMPLE, widest_axes
 from daskclust.runtime.jit import readonly
 
-MOST_AXES, AXES_OF_WIDE_ROWS = 256, 32
+AXES_OF_WIDE_ROWS = 32
 
 
 class Sample(NamedTuple):
@@ -53,11 +53,8 @@ class Sample(NamedTuple):
 
 def variances_and_axes(centered: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The principal axes are columns, the widest last. Of very many, only the widest are found."""
-    scaled = centered * np.sqrt(weights)[:, None]
-    if centered.shape[1] <= MOST_AXES:
-        return np.linalg.eigh(scaled.T @ scaled)
-    _, deviations, axes = randomized_svd(scaled, AXES_OF_WIDE_ROWS, n_iter=2, random_state=0)
-    return deviations[::-1] ** 2, axes[::-1].T
+    count = d if (d := centered.shape[1]) <= WIDEST_EXACT_SAMPLE else AXES_OF_WIDE_ROWS
+    return widest_axes(centered * np.sqrt(weights)[:, None], count)
 
 
 def normalized(values: np.ndarray, weights: np.ndarray) -> Sample:

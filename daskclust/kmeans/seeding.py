@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from daskclust.kmeans.blocks import Clustering, lloyd_in_memory, squared_distances
+from daskclust.centers.blocks import Clustering, lloyd_in_memory, squared_distances
 from daskclust.runtime.jit import readonly
 
 Seeding = Literal["k-means++", "random"]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from daskclust.centers.blocks import Clustering, lloyd_in_memory, nearest_centers
 from daskclust.data.rows import Rows
 from daskclust.errors import InputError
 from daskclust.estimator import require_shape
-from daskclust.kmeans.blocks import Clustering, lloyd_in_memory, nearest_centers
 from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.sampling import rows_in_order, sample_for_scales, sample_for_search
 from daskclust.kmeans.seeding import Seeding, kmeans_in_memory, order_of_appearance

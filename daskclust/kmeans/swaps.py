@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from daskclust.kmeans.blocks import (
+from daskclust.centers.blocks import (
     Clustering,
     lloyd_in_memory,
     nearest_with_squares,

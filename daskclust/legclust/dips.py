@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg.lapack import dposv
-from sklearn.utils.extmath import randomized_svd
 
+from daskclust.data.pca import widest_axes
 from daskclust.data.scratch import ScratchArray
 from daskclust.legclust.dendrogram import group_ranges
 from daskclust.neighbors.index import Index
@@ -69,7 +69,7 @@ def _by_group(sample: PointSample) -> PointSample:
     sample = PointSample(*(each.take(order, axis=0) for each in sample))
     values = sample.values - sample.values.mean(axis=0)
     if min(values.shape) > MOST_COLUMNS:
-        values = values @ randomized_svd(values, MOST_COLUMNS, n_iter=2, random_state=0)[2].T
+        values = values @ widest_axes(values, MOST_COLUMNS)[1]
     elif values.shape[1] > MOST_COLUMNS:
         values = values @ np.linalg.qr(values.T).Q
     return sample._replace(values=values)

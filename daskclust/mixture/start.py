@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from daskclust.centers.blocks import lloyd_in_memory, nearest_centers, squared_distances
 from daskclust.errors import InputError
-from daskclust.kmeans.blocks import lloyd_in_memory, nearest_centers, squared_distances
 from daskclust.kmeans.coreset import coreset
 from daskclust.kmeans.sample import Sample, variances_and_axes
 from daskclust.kmeans.seeding import Seeding, kmeans_in_memory, order_of_appearance, seeds

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.runtime.hashing import MULTIPLIER, mixed_in_kernel
 from daskclust.runtime.jit import inline, kernel, readonly
 
 HASH_RANGE = 2**53  # float64 holds these exactly
@@ -30,18 +31,16 @@ def distinct_rows(block: np.ndarray, counts: np.ndarray, copies: int) -> Distinc
 
 
 _NEGATIVE_ZERO = np.uint64(2**63)
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
 def _hash_rows(bits: np.ndarray, hashes: np.ndarray) -> None:
     for row in range(len(bits)):
-        state = _MIXER
+        state = MULTIPLIER
         for column in range(bits.shape[1]):
             value = bits[row, column]
             state ^= np.uint64(0) if value == _NEGATIVE_ZERO else value
-            for _ in range(2):
-                state = (state ^ (state >> np.uint64(32))) * _MIXER
+            state = mixed_in_kernel(mixed_in_kernel(state))
         hashes[row] = state >> np.uint64(11)
 
 

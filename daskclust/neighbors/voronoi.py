@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from daskclust.centers.blocks import lloyd_in_memory
 from daskclust.data.rows import Rows
 from daskclust.neighbors.scan import Searched, scan_nearest
 from daskclust.neighbors.tree import tree_order
+from daskclust.runtime.jit import readonly
 
 SMALLEST_CELL_ROWS = 1024
 SAMPLE_ROWS_PER_CELL = 32
@@ -40,11 +41,9 @@ def plan_voronoi(rows: Rows, rng: np.random.Generator) -> Voronoi:
     sample = rows.sample(size, rng)
     if wanted == 1:
         return Voronoi(sample.mean(axis=0, keepdims=True))
-    centers = sample[rng.choice(len(sample), wanted, replace=False)]
-    for _ in range(LLOYD_STEPS):
-        cells = Voronoi(centers).of_rows(sample)
-        members = csr_array((np.ones(len(cells)), (cells, np.arange(len(cells)))))
-        sizes = np.bincount(cells)
-        centers = (members @ sample)[sizes > 0] / sizes[sizes > 0, None]
+    seeds = sample[rng.choice(len(sample), wanted, replace=False)]
+    unweighted = readonly(np.empty(0))
+    found = lloyd_in_memory(readonly(sample), unweighted, seeds, LLOYD_STEPS, tol=0.0)
+    centers = found.centers[found.counts > 0]
     # Near numbers are near in space, so that successive tasks read the same cells.
     return Voronoi(centers[tree_order(centers)[0]])

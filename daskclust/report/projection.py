@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
+from daskclust.data.pca import widest_axes
 from daskclust.data.preprocessing import Preprocessing
 
 
@@ -48,11 +48,11 @@ def project(
 def _on_principal_axes(values: np.ndarray, shares: np.ndarray, variance: float) -> Projection:
     mean = np.average(values, axis=0, weights=shares)
     spread = (values - mean) * np.sqrt(shares)[:, None]
-    _, sizes, axes = randomized_svd(spread, min(2, *values.shape), random_state=0)
+    squares, axes = (each[..., ::-1] for each in widest_axes(spread, min(2, *values.shape)))
     # A sample may spread a little more than all the rows do.
-    explained = sizes**2 / shares.sum() / max(variance, (spread**2).sum() / shares.sum(), 1e-300)
+    explained = squares / shares.sum() / max(variance, (spread**2).sum() / shares.sum(), 1e-300)
     titles = [
         f"principal component {n} ({share:.0%} of the variance)"
         for n, share in enumerate(explained, 1)
     ]
-    return Projection((values - mean) @ axes.T, titles, axes.T, -mean @ axes.T)
+    return Projection((values - mean) @ axes, titles, axes, -mean @ axes)

@@ -18,6 +18,7 @@ from daskclust.data.source import Span
 from daskclust.inputs.files import explained
 from daskclust.results.arrays import open_array
 from daskclust.runtime.budget import require_spare
+from daskclust.runtime.hashing import MULTIPLIER, mixed_in_kernel
 from daskclust.runtime.jit import kernel, readonly
 
 PROFILE = "profile.npz"
@@ -149,9 +150,6 @@ def _merge(a: Profile, b: Profile) -> Profile:
     return Profile._make([*moments, a.counts + b.counts, *sample, a.masses + b.masses])
 
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-
 @kernel
 def _count_and_draw(
     labels: np.ndarray,
@@ -170,6 +168,5 @@ def _count_and_draw(
             file += 1
         counts[file, labels[row]] += 1
         masses[file, labels[row]] += weights[row] if len(weights) else 1.0
-        state = np.uint64(first_row + row + 1) * _MIXER
-        state = (state ^ (state >> np.uint64(32))) * _MIXER
+        state = mixed_in_kernel(np.uint64(first_row + row + 1) * MULTIPLIER)
         is_drawn[row] = np.int64(state >> np.uint64(11)) < chances[labels[row]] * 2.0**53

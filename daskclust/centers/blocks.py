@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.kmeans import kernels
+from daskclust.centers import kernels
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.simd import aligned
 from daskclust.runtime.tiles import new_tile

@@ -1,0 +1,1 @@
+"""Nearest centres in memory, for k-means, the starts of mixtures and the spatial index."""
