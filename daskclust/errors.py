@@ -10,7 +10,25 @@ _QUERY = re.compile(r"(://[^\s?'\"]*)\?[^\s'\"]*=[^\s'\"]*")
 
 
 class InputError(ValueError):
-    """The data, a parameter or a file is not usable. The message names cause and remedy."""
+    """The data, a parameter or a file is not usable.
+
+    It is a `ValueError`. It is also raised if the work would exceed the memory budget, if an input
+    has changed since it was first read, and if a model has not kept what is asked of it.
+
+    Parameters
+    ----------
+    message : str
+        The cause and the remedy. Passwords and signatures in its URLs are removed.
+
+    Examples
+    --------
+    >>> from daskclust import InputError, KMeans
+    >>> try:
+    ...     KMeans(3).fit([[0.0], [1.0]])
+    ... except InputError as error:
+    ...     print(error)
+    3 clusters need at least as many rows, but n_samples=2.
+    """
 
     def __init__(self, message: str) -> None:
         super().__init__(shown(message))

@@ -13,7 +13,15 @@ Curve = Literal["linear", "log", "arcsinh", "angle"]
 class Preprocessing(NamedTuple):
     """A curve for each column, then a shift, a scaling and a projection, each if it is set.
 
-    An angle becomes its cosine, and its sine follows after the last column.
+    An angle becomes its cosine, and its sine follows after the last column. A fitted model has one
+    as `preprocessing_`. Its only public method is `invert`.
+
+    Examples
+    --------
+    >>> from daskclust import KMeans, open_data
+    >>> model = KMeans(1).fit(open_data([[1.0], [100.0]], log=0))
+    >>> model.preprocessing_.invert(model.cluster_centers_).round(2).tolist()
+    [[10.0]]
     """
 
     curves: Sequence[Curve]
@@ -54,7 +62,25 @@ class Preprocessing(NamedTuple):
         return values if self.axes is None else values @ self.axes
 
     def invert(self, values: np.ndarray) -> np.ndarray:
-        """Back to the input's columns and units. The mean of angles becomes their circular mean."""
+        """Take preprocessed rows, such as a model's centres, back to the input's units.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features_in_)
+            What PCA left out stays lost. The mean of angles becomes their circular mean.
+
+        Examples
+        --------
+        >>> from daskclust import KMeans, open_data
+        >>> data = open_data([[0.0], [2.0], [10.0], [12.0]], standardize=True)
+        >>> model = KMeans(2, random_state=0).fit(data)
+        >>> model.preprocessing_.invert(model.cluster_centers_).round(2).tolist()
+        [[1.0], [11.0]]
+        """
         values = self.unscaled(values if self.axes is None else values @ self.axes.T)
         logs, stretched, angles = map(self.where, ("log", "arcsinh", "angle"))
         block, sines = np.split(values, [len(self.curves)], axis=1)

@@ -56,6 +56,19 @@ class Fitted:
 
 @dataclass
 class Dataset:
+    """An input with its choice of columns and its preprocessing. `open_data` makes one.
+
+    Any estimator takes it in place of an array of shape (n_samples, n_features). What it has
+    parsed and measured serves later fits too. Its only public method is `to_dask`.
+
+    Examples
+    --------
+    >>> from daskclust import KMeans, open_data
+    >>> wines = open_data("example:wine", exclude="cultivar", standardize=True)
+    >>> [KMeans(k, random_state=0).fit(wines).cluster_centers_.shape for k in (2, 3)]
+    [(2, 13), (3, 13)]
+    """
+
     contents: Contents
     preprocess: Preprocess = _UNTOUCHED
     fitted: Fitted | None = None
@@ -259,11 +272,68 @@ class Dataset:
 
 
 def open_data(data: Any, **options: Any) -> Dataset:
-    """Data with options, for `fit`, `predict` and the other methods of any estimator.
+    """Choose an input's columns and preprocessing, for any method of an estimator.
 
-    `data` is a path, a URL, a pattern, a list of those, an array or a dataframe. The options are
-    the keys of a workflow's `input` and `preprocess`, such as `columns`, `standardize` and `pca`.
-    A model keeps the columns and the preprocessing, and applies them to new data.
+    A model keeps both, and applies them to new data. No rows are read yet.
+
+    Parameters
+    ----------
+    data : path, URL, pattern, array or dataframe of shape (n_samples, n_columns), or AnnData
+        A list of paths or of arrays is joined by rows.
+    **options
+        The keys of a workflow's `input` and `preprocess`, which follow.
+
+    Other Parameters
+    ----------------
+    columns, exclude : str, int or list
+        The columns to use and to leave out: names, patterns such as "CD*", or positions from 0.
+    weights, log_weights : str or int
+        The column that holds each row's weight, or its natural logarithm.
+    truth : str or int
+        A column of known classes, which is no feature.
+    array : str
+        Which array, variable, obsm entry or sheet to read.
+    delimiter : {",", ";", "|", "tab", "space"}
+        Of a text file. It is found from the file unless it is given, as are the next four.
+    decimal : {".", ","}
+    encoding : str
+    header : bool
+        Whether a line names the columns.
+    skip_rows : int
+        Lines to ignore at the top.
+    fcs : {"raw", "compensated", "transformed"}
+        What has been done to FCS values already.
+    all_frames : bool, default=False
+        Keep the frames of a simulation that a restart repeats.
+    sparse_store : bool, default=False
+        Read parts of a store that were never written as its fill value.
+    log : str, int or list
+        Columns to take the logarithm of.
+    arcsinh : float or dict
+        The cofactor of an arcsinh transform, or one for each of some columns.
+    periodic, periodic_degrees : str, int or list
+        Angles in radians and in degrees. Each becomes its cosine and its sine.
+    standardize : bool, default=False
+        Scale each column to mean 0 and variance 1.
+    pca : int
+        Keep so many principal components.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InputError
+        If an option is unknown or its value is not valid.
+
+    Examples
+    --------
+    >>> from daskclust import KMeans, open_data
+    >>> wines = open_data("example:wine", exclude="cultivar", standardize=True, pca=2)
+    >>> model = KMeans(3, random_state=0).fit(wines)
+    >>> model.n_features_in_, model.cluster_centers_.shape
+    (13, (3, 2))
     """
     preprocess = {key: options.pop(key) for key in Preprocess.model_fields if key in options}
     return Dataset(Contents(data, build(Reading, options)), build(Preprocess, preprocess))

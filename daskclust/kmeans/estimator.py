@@ -94,6 +94,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         The steps of Lloyd's iteration on all rows.
     converged_ : bool
         Whether `tol` was reached within `max_iter` steps.
+    preprocessing_ : Preprocessing or None
+        What is done to rows before the model sees them. Its `invert` gives the input's units.
     n_features_in_ : int
         The number of columns that were used, before preprocessing.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -106,6 +106,8 @@ class LEGClust(ClusterMixin, Estimator):
     recall_ : float or None
         The fraction of the true neighbours that an approximate search found, on a sample. None if
         the search was exact.
+    preprocessing_ : Preprocessing or None
+        What is done to rows before the model sees them. Its `invert` gives the input's units.
     n_features_in_ : int
         The number of columns that were used, before preprocessing.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -144,6 +144,8 @@ class GaussianMixture(DensityMixin, Estimator):
         The last of those, or minus infinity if there is none.
     candidates_ : list of dict
         The scores of every model that was fitted to all rows.
+    preprocessing_ : Preprocessing or None
+        What is done to rows before the model sees them. Its `invert` gives the input's units.
     n_features_in_ : int
         The number of columns that were used, before preprocessing.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -23,9 +23,30 @@ from daskclust.results.folder import read_summary
 
 
 def figures(path: str | os.PathLike[str]) -> dict[str, Figure]:
-    """The figures of the report in a result folder, by name. Each has `savefig`.
+    """Draw the figures of the report in a result folder.
 
-    With several steps, a name begins with that of its step, as in "gmm-scatter".
+    Parameters
+    ----------
+    path : path or URL
+        The output of a command or a workflow.
+
+    Returns
+    -------
+    dict of str to matplotlib.figure.Figure
+        With several steps, a name begins with that of its step, as in "gmm-scatter".
+
+    Raises
+    ------
+    InputError
+        If the folder holds no result, or only a model from `save_model`.
+
+    Examples
+    --------
+    >>> import subprocess, sys
+    >>> from daskclust import figures
+    >>> command = "daskclust kmeans example:wine --exclude cultivar -k 3 --no-report -o wines"
+    >>> _ = subprocess.run([sys.executable, "-m", *command.split()], check=True)
+    >>> figures("wines")["scatter"].savefig("scatter.png")
     """
     folder = locate(path)
     steps = read_steps(folder, read_summary(folder))

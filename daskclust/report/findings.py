@@ -96,8 +96,8 @@ class Findings:
     @cached_property
     def _whole(self) -> np.ndarray:
         """The sampled rows, except those that were dropped."""
-        has_gaps = np.isnan(self.profile.sample_values).any(axis=1)
-        return ~(has_gaps & (self.profile.sample_labels < 0))
+        has_missing = np.isnan(self.profile.sample_values).any(axis=1)
+        return ~(has_missing & (self.profile.sample_labels < 0))
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -112,10 +112,10 @@ class Findings:
 
     @cached_property
     def filled(self) -> np.ndarray:
-        """With each gap at its cluster's mean."""
-        if not (gaps := np.isnan(self.values)).any():
+        """With each missing value at its cluster's mean."""
+        if not (is_missing := np.isnan(self.values)).any():
             return self.values
-        return np.where(gaps, self.profile.means[self.labels], self.values)
+        return np.where(is_missing, self.profile.means[self.labels], self.values)
 
     @cached_property
     def shares(self) -> np.ndarray:

@@ -41,8 +41,34 @@ _ADDED_IN_FORMAT_2: dict[str, Callable[[Path], Any]] = {
 def save_model(
     model: Estimator, path: str | os.PathLike[str], *, overwrite: bool = False, layers: bool = False
 ) -> None:
-    """Store a fitted model in the folder `path`, with its labels and, on request, its layers."""
+    """Store a fitted model, with its preprocessing and any labels. Nothing is pickled.
+
+    Parameters
+    ----------
+    model : GaussianMixture, KMeans or LEGClust
+    path : path or URL
+        The result folder, which `load_model` and the commands `predict` and `cut` take.
+    overwrite : bool, default=False
+        Replace a result that the folder holds.
+    layers : bool, default=False
+        Also store LEGClust's `layers_`, of shape (n_samples, n_neighbors_).
+
+    Raises
+    ------
+    InputError
+        If the folder holds a result and `overwrite` is not set, or if there are no such layers.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from daskclust import KMeans, save_model
+    >>> save_model(KMeans(2).fit([[0], [2], [10], [12]]), "centres")
+    >>> sorted(each.name for each in Path("centres").glob("*.zarr"))
+    ['labels.zarr', 'model.zarr']
+    """
     check_is_fitted(model)
+    if layers and not hasattr(type(model), "layers_"):
+        raise InputError(f"{type(model).__name__} has no layers. Leave out layers=True.")
     per_row = {LABELS: model.labels_} if hasattr(model, "labels_") else {}
     per_row |= {LAYERS: model.layers_} if layers else {}
     folder = result_folder(locate(path), [MODEL, *per_row], None, (), model._barriers)
@@ -54,7 +80,30 @@ def save_model(
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
-    """The fitted estimator in a result folder, with its preprocessing."""
+    """Read the fitted model in a result folder, with its preprocessing.
+
+    Parameters
+    ----------
+    path : path or URL
+        What `save_model` or a command wrote. Of a workflow with several steps, a step's subfolder.
+
+    Returns
+    -------
+    GaussianMixture, KMeans or LEGClust
+        Its `labels_`, if it has any, are a lazy Dask array of shape (n_samples,).
+
+    Raises
+    ------
+    InputError
+        If the folder holds no model, a damaged one, or one of a later format.
+
+    Examples
+    --------
+    >>> from daskclust import KMeans, load_model, save_model
+    >>> save_model(KMeans(2, random_state=0).fit([[0], [2], [10], [12]]), "centres")
+    >>> load_model("centres").predict([[3], [9]]).tolist()
+    [0, 1]
+    """
     store = find_model(locate(path))
     with _opened(store) as stored:
         model = METHODS[stored["method"]].load()(**stored["parameters"])

@@ -80,3 +80,8 @@ def test_an_unreadable_model_is_explained(change, message, tmp_path):
     zarr.open_group(tmp_path / "model.zarr").attrs.update(change)
     with pytest.raises(InputError, match=message):
         load_model(tmp_path)
+
+
+def test_only_legclust_has_layers_to_save(tmp_path):
+    with pytest.raises(InputError, match="KMeans has no layers"):
+        save_model(KMeans(3).fit(BLOBS), tmp_path / "model", layers=True)
