@@ -62,7 +62,7 @@ def instruments(targets):
         keywords, frame = fcsparser.parse(str(file), channel_naming="$PnN", dtype="float64")
         data = open_data(file, columns=f"0..{frame.shape[1] - 1}", arcsinh=0, **options)
         rows = data.rows("error")
-        ours = np.concatenate(rows.blocks(rows.spans()).compute())
+        ours = np.concatenate(rows.blocks(rows.plan(None)).compute())
         is_same = np.allclose(ours, scaled(keywords, frame), rtol=1e-6, atol=1e-6)
         outcome = "differs" if not is_same else "same with --fcs" if options else "same unaided"
         outcomes[outcome] += 1

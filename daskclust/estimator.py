@@ -7,12 +7,13 @@ import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
 
 import dask.array as da
 import numpy as np
+from dask.base import tokenize
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import SkipJsonSchema
 from sklearn.base import BaseEstimator
@@ -23,14 +24,17 @@ from daskclust.data.missing import Missing
 from daskclust.data.permissions import Barrier, barriers_of
 from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
+from daskclust.data.resuming import resuming_fit
 from daskclust.data.rows import Rows, gather
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.stamps import require_unchanged
 from daskclust.errors import InputError
 from daskclust.inputs.dataset import Dataset, Fitted, as_dataset
+from daskclust.inputs.fingerprint import input_fingerprint
 from daskclust.inputs.weights import WeightType, effective_size
 from daskclust.runtime.blas import one_blas_thread
 from daskclust.runtime.display import showing_progress
+from daskclust.runtime.settings import current_settings
 from daskclust.validation import complaint, expecting
 
 # Weights are pointed out that leave fewer rows for each cluster, and fewer than one row in so many.
@@ -171,21 +175,32 @@ class Estimator(BaseEstimator, ABC):
         >>> LEGClust(3).fit(wines).labels_.shape
         (178,)
         """
-        with self._fitting():
+        with self._fitting(X):
             self._fit_rows(self._open_rows(X))
         return self
 
     @contextmanager
-    def _fitting(self) -> Iterator[None]:
+    def _fitting(self, X: Any, weights: Any = None) -> Iterator[None]:
         """Check the parameters and show progress. A fit that fails leaves the model as it was."""
         self._check_parameters()
         before = dict(vars(self))
         try:
-            with showing_progress() if self.verbose else nullcontext():
+            with showing_progress() if self.verbose else nullcontext(), self._resuming(X, weights):
                 yield
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _resuming(self, X: Any, weights: Any) -> AbstractContextManager[None]:
+        if not current_settings().resume or isinstance(X, Rows):  # a workflow has its own
+            return nullcontext()
+        parameters = self.get_params()
+        if not isinstance(parameters["random_state"], int | np.integer):
+            raise InputError("A fit can resume only with a whole number as its random_state.")
+        inputs = [input_fingerprint(each) for each in (X, weights) if each is not None]
+        warm_start = [each for each in vars(self).values() if isinstance(each, np.ndarray)]
+        identity = (type(self).__name__, parameters | {"verbose": 0}, inputs, warm_start)
+        return resuming_fit(tokenize(identity))
 
     @property
     def _uses_distances(self) -> bool:

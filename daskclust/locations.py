@@ -1,12 +1,15 @@
 """Local paths and fsspec URLs, which the rest of the package treats alike."""
 
+import glob
 import hashlib
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
+from uuid import uuid4
 
 from daskclust.errors import InputError, did_you_mean, shown
 
@@ -99,6 +102,48 @@ def remove_file(path: Any) -> None:
             path.fs.rm_file(path.path)
         else:
             path.unlink()
+
+
+def remove_tree(path: Any) -> None:
+    """A folder with all that is in it, if it exists."""
+    if not is_remote(path):
+        shutil.rmtree(path, ignore_errors=True)
+        return
+    path.fs.invalidate_cache()
+    entries = path.fs.find(path.path, withdirs=True, detail=True)
+    folders = {name for name, entry in entries.items() if entry["type"] == "directory"}
+    if any(map(glob.has_magic, files := sorted(entries.keys() - folders))):
+        at_once(path.fs.rm_file, files)
+    elif files:
+        path.fs.rm(files)  # in few requests, but it takes a name such as o[1] for a pattern
+    for folder in [] if path.fs.async_impl else sorted(folders, reverse=True):
+        with suppress(OSError, ValueError):
+            path.fs.rmdir(folder)
+
+
+def names_in(folder: Any) -> list[str]:
+    """Of the files and folders in it now. There are none if it does not exist."""
+    with suppress(FileNotFoundError):
+        if not is_remote(folder):
+            return [entry.name for entry in folder.iterdir()]
+        folder.fs.invalidate_cache()
+        entries = folder.fs.ls(folder.path, detail=False)
+        return [entry.rstrip("/").rpartition("/")[2] for entry in entries]
+    return []
+
+
+def write_whole(path: Any, content: bytes) -> None:
+    """The file appears with all of its content, or not at all."""
+    if is_remote(path) and path.fs.async_impl:  # an object store, which has no folders
+        path.fs.pipe_file(path.path, content)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (unfinished := path.with_name(uuid4().hex)).open("wb") as file:
+        file.write(content)
+    if is_remote(path):
+        path.fs.mv(unfinished.path, path.path)
+    else:
+        unfinished.replace(path)
 
 
 def at_once(request: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:

@@ -3,7 +3,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from daskclust.cli.commands import cli
-from daskclust.data import rows, scratch, spans
+from daskclust.data import planning, rows, scratch
 from daskclust.neighbors import cells, voronoi
 from daskclust.workflow import reporting
 
@@ -15,11 +15,20 @@ settings.load_profile("seeded")
 def small_blocks():
     """Split even the tests' few rows into several blocks and cells."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spans, "SMALLEST_BLOCK_BYTES", 512)
-        patch.setattr(spans, "CACHED_BYTES", 512)
-        patch.setattr(spans, "FEWEST_CACHED_ROWS", 100)
+        patch.setattr(planning, "SMALLEST_BLOCK_BYTES", 512)
+        patch.setattr(planning, "CACHED_BYTES", 512)
+        patch.setattr(planning, "FEWEST_CACHED_ROWS", 100)
         patch.setattr(cells, "SMALLEST_CELL_ROWS", 64)
         patch.setattr(voronoi, "SMALLEST_CELL_ROWS", 32)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_cloud():
+    """An S3 URL that a test has no server for must not reach the network, not even for keys."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ENDPOINT_URL", "unset://")
         yield
 
 
@@ -28,6 +37,7 @@ def on_disk(monkeypatch):
     """Behave as for data larger than memory."""
     monkeypatch.setattr(rows.Rows, "fits_in_memory", lambda _: False)
     monkeypatch.setattr(scratch, "shares_memory", lambda: False)
+    monkeypatch.setattr(scratch, "has_other_processes", lambda: True)
 
 
 @pytest.fixture

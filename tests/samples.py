@@ -45,7 +45,7 @@ def read_zarr(path):
 def read(data, missing="error", **options):
     """The rows as a model would see them."""
     rows = open_data(data, **options).rows(missing)
-    return np.concatenate(rows.blocks(rows.spans()).compute())
+    return np.concatenate(rows.blocks(rows.plan(None)).compute())
 
 
 def read_table(path):

@@ -15,7 +15,7 @@ from distributed import Client
 from samples import BLOBS, TRUTH, ari, save_csv, save_zarr
 
 from daskclust import GaussianMixture, InputError, KMeans, LEGClust, load_model, save_model
-from daskclust.data import rows
+from daskclust.data.preparation import Preparation
 from daskclust.results import arrays
 
 SHUFFLED = np.random.default_rng(0).permutation(BLOBS)
@@ -99,13 +99,13 @@ def test_stored_labels_that_are_lost_after_loading_are_an_error(tmp_path):
 @pytest.mark.parametrize("kind", [GaussianMixture, KMeans, LEGClust])
 @pytest.mark.parametrize("missing", ["error", "drop"])
 def test_a_model_keeps_no_blocks_of_rows(kind, missing, tmp_path, monkeypatch):
-    blocks, prepare = [], rows._prepare_whole
+    blocks, prepare = [], Preparation.apply
 
     def watched(*arguments):
         blocks.append(weakref.ref(block := prepare(*arguments)))
         return block
 
-    monkeypatch.setattr(rows, "_prepare_whole", watched)
+    monkeypatch.setattr(Preparation, "apply", watched)
     model = kind(3, missing=missing).fit(save_zarr(tmp_path / "x.zarr", BLOBS))
     gc.collect()
     assert blocks

@@ -24,7 +24,7 @@ from daskclust.validation import build
 from daskclust.workflow.reporting import redraw_report
 from daskclust.workflow.runner import plan_workflow, run_workflow
 from daskclust.workflow.schema import Input, Workflow
-from daskclust.workflow.scratch import scratch_parent
+from daskclust.workflow.scratch import local_parent
 
 LARGEST_INSPECTED_BYTES = 2**26  # about a second of parsing
 
@@ -99,9 +99,7 @@ def run_step(method: str, overwrite: bool, force: bool, **given: Any) -> None:
 def _run(workflow: Workflow, config: Config, overwrite: bool, force: bool) -> None:
     folder = workflow.output.folder
     in_ranks = config.cluster == "srun"
-    with (
-        as_rank(config, scratch_parent(folder, config)) if in_ranks else nullcontext(True) as drives
-    ):
+    with as_rank(config, local_parent(folder, config)) if in_ranks else nullcontext(True) as drives:
         if not drives:
             return
         with showing_progress():

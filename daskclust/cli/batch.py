@@ -20,7 +20,7 @@ from daskclust.results.remote import result_folder
 from daskclust.results.status import current_status, queueing
 from daskclust.runtime.settings import configure
 from daskclust.workflow.origin import open_input, read_paths
-from daskclust.workflow.scratch import scratch_parent
+from daskclust.workflow.scratch import local_parent
 
 JOB_LOG = "job.log"
 SUBMITTED_VARIABLE = "DASKCLUST_SUBMITTED"  # holds the folder of the status
@@ -67,5 +67,5 @@ def status(path: str, **given: Any) -> int:
 
 
 def local_folder(output: Path, config: Config) -> Path:
-    with configure(scratch=scratch_parent(output, config)):
+    with configure(scratch=local_parent(output, config)):
         return result_folder(output, []).local.resolve()

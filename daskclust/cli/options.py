@@ -75,7 +75,9 @@ resources = together(
     click.option("--config", type=PATH, metavar="FILE", help="Where to run. [default: threads]"),
     click.option("--workers", type=COUNT, metavar="N", help="[default: one per core]"),
     click.option("--memory", metavar="SIZE", help="Such as 4GiB. [default: half of what is free]"),
-    click.option("--scratch", metavar="PATH", help="For temporary files. [default: beside DIR]"),
+    click.option(
+        "--scratch", metavar="PATH", help="Folder or URL for temporary files. [default: beside DIR]"
+    ),
 )
 
 workflow = together(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from dask.utils import parse_timedelta
 from pydantic import BeforeValidator, Field, model_validator
 
-from daskclust.runtime.settings import ByteSize, LocalFolder
+from daskclust.runtime.settings import ByteSize, Folder
 from daskclust.validation import Count, FilePath, Section, expecting, mistake_at
 
 BatchSystem = Literal["slurm", "pbs", "lsf", "sge", "oar", "moab", "htcondor"]
@@ -71,7 +71,7 @@ class Config(Section):
     cluster: Literal["threads", "processes", "existing", "srun", BatchSystem] = "threads"
     workers: Count | None = None
     memory: ByteSize | None = None
-    scratch: LocalFolder | None = None
+    scratch: Folder | None = None
     address: str | None = None
     scheduler_file: FilePath | None = None
     job: Job | None = None

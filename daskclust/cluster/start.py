@@ -1,7 +1,7 @@
 """Starts or joins what a config names, and sets the budget for it."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from daskclust.cluster.network import scheduler_http, without_http_pages
 from daskclust.cluster.watch import watching
 from daskclust.cluster.worker import NO_MEMORY_POLICING
 from daskclust.errors import InputError
+from daskclust.locations import remove_tree
 from daskclust.runtime import stopping
 from daskclust.runtime.allocation import available_cores
 from daskclust.runtime.budget import (
@@ -28,8 +29,8 @@ CONNECT_SECONDS = 30
 
 
 @contextmanager
-def activated(config: Config, scratch: Path, shared: Sequence[Path]) -> Iterator[None]:
-    """`shared` are the paths that workers must see besides the scratch folder."""
+def activated(config: Config, scratch: Path, local: Path) -> Iterator[None]:
+    """`local` is a folder on a disk, for the keys and logs of worker jobs."""
     with ExitStack() as stack:
         # The default follows the free memory, so it is settled before any is used.
         memory = memory_budget() if config.memory is None else config.memory
@@ -43,10 +44,12 @@ def activated(config: Config, scratch: Path, shared: Sequence[Path]) -> Iterator
         elif config.cluster == "existing":
             stack.enter_context(_connect(config))
         elif config.cluster in BATCH_SYSTEMS:
-            diagnose = stack.enter_context(worker_jobs(config, scratch))
+            if local != scratch:
+                stack.callback(remove_tree, local)
+            diagnose = stack.enter_context(worker_jobs(config, local))
         stack.enter_context(configure(memory=memory, workers=threads, scratch=scratch))
         if config.cluster != "threads" and (client := active_client()):
-            stack.enter_context(watching(client, config.patience, scratch, shared, diagnose))
+            stack.enter_context(watching(client, config.patience, diagnose))
         yield
 
 

@@ -2,33 +2,22 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from uuid import uuid4
 
 from distributed import Client
 
 from daskclust import __version__
 from daskclust.errors import ClusterError, InputError
-from daskclust.locations import absolute, is_remote
 from daskclust.runtime import progress
 
 Diagnose = Callable[[], str | None]
 
 LOOK_SECONDS, DIAGNOSE_SECONDS = 0.2, 5
-# A shared file system may show a new file to other machines only after a while.
-VISIBLE_SECONDS = 5
 
 
 @contextmanager
-def watching(
-    client: Client,
-    patience: float,
-    scratch: Path,
-    shared: Sequence[Path],
-    diagnose: Diagnose | None,
-) -> Iterator[None]:
+def watching(client: Client, patience: float, diagnose: Diagnose | None) -> Iterator[None]:
     ended, reasons = threading.Event(), []
 
     def watch() -> None:
@@ -41,7 +30,7 @@ def watching(
     with progress.stage("waiting for workers"):
         if reason := _await_worker(client, patience, diagnose, ended):
             raise ClusterError(reason)
-        _require_ready(client, scratch, shared)
+        _require_same_version(client)
     threading.Thread(target=watch, daemon=True).start()
     try:
         yield
@@ -71,34 +60,15 @@ def _await_worker(
     return None
 
 
-def _require_ready(client: Client, scratch: Path, shared: Sequence[Path]) -> None:
-    scratch.mkdir(parents=True, exist_ok=True)
-    (token := scratch / f"token-{uuid4().hex}").touch()
-    paths = {str(absolute(path)): str(path) for path in shared if not is_remote(path)}
-    paths[str(token.resolve())] = f"the scratch folder {scratch.parent}"
-    seconds = VISIBLE_SECONDS
-
+def _require_same_version(client: Client) -> None:
     # A closure travels as code, so it also runs where daskclust is not installed.
-    def inspect() -> tuple[str | None, list[str]]:
+    def installed() -> str | None:
         try:
-            version = __import__("daskclust").__version__
+            return __import__("daskclust").__version__
         except ImportError:
-            version = None
-        deadline = time.monotonic() + seconds
-        while (
-            unseen := [p for p in paths if not Path(p).exists()]
-        ) and time.monotonic() < deadline:
-            time.sleep(0.2)
-        return version, unseen
+            return None
 
-    findings = client.run(inspect, on_error="ignore")
-    token.unlink()
-    for address, (version, unseen) in findings.items():
+    for address, version in client.run(installed, on_error="ignore").items():
         if version != __version__:
             has = f"has daskclust {version}" if version else "lacks daskclust"
             raise InputError(f"The worker at {address} {has}. Install version {__version__} there.")
-        if unseen:
-            raise InputError(
-                f"The worker at {address} cannot see {paths[unseen[0]]}. Input, output and scratch "
-                "must be on a file system that all machines share, under the same paths."
-            )

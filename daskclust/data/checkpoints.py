@@ -1,19 +1,21 @@
 """Lets a run that was cut off go on. What is stored under a name is not computed again.
 
-A checkpoint is written under another name and then renamed, so it is whole or absent. It refers
-to scratch files instead of copying them, and keeps them from being removed.
+A checkpoint is whole or absent. It refers to scratch arrays instead of copying them, and keeps them
+from being removed.
 """
 
+import io
 import pickle
-import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import is_dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
-from uuid import uuid4
 
-from daskclust.data.scratch import FileArray
+from daskclust.data.arrays import MemoryArray, ScratchArray, StoredArray
+from daskclust.data.scratch import pin, reopen, scratch_parent
+from daskclust.locations import names_in, remove_tree, write_whole
 from daskclust.runtime import context
 from daskclust.runtime.disk import writing_to
 from daskclust.runtime.tasks import Tasks
@@ -43,10 +45,10 @@ def checkpointed(name: str, compute: Callable[[], T]) -> T:
     if (folder := context.current().checkpoints) is None:
         return compute()
     with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
-        return _load(folder / f"{name}.done")
+        return _load(scratch_parent(), folder / f"{name}.done")
     with within(name):
         value = _save(compute(), folder / f"{name}.done")
-    shutil.rmtree(folder / name, ignore_errors=True)
+    remove_tree(folder / name)
     return value
 
 
@@ -55,35 +57,38 @@ def resumable(name: str, tasks: Tasks[T]) -> Tasks[T]:
     if (folder := context.current().checkpoints) is None:
         return tasks
     paths = [folder / name / f"{number}.done" for number in range(len(tasks.nodes))]
-    done = set((folder / name).glob("*.done"))
-    nodes = zip(paths, Tasks.over(_load, paths).nodes, tasks.map(_save, paths).nodes, strict=True)
-    return replace(tasks, nodes=[load if path in done else run for path, load, run in nodes])
+    done, loads = set(names_in(folder / name)), Tasks.over(partial(_load, scratch_parent()), paths)
+    nodes = zip(paths, loads.nodes, tasks.map(_save, paths).nodes, strict=True)
+    return replace(tasks, nodes=[load if path.name in done else run for path, load, run in nodes])
 
 
 def _save(value: T, path: Path) -> T:
     with writing_to(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with (unfinished := path.with_name(uuid4().hex)).open("wb") as file:
-            _Writer(file).dump(value)
-        unfinished.replace(path)
+        _Writer(content := io.BytesIO()).dump(value)
+        write_whole(path, content.getvalue())
     return value
 
 
-def _load(path: Path) -> Any:
-    with path.open("rb") as file:
-        return _Reader(file).load()
+def _load(scratch: Path, path: Path) -> Any:
+    return _Reader(path.read_bytes(), scratch).load()
 
 
 class _Writer(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
-        return value.pinned() if isinstance(value, FileArray) else None
+        if isinstance(value, MemoryArray) and value.shape[0] == 0:
+            return (value.view(),)
+        return pin(value) if isinstance(value, StoredArray) else None
 
 
 class _Reader(pickle.Unpickler):
     """It builds only arrays and this package's records, so a checkpoint cannot run code."""
 
-    def persistent_load(self, description: Any) -> FileArray:
-        return FileArray.reopened(*description)
+    def __init__(self, content: bytes, scratch: Path) -> None:
+        super().__init__(io.BytesIO(content))
+        self._scratch = scratch
+
+    def persistent_load(self, described: Any) -> ScratchArray:
+        return MemoryArray(*described) if len(described) == 1 else reopen(self._scratch, *described)
 
     def find_class(self, module: str, name: str) -> Any:
         package = module.partition(".")[0]

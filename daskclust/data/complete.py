@@ -26,8 +26,8 @@ class CompleteRows:
 
     @staticmethod
     def of(whole: Rows, scratch: Scratch) -> CompleteRows:
-        spans = whole.spans(2)
-        blocks = whole.blocks(spans)
+        plan = whole.plan(None)
+        spans, blocks = plan.spans, whole.blocks(plan)
         by_span = scratch.sibling().array((whole.n_rows,), np.int32)
         counts = blocks.map(partial(_write_numbers, by_span), spans).compute()
         *starts, n_complete = accumulate(counts, initial=0)

@@ -1,12 +1,13 @@
 """Per-row results that no longer depend on the input or on a cluster."""
 
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import dask.array as da
 import numpy as np
 
+from daskclust.data.arrays import MemoryArray
 from daskclust.data.rows import RowValues, gather
-from daskclust.data.scratch import Scratch, hold, require_scratch_space, room_to_hold
+from daskclust.data.scratch import collect, hold, room_to_hold
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.schedulers import shares_memory
 from daskclust.runtime.tasks import Tasks
@@ -19,14 +20,9 @@ def detached(values: RowValues) -> RowValues:
     if not shares_memory() and 4 * values.nbytes <= current_budget().driver:
         # Chunks inside the graph also reach workers that share no disk with this process.
         return da.from_array(gather(values), values.chunks, name=False)
-    if values.nbytes < room_to_hold():
-        copy = hold(np.empty(values.shape, values.dtype))
-    else:
-        require_scratch_space("Keeping the labels", values.nbytes)
-        copy = Scratch(on_disk=True).array(values.shape, values.dtype)
-    *starts, _ = borders = list(accumulate(values.chunks[0], initial=0))
-    chunks = Tasks.of_array(values).streamed(values.nbytes // len(values) * values.chunksize[0])
-    for start, chunk in zip(starts, chunks, strict=True):
-        copy.write(start, chunk)
-    reads = Tasks.over(copy.rows, starts, borders[1:])
-    return reads.to_array(values.chunks[0], values.dtype, values.shape[1:])
+    spans = list(pairwise(accumulate(values.chunks[0], initial=0)))
+    dtype, row, room = values.dtype, values.shape[1:], room_to_hold()
+    copy = collect("Keeping the labels", Tasks.of_array(values), spans, dtype, row, room)
+    if isinstance(copy, MemoryArray):
+        copy = hold(copy.view())
+    return copy.read(spans).to_array(values.chunks[0], dtype, row)

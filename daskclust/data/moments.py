@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskclust.data.partitions import NO_WEIGHTS
 from daskclust.data.pca import subspace_iteration
 from daskclust.data.reduction import Reduction, weighted_sum
-from daskclust.data.rows import NO_WEIGHTS, Rows
+from daskclust.data.rows import Rows
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import kernel, readonly
 

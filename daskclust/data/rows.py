@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import chain, starmap
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -22,51 +22,20 @@ from daskclust.data.missing import (
     rows_that_count,
     with_skipped,
 )
+from daskclust.data.partitions import NO_WEIGHTS, Block, Partition, in_blocks, pin_to_workers
+from daskclust.data.planning import Plan, plan_partitions
 from daskclust.data.preparation import Layout, Preparation
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.reduction import Reduction
 from daskclust.data.scratch import ScratchArray
-from daskclust.data.source import ChunkedSource, Source, Span, StoredSource
-from daskclust.data.spans import plan_blocks, plan_stretches
+from daskclust.data.source import ChunkedSource, MemorySource, Source, Span, StoredSource
 from daskclust.data.stamps import Stamp, require_unchanged
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import readonly
-from daskclust.runtime.schedulers import shares_memory
-from daskclust.runtime.tasks import Node, Tasks, name_of, run_here, upload
+from daskclust.runtime.tasks import Tasks, name_of
 
 T = TypeVar("T")
 RowValues: TypeAlias = np.ndarray | da.Array
-
-Blocks: TypeAlias = Iterable[tuple[np.ndarray, Span]]
-
-# A scheduler takes about two milliseconds for a task, so beyond this number tasks grow instead.
-MANY_SHARES, SHARES_PER_WORKER = 256, 4
-NO_WEIGHTS = readonly(np.empty(0))
-
-
-@dataclass(frozen=True)
-class Share:
-    """The blocks that one task of a pass goes through, in memory."""
-
-    blocks: Sequence[np.ndarray]
-    spans: Sequence[Span]
-
-    def __iter__(self) -> Iterator[tuple[np.ndarray, Span]]:
-        return zip(map(readonly, self.blocks), self.spans, strict=True)
-
-    def __sizeof__(self) -> int:
-        """From this the scheduler knows to bring the task to the rows."""
-        return sum(block.nbytes for block in self.blocks)
-
-
-@dataclass(frozen=True)
-class UnreadShare:
-    """The same for rows that are read again on each pass."""
-
-    stretches: Sequence[Node]
-
-    def __iter__(self) -> Iterator[tuple[np.ndarray, Span]]:
-        return chain.from_iterable(map(run_here, self.stretches))
 
 
 @dataclass(frozen=True)
@@ -79,7 +48,8 @@ class Rows:
     missing: Missing = "error"
     skipped: Sequence[Span] = ()  # rows that do not count and get no cluster, in ascending order
     weights: ScratchArray | None = None
-    shares: Tasks[Any] | None = None
+    pinned: Tasks[Partition] | None = None  # those of every pass, if the workers keep them
+    input_chunks: tuple[int, ...] | None = None  # the lengths of a Dask input's chunks
     files: Sequence[Path] = ()  # of the input
     stamps: Sequence[Stamp] = ()  # of those files that are read again on each pass
     sparse_store: bool = False  # whether a store of weights for them may lack chunks
@@ -109,31 +79,28 @@ class Rows:
         """How to treat the NaN in a block. A skipped row is all NaN, whatever `missing` says."""
         return "drop" if self.skipped and self.missing == "error" else self.missing
 
-    def spans(self, extra_columns: int = 0) -> list[Span]:
-        """Row ranges that fit a task which needs `extra_columns` more float64 for each row."""
-        return plan_blocks(self.source, 8 * (self.read_width + extra_columns), self._splits_freely)
+    def plan(self, results: int | None = 0, extra_columns: int = 2, in_cache: bool = True) -> Plan:
+        """Partitions for tasks that need `extra_columns` more float64 for each row of a block.
 
-    def blocks(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        """Tasks that give read-only, C-ordered float64 blocks. Only allowed gaps are not finite."""
-        return self.source.read(spans).map(_prepare_whole, map(self._preparation, spans), spans)
-
-    def stretches(
-        self, results: int = 0, extra_columns: int = 2, in_cache: bool = True
-    ) -> tuple[Tasks[Blocks], list[Span]]:
-        """Tasks that each give several such blocks, and may keep `results` float64 for each row."""
+        They keep `results` float64 for each row. With None, each partition is a single block.
+        """
         # Rows that are selected or put together from pieces are there twice, as are joined results.
-        copies = (
-            1 if isinstance(self.source, StoredSource) and not self.source.unused_columns else 2
-        )
-        spans, height = plan_stretches(
-            self.source,
-            8 * (self.read_width + results + extra_columns),
-            8 * (copies * self.read_width + 2 * results),
-            self._splits_freely,
-            in_cache,
-        )
-        each = partial(_prepare_in_blocks, height)
-        return self.source.read(spans).map(each, map(self._preparation, spans), spans), spans
+        is_plain = isinstance(self.source, StoredSource) and not self.source.unused_columns
+        copies = 1 if is_plain else 2
+        held = None if results is None else 8 * (copies * self.read_width + 2 * results)
+        row_bytes = 8 * (self.read_width + (results or 0) + extra_columns)
+        return plan_partitions(self.source, row_bytes, held, self._splits_freely, in_cache)
+
+    def partitions(self, plan: Plan) -> Tasks[Partition]:
+        spans, height = plan
+        starts = [start for start, _ in spans]
+        weights = self.weights.read(spans) if self.weights else [NO_WEIGHTS] * len(spans)
+        cut = partial(in_blocks, height)
+        return self.source.read(spans).map(cut, map(self._preparation, spans), starts, weights)
+
+    def blocks(self, plan: Plan) -> Tasks[np.ndarray]:
+        """The values of each partition, in one piece."""
+        return self.partitions(plan).map(_values)
 
     @property
     def _splits_freely(self) -> bool:
@@ -151,47 +118,39 @@ class Rows:
         return self.n_bytes <= current_budget().resident
 
     def resident(self) -> Rows:
-        """These rows, ready for many passes.
-
-        If they fit, they are read once and kept in the workers' memory. If not, the workers keep
-        the way to read them. Either way, what a pass sends does not grow with the rows.
-        """
-        if self.shares:
+        """These rows, ready for many passes. If they fit, they stay in the workers' memory."""
+        if self.pinned:
             return self
         if not self.fits_in_memory():
-            stretches, spans = self.stretches()
-            if stretches.graph:  # a Dask array has tasks of its own
+            partitions = self.partitions(self.plan())
+            if partitions.graph:  # they wait for other tasks, such as those of a Dask array
                 return self
-            return self.but(
-                shares=upload([UnreadShare(stretches.nodes[each]) for each in _groups(len(spans))])
-            )
-        spans = self.spans(2)
-        groups = _groups(len(spans))
-        shares = (
-            self.blocks(spans)
-            .gathered(groups)
-            .map(Share, [spans[each] for each in groups])
-            .named("read")
-            .persist()
-        )
+            return self.but(pinned=pin_to_workers(partitions, in_memory=False)[0])
+        plan = self.plan(None)
+        pinned, groups = pin_to_workers(self.partitions(plan), in_memory=True)
         nodes = [
-            Task(None, _block_of, share, place)
-            for share, group in zip(shares.nodes, groups, strict=True)
+            Task(None, _values_at, partition, place)
+            for partition, group in zip(pinned.nodes, groups, strict=True)
             for place in range(group.stop - group.start)
         ]
         source = ChunkedSource(
             shape=(self.n_rows, self.n_columns),
             origin=self.source.origin,
-            chunk_starts=[start for start, _ in spans],
-            chunks=Tasks(nodes, shares.graph),
+            chunk_starts=[start for start, _ in plan.spans],
+            chunks=Tasks(nodes, pinned.graph),
         )
-        return self.but(source=source, is_resident=True, shares=shares)
+        return self.but(source=source, is_resident=True, pinned=pinned)
+
+    def gathered(self) -> Rows:
+        """These rows in this process's memory, where they must fit."""
+        values = stacked(self.blocks(self.plan(None)).compute())
+        source = MemorySource(shape=(self.n_rows, self.n_columns), array=values)
+        return self.but(source=source, lazy=False, is_resident=True, pinned=None)
 
     def reduce(self, reduction: Reduction[T]) -> T:
         """One pass over the rows that count."""
-        each = partial(_summarize_weighted, reduction.chunk, self.nan_policy, self.weights)
-        parts = self.shares or self.stretches()[0]
-        summaries = parts.map(partial(_fold_blocks, each, reduction.combine))
+        partitions = self.pinned or self.partitions(self.plan())
+        summaries = partitions.map(partial(_summarize, reduction, self.nan_policy))
         return summaries.named(reduction.name).reduce(reduction.combine)
 
     def map_rows(
@@ -206,13 +165,28 @@ class Rows:
         name = name_of(function)
         if self.nan_policy == "drop":
             function = partial(on_complete_rows, function)
-        stretches, spans = self.stretches(math.prod(row), extra_columns, in_cache)
+        plan = self.plan(math.prod(row), extra_columns, in_cache)
         # A skipped row is all NaN, which only dropping would otherwise leave without a result.
         skipped = self.skipped if self.nan_policy == "marginalize" else ()
-        values = stretches.map(partial(_map_blocks, function, skipped)).named(name)
+        values = (
+            self.but(weights=None)
+            .partitions(plan)
+            .map(partial(_map_blocks, function, skipped))
+            .named(name)
+        )
         if self.stamps and not self.is_resident:
             values = values.after(partial(require_unchanged, self.stamps))
-        return join_rows(values, spans, dtype, row, self.lazy)
+        return self.like_input(join_rows(values, plan.spans, dtype, row, self.lazy))
+
+    def like_input(self, values: RowValues) -> RowValues:
+        """A result for each row, lazy if the input is, and in the chunks of a Dask input."""
+        if not self.lazy:
+            return values
+        if isinstance(values, np.ndarray):
+            values = da.from_array(values, ("auto", *values.shape[1:]), name=False)
+        if self.input_chunks in (None, values.chunks[0]):
+            return values
+        return values.rechunk({0: self.input_chunks}, method="tasks")
 
     def spread_out(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Row numbers drawn evenly across the data."""
@@ -221,10 +195,10 @@ class Rows:
 
     def take(self, chosen: np.ndarray) -> np.ndarray:
         """The rows of these distinct, ascending numbers."""
-        stretches, spans = self.stretches()
-        within = [_within(chosen, span) for span in spans if span[0] <= chosen[-1]]
-        needed: Tasks[Blocks] = Tasks(stretches.nodes[: len(within)], stretches.graph)
-        return readonly(_stacked(needed.map(_take, within).compute()))
+        spans, height = self.plan()
+        within = [_within(chosen, *span) for span in spans if span[0] <= chosen[-1]]
+        needed = self.but(weights=None).partitions(Plan(spans[: len(within)], height))
+        return readonly(stacked(needed.map(_take, within).compute()))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return self.take(self.spread_out(size, rng))
@@ -243,10 +217,10 @@ def join_rows(
     """One result per span, as a Dask array or at once."""
     if lazy:
         return values.to_array([stop - start for start, stop in spans], dtype, row)
-    return _stacked(values.compute())
+    return stacked(values.compute())
 
 
-def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+def stacked(parts: Sequence[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
@@ -256,61 +230,32 @@ def gather(values: RowValues) -> np.ndarray:
     return np.concatenate(Tasks.of_array(values).compute())
 
 
-def _groups(n_tasks: int) -> list[slice]:
-    """The tasks of each share. On threads they are cheap, and small ones even out the load."""
-    if not shares_memory():
-        workers = current_budget().workers
-        n_groups = min(workers * min(SHARES_PER_WORKER, math.ceil(MANY_SHARES / workers)), n_tasks)
-    else:
-        n_groups = n_tasks
-    return [slice(n_tasks * i // n_groups, n_tasks * (i + 1) // n_groups) for i in range(n_groups)]
+def _values(partition: Partition) -> np.ndarray:
+    return readonly(stacked([block.values for block in partition]))
 
 
-def _prepare_whole(values: Any, preparation: Preparation | None, span: Span) -> np.ndarray:
-    return preparation.apply(values, span[0]) if preparation else readonly(values)
+def _values_at(partition: Sequence[Block], place: int) -> np.ndarray:
+    return partition[place].values
 
 
-def _prepare_in_blocks(
-    height: int, values: Any, preparation: Preparation | None, stretch: Span
-) -> Blocks:
-    height = math.ceil(len(values) / math.ceil(len(values) / height))
-    for top in range(0, len(values), height):
-        span = (stretch[0] + top, min(stretch[0] + top + height, stretch[1]))
-        yield _prepare_whole(values[top : top + height], preparation, span), span
-
-
-def _block_of(share: Share, place: int) -> np.ndarray:
-    return share.blocks[place]
-
-
-def _fold_blocks(
-    summarize: Callable[[np.ndarray, Span], T], combine: Callable[[T, T], T], blocks: Blocks
-) -> T:
-    return reduce(combine, starmap(summarize, blocks))
+def _summarize(reduction: Reduction[T], missing: Missing, partition: Partition) -> T:
+    # An array that has travelled to another worker is writable again.
+    blocks = (rows_that_count(readonly(b.values), readonly(b.weights), missing) for b in partition)
+    return reduce(reduction.combine, starmap(reduction.chunk, blocks))
 
 
 def _map_blocks(
-    function: Callable[[np.ndarray], np.ndarray], skipped: Sequence[Span], blocks: Blocks
+    function: Callable[[np.ndarray], np.ndarray], skipped: Sequence[Span], partition: Partition
 ) -> np.ndarray:
-    results = ((function(block), start) for block, (start, _) in blocks)
-    return _stacked([with_skipped(each, skipped, at, no_result(each)) for each, at in results])
+    results = ((function(block.values), block.start) for block in partition)
+    return stacked([with_skipped(each, skipped, at, no_result(each)) for each, at in results])
 
 
-def _summarize_weighted(
-    summarize: Callable[[np.ndarray, np.ndarray], T],
-    missing: Missing,
-    weights: ScratchArray | None,
-    block: np.ndarray,
-    span: Span,
-) -> T:
-    return summarize(
-        *rows_that_count(block, weights.rows(*span) if weights else NO_WEIGHTS, missing)
+def _within(chosen: np.ndarray, start: int, stop: int) -> np.ndarray:
+    return chosen[slice(*chosen.searchsorted((start, stop)))]
+
+
+def _take(partition: Partition, chosen: np.ndarray) -> np.ndarray:
+    return stacked(
+        [b.values.take(_within(chosen, b.start, b.stop) - b.start, axis=0) for b in partition]
     )
-
-
-def _within(chosen: np.ndarray, span: Span) -> np.ndarray:
-    return chosen[slice(*chosen.searchsorted(span))]
-
-
-def _take(blocks: Blocks, chosen: np.ndarray) -> np.ndarray:
-    return _stacked([block.take(_within(chosen, span) - span[0], axis=0) for block, span in blocks])

@@ -1,7 +1,6 @@
-"""Temporary arrays that tasks fill in disjoint ranges, in memory or in files.
+"""Where temporary arrays are kept: in memory, in a folder, or behind a URL.
 
-Files are read through memory maps, so the operating system decides how much of them stays in
-memory. They are removed when the last array that refers to them is gone.
+A folder is removed when the last array that refers to it is gone, unless a checkpoint pins it.
 """
 
 from __future__ import annotations
@@ -10,9 +9,10 @@ import math
 import os
 import shutil
 import tempfile
+import threading
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -21,41 +21,45 @@ import numpy as np
 from dask.utils import format_bytes
 from numpy.typing import DTypeLike
 
-from daskclust.errors import BudgetError, InputError
-from daskclust.runtime import context, pages
+from daskclust.data.arrays import FileArray, MemoryArray, ScratchArray, StoredArray
+from daskclust.data.objects import ObjectArray, drop_mirrors
+from daskclust.data.source import Span
+from daskclust.errors import BudgetError, shown
+from daskclust.locations import is_remote, names_in, real, remove_tree, write_whole
+from daskclust.runtime import context
 from daskclust.runtime.budget import current_budget
-from daskclust.runtime.disk import SCRATCH_REMEDY, writing_to
-from daskclust.runtime.jit import readonly
-from daskclust.runtime.schedulers import shares_memory
+from daskclust.runtime.disk import SCRATCH_REMEDY, SHARED_REMEDY, local_folder, writing_to
+from daskclust.runtime.reach import workers_share
+from daskclust.runtime.schedulers import has_other_processes, shares_memory
 from daskclust.runtime.settings import current_settings
+from daskclust.runtime.tasks import Tasks
 
-_PREFIX, _PIN = "daskclust-scratch-", "pinned"
-SHARE_OF_DRIVER = 0.25  # of its memory, for all the arrays that `hold` keeps
+__all__ = ["Scratch", "ScratchArray"]
 
-
-def remove_unpinned(parent: Path) -> None:
-    """Remove what a killed process has left, except what checkpoints refer to."""
-    for folder in parent.glob(f"{_PREFIX}*"):
-        _remove_unless_pinned(folder)
-
-
-def _remove_unless_pinned(folder: Path) -> None:
-    if not (folder / _PIN).exists():
-        shutil.rmtree(folder, ignore_errors=True)
+PREFIX, PIN = "daskclust-scratch-", "pinned"
+PART_OF_DRIVER = 0.25  # of its memory, for all the arrays that `hold` keeps
 
 
 def scratch_parent() -> Path:
-    return (current_settings().scratch or Path(tempfile.gettempdir())).resolve()
+    return real(current_settings().scratch or Path(tempfile.gettempdir()))
 
 
-def _pinned_bytes(parent: Path) -> int:
-    """What a run that resumes has written already."""
-    folders = (pin.parent for pin in parent.glob(f"{_PREFIX}*/{_PIN}"))
-    return sum(file.stat().st_size for folder in folders for file in folder.iterdir())
+def workers_reach_scratch() -> bool:
+    return workers_share(scratch_parent())
+
+
+def unshared_scratch(purpose: str, needed: int, room: int) -> BudgetError:
+    return BudgetError(
+        f"{purpose} needs {format_bytes(needed)}, and memory has room for {format_bytes(room)}. "
+        f"The workers do not see the scratch folder {shown(scratch_parent())}, so it cannot go "
+        f"there. Raise the memory, or {SHARED_REMEDY}."
+    )
 
 
 def require_scratch_space(purpose: str, needed: int) -> None:
-    parent = scratch_parent()
+    """A URL does not tell how much room it has."""
+    if is_remote(parent := scratch_parent()):
+        return
     free = shutil.disk_usage(next(p for p in (parent, *parent.parents) if p.exists())).free
     if needed > free and needed > free + _pinned_bytes(parent):
         raise BudgetError(
@@ -64,33 +68,86 @@ def require_scratch_space(purpose: str, needed: int) -> None:
         )
 
 
+def _pinned_bytes(parent: Path) -> int:
+    """What a run that resumes has written already."""
+    folders = (pin.parent for pin in parent.glob(f"{PREFIX}*/{PIN}"))
+    return sum(file.stat().st_size for folder in folders for file in folder.iterdir())
+
+
 def room_to_hold() -> int:
     """The bytes that `hold` may still take. Tasks in other processes could only find a file."""
-    if not shares_memory():
+    if has_other_processes():
         return 0
-    return max(
-        int(SHARE_OF_DRIVER * current_budget().driver) - sum(context.current().held.values()), 0
-    )
+    held = sum(context.current().held.values())
+    return max(int(PART_OF_DRIVER * current_budget().driver) - held, 0)
 
 
 def hold(values: np.ndarray) -> ScratchArray:
     """Keep values in memory, where they take up room until the array is gone."""
-    array = _MemoryArray(values)
-    context.current().held[array] = values.nbytes
+    context.current().held[array := MemoryArray(values)] = values.nbytes
     return array
 
 
+def collect(
+    purpose: str,
+    parts: Tasks[np.ndarray],
+    spans: Sequence[Span],
+    dtype: DTypeLike,
+    row: tuple[int, ...],
+    room: int,
+) -> ScratchArray:
+    """The results of tasks, one for each span, as an array that later tasks can `read`.
+
+    It stays in this process if it fits in `room` bytes and scratch would serve no one else.
+    """
+    shape, row_bytes = (spans[-1][1], *row), math.prod(row) * np.dtype(dtype).itemsize
+    size, starts = shape[0] * row_bytes, [start for start, _ in spans]
+    if workers_reach_scratch():
+        scratch = Scratch.for_tasks(fits_in_memory=size <= room)
+        if scratch.folder:
+            require_scratch_space(purpose, size)
+        array = scratch.array(shape, dtype)
+        parts.map(_write_at, starts, [array] * len(spans)).named(parts.name).compute()
+        return array
+    if size > room:
+        raise unshared_scratch(purpose, size, room)
+    array, longest = Scratch().array(shape, dtype), max(stop - start for start, stop in spans)
+    for start, part in zip(starts, parts.streamed(longest * row_bytes), strict=True):
+        array.write(start, part)
+    return array
+
+
+def _write_at(values: np.ndarray, start: int, array: ScratchArray) -> None:
+    array.write(start, values)
+
+
 class Scratch:
-    """A place for arrays: this process's memory, or else a folder."""
+    """A place for arrays: this process's memory, or else a new folder in the scratch location."""
 
     def __init__(self, on_disk: bool = False) -> None:
         self.folder: Path | None = None
-        if on_disk:
-            with writing_to(parent := scratch_parent()):
+        if not on_disk:
+            return
+        if is_remote(parent := scratch_parent()):
+            self._own(parent / f"{PREFIX}{uuid4().hex}")
+        else:
+            with writing_to(parent):
                 parent.mkdir(parents=True, exist_ok=True)
-                self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-            # Copies sent to workers do not pass through here, so only the original cleans up.
-            weakref.finalize(self, _remove_unless_pinned, self.folder)
+                self._own(Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent)))
+
+    def _own(self, folder: Path) -> None:
+        """Copies that are sent to workers do not pass through here, and so remove nothing."""
+        self.folder, _owners[str(folder)] = folder, self
+        self._outer = _owners.get(str(folder.parent))
+        finalizer = weakref.finalize(self, _remove_unless_pinned, folder)
+        if is_remote(folder):  # `atexit` comes too late for the threads that requests need
+            threading._register_atexit(finalizer)  # type: ignore[attr-defined]
+
+    @staticmethod
+    def in_folder(folder: Path) -> Scratch:
+        """It lasts as long as the arrays in it, and the scratch folders within it."""
+        (scratch := Scratch())._own(folder)
+        return scratch
 
     @staticmethod
     def for_tasks(fits_in_memory: bool) -> Scratch:
@@ -104,107 +161,75 @@ class Scratch:
     def array(self, shape: tuple[int, ...], dtype: DTypeLike) -> ScratchArray:
         """Zeros. Parts that are never written take no room."""
         if self.folder is None:
-            return _MemoryArray(np.zeros(shape, dtype))
-        with writing_to(self.folder), (path := self.folder / uuid4().hex).open("wb") as file:
-            file.truncate(math.prod(shape) * np.dtype(dtype).itemsize)
-        return FileArray(self, path, shape, np.dtype(dtype))
+            return MemoryArray(np.zeros(shape, dtype))
+        (array := _stored(self, self.folder / uuid4().hex, shape, np.dtype(dtype))).create()
+        return array
 
     def store(self, values: np.ndarray) -> ScratchArray:
-        if self.folder is None:
-            return _MemoryArray(values)
+        if self.folder is None or len(values) == 0:
+            return MemoryArray(values)
         array = self.array(values.shape, values.dtype)
         array.write(0, values)
         return array
 
-    def spool(self, blocks: Iterable[np.ndarray], n_columns: int) -> ScratchArray:
-        """Blocks of unknown number, one below the other."""
-        assert self.folder
-        path, n_rows = self.folder / uuid4().hex, 0
-        with writing_to(self.folder), path.open("wb") as file:
-            for block in blocks:
-                file.write(np.ascontiguousarray(block, np.float64).reshape(-1).data)
-                n_rows += len(block)
-        return FileArray(self, path, (n_rows, n_columns), np.dtype(np.float64))
+    def adopted(self, array: ScratchArray) -> ScratchArray:
+        """An array that a worker has made here keeps the folder alive only after this."""
+        if isinstance(array, StoredArray):
+            array.owner = _owners.get(str(array.path.parent)) or self
+        return array
+
+    def growing(self, n_columns: int) -> StoredArray:
+        """A matrix without rows, to `append` to."""
+        array = self.array((0, n_columns), np.float64)
+        assert isinstance(array, StoredArray)
+        return array
 
     def workspace(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         """Writable zeros for this process alone."""
         if self.folder is None or 0 in shape:
             return np.zeros(shape, dtype)
-        with writing_to(self.folder), tempfile.TemporaryFile(dir=self.folder) as file:
+        folder = local_folder() if is_remote(self.folder) else self.folder
+        with writing_to(folder), tempfile.TemporaryFile(dir=folder) as file:
             # On a full disk, writing to a map of a sparse file would end the process.
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), 0, math.prod(shape) * np.dtype(dtype).itemsize)
             return np.memmap(file, dtype, "w+", shape=shape).view(np.ndarray)
 
 
-class ScratchArray:
-    shape: tuple[int, ...]
-
-    def write(self, start: int, values: np.ndarray) -> None:
-        raise NotImplementedError
-
-    def view(self) -> np.ndarray:
-        """All of the array, read-only. Call it only once the tasks that write have ended."""
-        raise NotImplementedError
-
-    def rows(self, start: int, stop: int) -> np.ndarray:
-        return self.view()[start:stop]
-
-    def take(self, rows: np.ndarray) -> np.ndarray:
-        """A copy of these rows, which may lie all over a file that is larger than memory."""
-        return pages.take(self.view(), rows)
+def _stored(
+    owner: Scratch | None, path: Path, shape: tuple[int, ...], dtype: np.dtype
+) -> StoredArray:
+    return (ObjectArray if is_remote(path) else FileArray)(owner, path, shape, dtype)
 
 
-class _MemoryArray(ScratchArray):
-    def __init__(self, values: np.ndarray) -> None:
-        self._values, self.shape = values, values.shape
-
-    def write(self, start: int, values: np.ndarray) -> None:
-        self._values[start : start + len(values)] = values
-
-    def view(self) -> np.ndarray:
-        return readonly(self._values)
-
-    def rows(self, start: int, stop: int) -> np.ndarray:
-        return readonly(self._values[start:stop])
+_owners: weakref.WeakValueDictionary[str, Scratch] = weakref.WeakValueDictionary()
 
 
-class FileArray(ScratchArray):
-    def __init__(
-        self, owner: Scratch | None, path: Path, shape: tuple[int, ...], dtype: np.dtype
-    ) -> None:
-        self._owner, self._path, self.shape, self._dtype = owner, path, shape, dtype
-        self._row_bytes = math.prod(shape[1:]) * dtype.itemsize
+def pin(array: StoredArray) -> tuple[Any, ...]:
+    """Keep its folder when it is gone. Returns the arguments of `reopen`, without the location."""
+    write_whole(array.path.parent / PIN, b"")
+    return array.path.parent.name, array.path.name, array.shape, array.dtype, array.extent()
 
-    def pinned(self) -> tuple[str, tuple[int, ...], np.dtype]:
-        """Keep the file when this array is gone. Returns the arguments of `reopened`."""
-        self._path.with_name(_PIN).touch()
-        return str(self._path), self.shape, self._dtype
 
-    @staticmethod
-    def reopened(path: str, shape: tuple[int, ...], dtype: np.dtype) -> FileArray:
-        Path(path).stat()  # a cleaner of old files may have taken it
-        return FileArray(None, Path(path), shape, dtype)
+def reopen(
+    parent: Path, folder: str, name: str, shape: tuple[int, ...], dtype: np.dtype, extent: int
+) -> ScratchArray:
+    owner = _owners.get(str(parent / folder)) or _owners.get(str(parent))
+    path = parent / folder / name
+    if (array := _stored(owner, path, shape, dtype)).extent() < extent:
+        raise FileNotFoundError(array.path)  # a cleaner of old files may have taken it
+    return array
 
-    def write(self, start: int, values: np.ndarray) -> None:
-        # Not through the map: machines that share a file would overwrite each other's pages.
-        with writing_to(self._path.parent), self._open("r+b") as file:
-            file.seek(start * self._row_bytes)
-            file.write(np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8))
 
-    def view(self) -> np.ndarray:
-        if 0 in self.shape:
-            return readonly(np.empty(self.shape, self._dtype))
-        with self._open("rb") as file:
-            return readonly(np.memmap(file, self._dtype, "r", shape=self.shape))
+def remove_unpinned(parent: Path) -> None:
+    """Remove what a killed process has left, except what checkpoints refer to."""
+    for name in names_in(parent):
+        if name.startswith(PREFIX) and str(parent / name) not in _owners:
+            _remove_unless_pinned(parent / name)
 
-    @contextmanager
-    def _open(self, mode: str) -> Iterator[Any]:
-        try:
-            with self._path.open(mode) as file:
-                yield file
-        except FileNotFoundError as error:
-            raise InputError(
-                f"The scratch folder {self._path.parent} cannot be found. On a cluster, name a "
-                "folder that all workers share with --scratch or daskclust.configure(scratch=...)."
-            ) from error
+
+def _remove_unless_pinned(folder: Path) -> None:
+    drop_mirrors(folder)
+    with suppress(Exception):  # a server may be gone, and a finalizer has no one to tell
+        if not (folder / PIN).exists():
+            remove_tree(folder)

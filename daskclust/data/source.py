@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from dask.task_spec import Task
@@ -103,11 +104,14 @@ class _SelectedSource(Source):
 class _JoinedSource(Source):
     parts: Sequence[Source]
     starts: Sequence[int]
+    is_one_file: bool
 
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
         return Tasks([Task(None, _stack, *self._pieces(*span)) for span in spans])
 
     def origins(self, span: Span) -> list[tuple[int, str]]:
+        if self.is_one_file:
+            return super().origins(span)
         return [(first, part.origin) for first, part in self._within(span)]
 
     def _pieces(self, start: int, stop: int) -> list[Node]:
@@ -122,7 +126,7 @@ class _JoinedSource(Source):
         return list(zip(self.starts[reached], self.parts[reached], strict=True))
 
 
-def joined(parts: Sequence[Source]) -> Source:
+def joined(parts: Sequence[Source], is_one_file: bool = False) -> Source:
     """Stored sources of equal width, one below the other."""
     if len(parts) == 1:
         return parts[0]
@@ -132,9 +136,12 @@ def joined(parts: Sequence[Source]) -> Source:
     }
     return _JoinedSource(
         shape=(n_rows, parts[0].shape[1]),
+        origin=parts[0].origin if is_one_file else Source.origin,
+        is_one_file=is_one_file,
         chunk_starts=sorted(chunk_starts - {n_rows}),
         decode_bytes=max(part.decode_bytes for part in parts),
         unused_columns=max(part.unused_columns for part in parts),
+        is_copy=all(part.is_copy for part in parts),
         parts=parts,
         starts=starts,
     )
@@ -148,15 +155,20 @@ def _stack(*pieces: np.ndarray) -> np.ndarray:
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, dtype=float)
 
 
-def _assemble(cuts: list[slice], *chunks: np.ndarray) -> np.ndarray:
-    if not isinstance(chunks[0], np.ndarray):
+def dense(chunk: Any) -> np.ndarray:
+    """A chunk of a Dask array, with NaN for masked values."""
+    if not isinstance(chunk, np.ndarray):
         raise InputError(
-            f"The Dask array's chunks are of type {type(chunks[0]).__name__}. "
+            f"The Dask array's chunks are of type {type(chunk).__name__}. "
             "Convert them to dense NumPy arrays."
         )
+    return np.ma.filled(chunk.astype(float), np.nan) if np.ma.isMaskedArray(chunk) else chunk
+
+
+def _assemble(cuts: list[slice], *chunks: np.ndarray) -> np.ndarray:
     across = len(chunks) // len(cuts)
     grid = [
-        [np.ma.filled(chunk[cut].astype(float, copy=False), np.nan) for chunk in stripe]
+        [dense(chunk)[cut].astype(float, copy=False) for chunk in stripe]
         for i, cut in enumerate(cuts)
         for stripe in [chunks[i * across : (i + 1) * across]]
     ]

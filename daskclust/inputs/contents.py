@@ -3,25 +3,35 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import zarr
 from dask.base import tokenize
 
 from daskclust.data import checkpoints
-from daskclust.data.source import Source
+from daskclust.data.relay import relayed
+from daskclust.data.scratch import workers_reach_scratch
+from daskclust.data.source import Source, joined
 from daskclust.errors import InputError
 from daskclust.inputs.columns import label_of
+from daskclust.inputs.copies import copy_rows
 from daskclust.inputs.features import matching, share_hints
-from daskclust.inputs.files import explained, find_files, open_files, with_links
+from daskclust.inputs.files import explained, find_files, is_loaded_whole, open_files, with_links
 from daskclust.inputs.guesses import Audit
+from daskclust.inputs.joins import chunk_spans
 from daskclust.inputs.objects import object_table, wine_table
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table
 from daskclust.locations import WINE_EXAMPLE, locate
 from daskclust.runtime import progress
+from daskclust.runtime.blas import one_blas_thread
+from daskclust.runtime.budget import active_client
+from daskclust.runtime.reach import workers_see
+from daskclust.runtime.schedulers import on_driver, side_by_side
 
 _AS_IT_IS = Reading()
 
@@ -52,16 +62,47 @@ class Contents:
             return [wine_table()]
         return share_hints(open_files(self.files, self.reading), self.reading)
 
-    def numbers(self, positions: Sequence[int], audits: Iterator[Audit]) -> list[Source]:
+    def numbers(
+        self, positions: Sequence[int], audits: Iterator[Audit], lasting: bool
+    ) -> list[Source]:
         """From each table, the columns that the first has at these positions.
 
-        `audits` gives one for each table, as that is parsed.
+        `audits` gives one for each table, as that is parsed. `lasting` is for many passes.
         """
+        wanted = self._matched(positions)
+        if not self.files:  # what is computed for one fit is not kept for the next
+            table = self.tables[0]
+            return [table.lasting_numbers(wanted[0]) if lasting else table.numbers(wanted[0])]
         if (key := tuple(positions)) not in self._parsed:
-            self._parsed[key] = self._parse(positions, audits)
+            with progress.stage("read"), nullcontext() if self._workers_parse else on_driver():
+                self._parsed[key] = self._parse(wanted, audits)
         return self._parsed[key]
 
-    def _parse(self, in_first: Sequence[int], audits: Iterator[Audit]) -> list[Source]:
+    def for_workers(self, parts: Sequence[Source]) -> Source:
+        """The parts joined, in a place where the workers can read them."""
+        whole = joined(parts)
+        if not active_client() or not (stored := self._stored_files):
+            return whole
+        has_copies = any(part.is_copy for part in parts)
+        if workers_see(stored):
+            return relayed(whole) if has_copies and not workers_reach_scratch() else whole
+        if not workers_reach_scratch():
+            return relayed(whole)
+        with progress.stage("read"), on_driver():
+            return joined([_copied(number, part) for number, part in enumerate(parts)])
+
+    @property
+    def _stored_files(self) -> list[Path]:
+        """Those that our tasks read. The tasks of a Dask collection are its own affair."""
+        if self.files:
+            return [] if self.files == [Path(WINE_EXAMPLE)] else self.files_with_links
+        return self.tables[0].files if isinstance(self.data, zarr.Array) else []
+
+    @property
+    def _workers_parse(self) -> bool:
+        return not active_client() or (workers_see(self._stored_files) and workers_reach_scratch())
+
+    def _matched(self, in_first: Sequence[int]) -> list[Sequence[int]]:
         wanted = [matching(self.tables[0], table, in_first) for table in self.tables]
         for table, positions in zip(self.tables, wanted, strict=True):
             if words := [at for at in positions if not table.columns[at].is_numeric]:
@@ -70,18 +111,27 @@ class Contents:
                     "annotations, not measurements. Leave it out."
                 )
             _require_same_periods(self.tables[0], in_first, table, positions)
-        if not self.files:
-            return [self.tables[0].numbers(wanted[0])]
-        parts = []
-        with progress.stage("read"):
-            for number, (table, positions) in enumerate(zip(self.tables, wanted, strict=True)):
-                progress.describe(table.origin)
-                with (
-                    explained(table.origin),
-                    checkpoints.within(f"file-{number}-{tokenize(positions)}"),
-                ):
-                    parts.append(table.audited_numbers(positions, next(audits)))
-        return parts
+        return list(wanted)
+
+    def _parse(self, wanted: list[Sequence[int]], audits: Iterator[Audit]) -> list[Source]:
+        files = (range(len(self.tables)), self.tables, wanted, audits)
+        if active_client() and len(wanted) > 1 and not any(map(is_loaded_whole, self.files)):
+            with one_blas_thread():
+                return side_by_side(_parse_file, *files)
+        return list(map(_parse_file, *files))
+
+
+def _parse_file(number: int, table: Table, positions: Sequence[int], audit: Audit) -> Source:
+    progress.describe(table.origin)
+    with explained(table.origin), checkpoints.within(f"file-{number}-{tokenize(positions)}"):
+        return table.audited_numbers(positions, audit)
+
+
+def _copied(number: int, part: Source) -> Source:
+    if part.is_copy:
+        return part
+    with checkpoints.within(f"copy-{number}"):
+        return copy_rows(part, chunk_spans(part))
 
 
 def _require_same_periods(

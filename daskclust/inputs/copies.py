@@ -1,7 +1,7 @@
 """The decoded numbers of a file that is slow to read, in scratch or, if they are few, in memory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from daskclust.data import checkpoints
+from daskclust.data.objects import coalesced_writes
 from daskclust.data.scratch import Scratch, ScratchArray, hold, require_scratch_space, room_to_hold
 from daskclust.data.source import Source, Span, StoredSource
 from daskclust.inputs.table import spans_of
-from daskclust.runtime.tasks import Tasks
+from daskclust.runtime.tasks import Node, Tasks, run_here
 
 Piece = Callable[[], Iterable[np.ndarray]]  # gives successive blocks of rows
 
@@ -35,9 +36,10 @@ def copy_pieces(
     )
 
 
-def copy_rows(source: StoredSource, spans: Iterable[Span]) -> Source:
-    """Each span is one task."""
-    pieces = {span[0]: partial(_read_span, source, span) for span in spans}
+def copy_rows(source: Source, spans: Sequence[Span]) -> Source:
+    """Of a source that depends on no other tasks. Each span is one task."""
+    reads = zip(spans, source.read(spans).nodes, strict=True)
+    pieces = {start: partial(_run_read, read) for (start, _), read in reads}
     return source_of(copy_pieces(source.origin, source.shape, pieces), source.origin)
 
 
@@ -56,6 +58,14 @@ def copy_stream(blocks: Iterator[np.ndarray], width: int) -> ScratchArray:
     return hold(values)
 
 
+def spool(scratch: Scratch, blocks: Iterable[np.ndarray], width: int) -> ScratchArray:
+    array = scratch.growing(width)
+    with coalesced_writes(are_read_here=False):
+        for block in blocks:
+            array.append(block)
+    return array
+
+
 def copy_whole(origin: str, values: np.ndarray) -> ScratchArray:
     if values.nbytes < _room_in_memory():
         return hold(values)
@@ -68,7 +78,9 @@ def copy_whole(origin: str, values: np.ndarray) -> ScratchArray:
 
 def source_of(copy: ScratchArray, origin: str) -> Source:
     n_rows, width = copy.shape
-    return StoredSource(shape=(n_rows, width), origin=origin, read_rows=copy.rows, is_copy=True)
+    return StoredSource(
+        shape=(n_rows, width), origin=origin, read_rows=copy.rows_once, is_copy=True
+    )
 
 
 def _room_in_memory() -> int:
@@ -77,14 +89,15 @@ def _room_in_memory() -> int:
 
 
 def _spooled(blocks: Iterable[np.ndarray], width: int) -> ScratchArray:
-    return checkpoints.checkpointed("rows", lambda: Scratch(on_disk=True).spool(blocks, width))
+    return checkpoints.checkpointed("rows", lambda: spool(Scratch(on_disk=True), blocks, width))
 
 
-def _read_span(source: StoredSource, span: Span) -> list[np.ndarray]:
-    return [source.read_rows(*span)]
+def _run_read(read: Node) -> list[np.ndarray]:
+    return [run_here(read)]
 
 
 def _write_piece(array: ScratchArray, start: int, piece: Piece) -> None:
-    for block in piece():
-        array.write(start, block)
-        start += len(block)
+    with coalesced_writes(are_read_here=False):
+        for block in piece():
+            array.write(start, block)
+            start += len(block)

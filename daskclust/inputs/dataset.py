@@ -5,18 +5,22 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import dask.array as da
+import numpy as np
 
 from daskclust.data.missing import Missing
 from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows
-from daskclust.data.source import MemorySource, Source, Span, joined
+from daskclust.data.source import MemorySource, Source, Span
 from daskclust.data.stamps import Stamp
 from daskclust.errors import InputError
 from daskclust.inputs import decisions
 from daskclust.inputs.columns import find_column, names_of
 from daskclust.inputs.contents import Contents
+from daskclust.inputs.dask_arrays import DaskTable
 from daskclust.inputs.features import (
     choose_features,
     fitted_features,
@@ -72,6 +76,7 @@ class Dataset:
     contents: Contents
     preprocess: Preprocess = _UNTOUCHED
     fitted: Fitted | None = None
+    is_read_once: bool = False
     _rows: dict[Missing, Rows] = field(default_factory=dict, init=False, repr=False)
 
     def for_model(self, fitted: Fitted) -> Dataset:
@@ -140,8 +145,11 @@ class Dataset:
         is_lazy = not any(isinstance(each, MemorySource) for each in (self._parts[0], source))
         files = [file for table in self.tables for file in table.files]
         in_place = (t for t, part in zip(self.tables, self._parts, strict=True) if not part.is_copy)
-        stamps = [Stamp.of(file) for table in in_place for file in table.files]
+        stamps = [] if source.is_copy else [Stamp.of(f) for table in in_place for f in table.files]
         rows = Rows(source, is_lazy, layout, self._preprocessing, files=files, stamps=stamps)
+        if isinstance(self.tables[0], DaskTable):
+            lengths = np.diff(source.chunk_starts, append=source.shape[0])
+            rows = rows.but(input_chunks=tuple(lengths.tolist()))
         return rows.but(sparse_store=self.reading.sparse_store, skipped=self._superseded)
 
     @cached_property
@@ -164,6 +172,33 @@ class Dataset:
             rows = weighted(rows, weights, logarithms=bool(self.reading.log_weights))
             self._rows[missing] = rows if self.fitted else fit_preprocessing(rows, self.preprocess)
         return self._rows[missing]
+
+    def to_dask(self, missing: Literal["error", "drop"] = "error") -> da.Array:
+        """The rows as a model sees them: the chosen columns, preprocessed.
+
+        Parameters
+        ----------
+        missing : {"error", "drop"}
+            With "drop", a row with a missing value is all NaN, and plays no part in the
+            preprocessing. So is a frame that a restart has superseded, in any case.
+
+        Returns
+        -------
+        dask.array.Array of shape (n_rows, n_columns)
+            Of float64. A Dask input keeps its chunks or partitions.
+
+        Examples
+        --------
+        >>> import daskclust
+        >>> data = daskclust.open_data([[1.0, 10.0], [3.0, 30.0]], standardize=True)
+        >>> data.to_dask().compute().tolist()
+        [[-1.0, -1.0], [1.0, 1.0]]
+        """
+        if missing not in ("error", "drop"):
+            raise InputError(f"missing should be 'error' or 'drop', not {missing!r}.")
+        data = self if self._preprocessing else replace(self, is_read_once=True)
+        rows = data.disclosed_rows(missing).but(lazy=True)
+        return da.asarray(rows.map_rows(np.array, np.float64, (rows.n_columns,)))
 
     def keep_in_memory(self, missing: Missing) -> Rows:
         """For the sake of later steps, if the rows fit."""
@@ -243,7 +278,9 @@ class Dataset:
     def _parts(self) -> list[Source]:
         audits = decisions.audits(self.tables, self.features, self.reading)
         no_audits = (Audit(table.origin, {}) for table in self.tables)
-        return self.contents.numbers(self._numeric_columns, no_audits if self.fitted else audits)
+        lasting = not (self.fitted or self.is_read_once)
+        audits = no_audits if self.fitted else audits
+        return self.contents.numbers(self._numeric_columns, audits, lasting)
 
     @cached_property
     def _superseded(self) -> list[Span]:
@@ -268,7 +305,7 @@ class Dataset:
     def _numbers(self) -> Source:
         if not any(self.file_sizes):
             raise InputError(f"{self.tables[0].origin} has no rows.")
-        return joined(self._parts)
+        return self.contents.for_workers(self._parts)
 
 
 def open_data(data: Any, **options: Any) -> Dataset:

@@ -78,6 +78,10 @@ def with_links(files: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys([*files, *linked]))
 
 
+def is_loaded_whole(file: Path) -> bool:
+    return _format_of(file).is_loaded_whole
+
+
 def takes(file: Path, option: str) -> bool:
     return str(file) != WINE_EXAMPLE and option in _format_of(file).options
 

@@ -10,7 +10,7 @@ import numpy as np
 from dask.base import is_dask_collection
 
 from daskclust.data.source import Source
-from daskclust.inputs.dask_arrays import dask_source
+from daskclust.inputs.dask_arrays import DaskTable
 from daskclust.inputs.memory import memory_source
 from daskclust.inputs.table import Cells, Column, MatrixTable, Table, is_arrow_number, spans_of
 
@@ -55,8 +55,8 @@ def pandas_frame(frame: Any, origin: str = "the dataframe") -> Frame:
 
 
 def _dask_frame(frame: Any) -> Table:
-    return MatrixTable(
-        origin="the dataframe", columns=_columns(frame), read=partial(_dask_numbers, frame)
+    return DaskTable(
+        origin="the dataframe", columns=_columns(frame), select=partial(_dask_columns, frame)
     )
 
 
@@ -90,8 +90,8 @@ def _columns(frame: Any) -> list[Column]:
     ]
 
 
-def _dask_numbers(frame: Any, positions: Sequence[int]) -> Source:
-    return dask_source(frame.iloc[:, list(positions)].astype(float).to_dask_array(lengths=True))
+def _dask_columns(frame: Any, positions: Sequence[int]) -> Any:
+    return frame.iloc[:, list(positions)].astype(float).to_dask_array()
 
 
 def _arrow_numbers(table: Any, positions: Sequence[int]) -> Source:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
-from dask.task_spec import Task
 
 from daskclust.data.source import ChunkedSource, MemorySource, Source, Span
 from daskclust.inputs.table import spans_of
-from daskclust.runtime.tasks import Tasks
+from daskclust.runtime.tasks import Tasks, chained
 
 
 def side_by_side(left: Source, right: Source) -> Source:
@@ -30,20 +29,17 @@ def stacked(parts: Sequence[Source]) -> Source:
     shape = (sum(part.shape[0] for part in parts), parts[0].shape[1])
     if len(arrays := [part.array for part in parts if type(part) is MemorySource]) == len(parts):
         return MemorySource(shape=shape, array=np.concatenate(arrays))
-    spans = list(map(_chunk_spans, parts))
+    spans = list(map(chunk_spans, parts))
     reads = [part.read(each) for part, each in zip(parts, spans, strict=True)]
     heights = [stop - start for each in spans for start, stop in each]
     return ChunkedSource(
         shape=shape,
         chunk_starts=list(accumulate(heights[:-1], initial=0)),
-        chunks=Tasks(
-            [node for read in reads for node in read.nodes],
-            {key: task for read in reads for key, task in read.graph.items()},
-        ),
+        chunks=chained(reads),
     )
 
 
-def _chunk_spans(part: Source) -> list[Span]:
+def chunk_spans(part: Source) -> list[Span]:
     if len(part.chunk_starts) == 1:
         return spans_of(*part.shape)
     return list(pairwise(sorted({*part.chunk_starts, part.shape[0]})))
@@ -55,9 +51,7 @@ class _SideBySide(Source):
     right: Source
 
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        left, right = self.left.read(spans), self.right.read(spans)
-        pairs = zip(left.nodes, right.nodes, strict=True)
-        return Tasks([Task(None, _beside, *pair) for pair in pairs], {**left.graph, **right.graph})
+        return self.left.read(spans).map(_beside, self.right.read(spans))
 
     def selected(self, positions: Sequence[int]) -> Source:
         """A side that is not needed is not read."""

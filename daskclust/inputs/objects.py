@@ -1,6 +1,7 @@
 """Python objects as input: arrays, dataframes, AnnData, and lists of those."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from dask.base import is_dask_collection
 
 from daskclust.data.source import Source
 from daskclust.errors import InputError, shown
-from daskclust.inputs.dask_arrays import dask_source, ingredients
+from daskclust.inputs.dask_arrays import dask_table, ingredients
 from daskclust.inputs.features import matching
 from daskclust.inputs.formats.wholeness import require_whole
 from daskclust.inputs.formats.zarr_arrays import zarr_source
@@ -21,7 +22,7 @@ from daskclust.inputs.frames import frame_table
 from daskclust.inputs.joins import stacked
 from daskclust.inputs.memory import memory_source
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Column, MatrixTable, Table, matrix_table
+from daskclust.inputs.table import Column, Table, matrix_table
 
 
 def object_table(data: Any, reading: Reading) -> Table:
@@ -66,16 +67,16 @@ def _refuse_containers(data: Any) -> None:
 
 
 def _array_table(data: Any, is_sparse: bool) -> Table:
-    source: Source
     if isinstance(data, zarr.Array):
-        source, files = zarr_source(data, shown(data.store_path), is_sparse), stored_at(data)
+        table = matrix_table(zarr_source(data, shown(data.store_path), is_sparse))
+        files = stored_at(data)
     elif is_dask_collection(data):
         array = da.asarray(data)
-        source, files = dask_source(array), _checked_files(ingredients(array), is_sparse)
+        table, files = dask_table(array), _checked_files(ingredients(array), is_sparse)
     else:
         files = _checked_files([data], is_sparse)
-        source = memory_source(data[...] if _is_from(data, "netCDF4") else data)  # keeps the mask
-    table = matrix_table(source)
+        values = data[...] if _is_from(data, "netCDF4") else data  # keeps the mask
+        table = matrix_table(memory_source(values))
     table.files = files
     return table
 
@@ -115,14 +116,24 @@ def _stacked_table(parts: Sequence[Table]) -> Table:
                 f"Item {number} of the list has {len(part.columns):,} columns, and item 0 has "
                 f"{len(parts[0].columns):,}. Give arrays with the same columns."
             )
-    return MatrixTable(
+    return _Stacked(
         origin="the list",
         columns=parts[0].columns,
         files=list(dict.fromkeys(file for part in parts for file in part.files)),
         notes=parts[0].notes,
-        read=partial(_read_stacked, parts),
+        parts=parts,
     )
 
 
-def _read_stacked(parts: Sequence[Table], positions: Sequence[int]) -> Source:
-    return stacked([part.numbers(matching(parts[0], part, positions)) for part in parts])
+@dataclass(kw_only=True)
+class _Stacked(Table):
+    parts: Sequence[Table]
+
+    def numbers(self, positions: Sequence[int]) -> Source:
+        return stacked([part.numbers(own) for part, own in self._matched(positions)])
+
+    def lasting_numbers(self, positions: Sequence[int]) -> Source:
+        return stacked([part.lasting_numbers(own) for part, own in self._matched(positions)])
+
+    def _matched(self, positions: Sequence[int]) -> list[tuple[Table, Sequence[int]]]:
+        return [(part, matching(self.parts[0], part, positions)) for part in self.parts]

@@ -14,6 +14,7 @@ from daskclust.data import checkpoints
 from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.runtime.budget import MIB
+from daskclust.runtime.tasks import run_here
 
 if TYPE_CHECKING:
     from daskclust.inputs.guesses import Audit
@@ -65,6 +66,10 @@ class Table(ABC):
     @abstractmethod
     def numbers(self, positions: Sequence[int]) -> Source:
         """These numeric columns. A format that is slow to read is parsed here, once."""
+
+    def lasting_numbers(self, positions: Sequence[int]) -> Source:
+        """The same for many passes. What is computed lazily is computed here, once."""
+        return self.numbers(positions)
 
     def audited_numbers(self, positions: Sequence[int], audit: Audit) -> Source:
         """The same, once the columns that are left out on a guess have passed their audit."""
@@ -141,7 +146,8 @@ def blocks_of(source: Source, start: int = 0, stop: int | None = None) -> Iterat
     """Its rows in this process, a few at a time."""
     n_rows = (source.shape[0] if stop is None else stop) - start
     for first, last in spans_of(n_rows, source.shape[1] + source.unused_columns):
-        yield source.read([(start + first, start + last)]).compute()[0]
+        read = source.read([(start + first, start + last)])
+        yield read.compute()[0] if read.graph else run_here(read.nodes[0])
 
 
 def spans_of(n_rows: int, width: int, multiple_of: int = 1) -> list[tuple[int, int]]:

@@ -11,7 +11,7 @@ from daskclust.data.missing import LARGEST_VALUE, with_skipped
 from daskclust.data.preparation import Layout
 from daskclust.data.reduction import weighted_sum
 from daskclust.data.rows import Rows
-from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.scratch import ScratchArray, collect
 from daskclust.data.source import Source, Span
 from daskclust.errors import InputError
 from daskclust.inputs.objects import object_table
@@ -36,8 +36,7 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
             f"sample_weight should hold one number for each of the {rows.n_rows:,} rows, "
             f"but has shape {column.source.shape}."
         )
-    scratch = Scratch.for_tasks(fits_in_memory=2 * column.n_bytes <= current_budget().driver)
-    stored, spans = scratch.array((rows.n_rows,), np.float64), column.spans()
+    spans = column.plan(None, 0).spans
     starts = [start for start, _ in spans]
     nothing = -np.inf if logarithms else 0.0
     blocks = column.source.read(spans).map(partial(_counted, rows.skipped, nothing), starts)
@@ -46,7 +45,9 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
         largest = blocks.map(np.max).reduce(max)
         shift = largest if SAFE_LOGARITHM < abs(largest) < np.inf else 0
         blocks = blocks.map(partial(_from_logarithms, shift))
-    if blocks.map(partial(_store, stored), starts).reduce(max) == 0:
+    checked, room = blocks.map(_checked_weights, starts), current_budget().driver // 2
+    stored = collect("Keeping the weights", checked, spans, np.float64, (), room)
+    if not stored.view().any():
         raise InputError("All weights are zero. At least one must be positive.")
     return rows.but(weights=stored)
 
@@ -103,7 +104,7 @@ def _from_logarithms(shift: float, block: np.ndarray) -> np.ndarray:
     return np.exp(block - shift)
 
 
-def _store(stored: ScratchArray, block: np.ndarray, first_row: int) -> float:
+def _checked_weights(block: np.ndarray, first_row: int) -> np.ndarray:
     for row in np.flatnonzero(~((block >= 0) & (block <= LARGEST_VALUE)))[:1]:
         remedy = (
             "If these are logarithms, say so with --log-weights" if block[row] < 0 else "Correct it"
@@ -112,5 +113,4 @@ def _store(stored: ScratchArray, block: np.ndarray, first_row: int) -> float:
             f"Row {first_row + row} (counting from 0) has the weight {block[row, 0]:g}. Weights "
             f"must be finite and not negative, and 0 leaves a row out. {remedy}."
         )
-    stored.write(first_row, block[:, 0])
-    return float(block.max())
+    return block[:, 0]

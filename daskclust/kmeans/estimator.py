@@ -191,7 +191,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         >>> KMeans(2).fit(X, sample_weight=[3, 1, 1, 1]).cluster_centers_.round(2).tolist()
         [[0.5], [11.0]]
         """
-        with self._fitting():
+        with self._fitting(X, sample_weight):
             self._fit_rows(weighted(self._open_rows(X), sample_weight))
             if not isinstance(X, Rows):  # a workflow has its workers write them at once
                 self.labels_: RowValues = detached(self.labels_)

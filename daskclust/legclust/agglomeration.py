@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from daskclust.data.checkpoints import resumable
+from daskclust.data.rows import stacked
 from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
 from daskclust.data.source import Span
 from daskclust.legclust.connections import cell_edges
@@ -21,20 +21,19 @@ from daskclust.legclust.linkage import (
     graph_bytes,
     remaining_edges,
 )
-from daskclust.neighbors.index import Index
+from daskclust.neighbors.graph import NeighborGraph
 from daskclust.runtime.budget import current_budget
-from daskclust.runtime.tasks import Tasks
+
+Array = TypeVar("Array", np.ndarray, ScratchArray)
 
 
-class _Shrunk(NamedTuple):
-    """What a task leaves of its cell's graph. Clusters go by their elementary numbers."""
+class _Shrunk(NamedTuple, Generic[Array]):
+    """What is left of some cells' graph. Clusters go by their elementary numbers."""
 
-    merges: ScratchArray
-    edges: ScratchArray
-    survivors: ScratchArray
-    clusters: ScratchArray
-    n_survivors: int
-    n_edges: int
+    merges: Array
+    edges: Array
+    survivors: Array
+    clusters: Array
 
 
 def task_bytes_per_point(n_layers: int) -> int:
@@ -48,15 +47,20 @@ def scratch_bytes_per_point(n_layers: int, n_columns: int) -> int:
 
 
 def merge_graph(
-    index: Index, layers: Layers, elementary: Elementary, min_connections: int, scratch: Scratch
+    graph: NeighborGraph,
+    layers: Layers,
+    elementary: Elementary,
+    min_connections: int,
+    scratch: Scratch,
 ) -> list[ScratchArray]:
     """All merges, in parts, each after those that it builds on."""
     # Without the list of cells, of which a worker would hold one copy for each of its tasks.
     arrays = (elementary.of_point, elementary.clusters)
-    shrink = partial(_shrink, layers, *arrays, min_connections, scratch, scratch.sibling())
-    parts = resumable("cells", Tasks.over(shrink, index.cells, elementary.cells)).compute()
+    shrink = partial(_shrink, layers, *arrays, min_connections)
+    store = partial(_store, scratch, scratch.sibling())
+    parts = graph.collect(shrink, elementary.cells, finalize=store, checkpoint="cells")
     merges = [part.merges for part in parts]
-    if any(part.n_edges for part in parts):
+    if any(part.edges.shape[0] for part in parts):
         merges.append(_merge_rest(parts, elementary, scratch))
     return merges
 
@@ -66,11 +70,9 @@ def _shrink(
     of_point: ScratchArray,
     all_clusters: ScratchArray,
     min_connections: int,
-    scratch: Scratch,
-    temporary: Scratch,
     cell: Span,
     owned: Span,
-) -> _Shrunk:
+) -> _Shrunk[np.ndarray]:
     edges = cell_edges(cell, layers, of_point.view(), min_connections)
     numbers = _renumber(edges, *owned)
     clusters, memory = all_clusters.take(numbers), Scratch()
@@ -86,14 +88,14 @@ def _shrink(
     clusters = np.zeros(len(survivors), CLUSTER)
     for field in ("size", "key"):
         clusters[field] = graph.nodes[field][survivors]
-    return _Shrunk(
-        merges=scratch.store(merges),
-        edges=temporary.store(edges),
-        survivors=temporary.store(numbers.take(survivors)),
-        clusters=temporary.store(clusters),
-        n_survivors=len(survivors),
-        n_edges=len(edges),
-    )
+    return _Shrunk(merges, edges, numbers.take(survivors), clusters)
+
+
+def _store(
+    lasting: Scratch, temporary: Scratch, cells: Iterator[_Shrunk[np.ndarray]]
+) -> _Shrunk[ScratchArray]:
+    merges, *rest = map(stacked, zip(*cells, strict=True))
+    return _Shrunk(lasting.store(merges), *map(temporary.store, rest))
 
 
 def _renumber(edges: np.ndarray, first: int, stop: int) -> np.ndarray:
@@ -106,9 +108,11 @@ def _renumber(edges: np.ndarray, first: int, stop: int) -> np.ndarray:
     return first + np.concatenate([np.arange(n_owned, dtype=np.int32), others])
 
 
-def _merge_rest(parts: list[_Shrunk], elementary: Elementary, scratch: Scratch) -> ScratchArray:
-    n_nodes = sum(part.n_survivors for part in parts)
-    needed = graph_bytes(n_nodes, sum(part.n_edges for part in parts))
+def _merge_rest(
+    parts: list[_Shrunk[ScratchArray]], elementary: Elementary, scratch: Scratch
+) -> ScratchArray:
+    n_nodes = sum(part.survivors.shape[0] for part in parts)
+    needed = graph_bytes(n_nodes, sum(part.edges.shape[0] for part in parts))
     space = Scratch(on_disk=2 * needed > current_budget().driver)
     if space.folder:
         require_scratch_space("Merging the connection graph", needed)
@@ -117,7 +121,7 @@ def _merge_rest(parts: list[_Shrunk], elementary: Elementary, scratch: Scratch) 
     place_of = scratch.workspace((elementary.cells[-1][1],), np.int32)
     start = 0
     for part in parts:
-        places = slice(start, start + part.n_survivors)
+        places = slice(start, start + part.survivors.shape[0])
         numbers[places], clusters[places] = part.survivors.view(), part.clusters.view()
         place_of[numbers[places]] = np.arange(start, places.stop)
         start = places.stop

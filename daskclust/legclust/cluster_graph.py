@@ -2,37 +2,33 @@
 
 import math
 from functools import partial
-from operator import add
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.connections import cell_edges
 from daskclust.legclust.elementary import SIZE_UNIT
 from daskclust.legclust.gaps import Gap
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.ordering import ClusterGraph
-from daskclust.neighbors.index import Index
-from daskclust.runtime.tasks import Tasks
+from daskclust.neighbors.graph import NeighborGraph
 
 
 def cluster_graph(
-    index: Index,
+    graph: NeighborGraph,
     layers: Layers,
     groups: ScratchArray,
     cluster_of_group: np.ndarray,
     gaps: list[Gap],
-    scratch: Scratch,
 ) -> ClusterGraph:
     """A gap between two components counts as one typical edge, and for less the wider it is."""
-    clusters = scratch.sibling().array((index.capacity,), np.int32)
+    clusters = graph.new_values(np.int32)
     count = int(cluster_of_group.max()) + 1
     label = partial(_label_cell, layers, groups, cluster_of_group.astype(np.int32), clusters)
-    sizes = Tasks.over(label, index.cells).reduce(np.add)
-    parts = Tasks.over(partial(_cell_links, layers, clusters, count), index.cells)
-    edges = parts.reduce(add).tocoo()
+    sizes = graph.reduce(label)
+    edges = graph.reduce(partial(_cell_links, layers, clusters, count)).tocoo()
     links: list[dict[int, float]] = [{} for _ in range(count)]
     pairs = zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True)
     typical_edge = (layers.spread * layers.n_layers / 2) ** 2

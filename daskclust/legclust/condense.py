@@ -64,9 +64,9 @@ def condense(
     limits: Limits,
     scratch: Scratch,
 ) -> Condensed:
-    shape = clusters.view().shape
+    shape = clusters.shape
     state = _Replay(
-        scratch.workspace(shape, clusters.view().dtype),
+        scratch.workspace(shape, clusters.dtype),
         branch_of=scratch.workspace(shape, np.int32),
         parents=scratch.workspace(shape, np.int32),
         group_of=scratch.workspace(shape, np.int32),

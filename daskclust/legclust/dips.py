@@ -15,8 +15,7 @@ from scipy.linalg.lapack import dposv
 from daskclust.data.pca import widest_axes
 from daskclust.data.scratch import ScratchArray
 from daskclust.legclust.dendrogram import group_ranges
-from daskclust.neighbors.index import Index
-from daskclust.neighbors.sampling import PointSample, least_key, sample_points
+from daskclust.neighbors.graph import NeighborGraph, PointSample, least_key
 from daskclust.runtime.jit import kernel
 
 SAMPLE_VALUES, FEWEST_PER_GROUP = 2**21, 4
@@ -34,17 +33,17 @@ _TINY = float(np.finfo(float).tiny)
 
 
 def dip_meter(
-    index: Index,
+    graph: NeighborGraph,
     groups: ScratchArray,
     group_points: np.ndarray,
     linkage: np.ndarray,
     redundancy: int,
 ) -> Callable[[int], float]:
     """Gives the dip of a row of the linkage matrix. It uses at most one point in `redundancy`."""
-    quota = SAMPLE_VALUES / (len(group_points) * index.tree.points.shape[1])
+    quota = SAMPLE_VALUES / (len(group_points) * graph.n_columns)
     shares = np.clip(quota, FEWEST_PER_GROUP, MOST_PER_SIDE) / group_points
     shares = np.minimum(shares, 1 / redundancy)
-    sample = _by_group(sample_points(index, least_key(shares), groups))
+    sample = _by_group(graph.sample(least_key(shares), groups))
     starts = np.searchsorted(sample.groups, np.arange(len(group_points) + 1))
     points_before, ranges = np.r_[0, group_points.cumsum()], group_ranges(linkage)
 

@@ -11,7 +11,7 @@ from daskclust.legclust.linkage import CLUSTER
 from daskclust.legclust.neighborhoods import Neighborhoods
 from daskclust.legclust.union_find import find
 from daskclust.legclust.weighting import density
-from daskclust.neighbors.index import Index
+from daskclust.neighbors.graph import NeighborGraph
 from daskclust.runtime.jit import kernel
 from daskclust.runtime.simd import item
 
@@ -25,14 +25,16 @@ class Elementary(NamedTuple):
     cells: list[Span]  # the clusters whose first point lies in each cell
 
 
-def elementary_clusters(index: Index, layers: Layers, scratch: Scratch, link: bool) -> Elementary:
+def elementary_clusters(
+    graph: NeighborGraph, layers: Layers, scratch: Scratch, link: bool
+) -> Elementary:
     """Without `link`, every point is a cluster of its own."""
-    neighborhoods, cells = layers.view(), np.array(index.cells)
-    of_point = scratch.workspace((index.capacity,), np.int32)
+    neighborhoods, cells = layers.view(), np.array(graph.index.cells)
+    of_point = scratch.workspace((graph.index.capacity,), np.int32)
     borders = np.zeros(len(cells) + 1, np.intp)
     _number_components(neighborhoods, cells, link, of_point, borders)
     clusters = scratch.workspace((borders[-1],), CLUSTER)
-    _describe(neighborhoods, index.tree.keys.view(), cells, of_point, clusters)
+    _describe(neighborhoods, graph.keys.view(), cells, of_point, clusters)
     spans = list(zip(borders[:-1].tolist(), borders[1:].tolist(), strict=True))
     return Elementary(scratch.store(of_point), scratch.store(clusters), spans)
 

@@ -13,7 +13,13 @@ from daskclust.data import checkpoints
 from daskclust.data.checkpoints import checkpointed
 from daskclust.data.complete import CompleteRows
 from daskclust.data.rows import Rows, RowValues, gather
-from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
+from daskclust.data.scratch import (
+    Scratch,
+    ScratchArray,
+    require_scratch_space,
+    unshared_scratch,
+    workers_reach_scratch,
+)
 from daskclust.errors import InputError, NotKeptError
 from daskclust.estimator import (
     Estimator,
@@ -32,14 +38,16 @@ from daskclust.legclust.hierarchy import Demands, build_hierarchy
 from daskclust.legclust.layers import Layers, find_layers, global_bandwidth
 from daskclust.legclust.noise import mark_noise, noise_radii
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
-from daskclust.legclust.probe import USUAL_LAYERS, Search, most_default_layers, plan_search
+from daskclust.legclust.probe import USUAL_LAYERS, SearchPlan, most_default_layers, plan_search
 from daskclust.legclust.rowwise import nearest_labels, row_groups, row_labels, row_layers
 from daskclust.neighbors.cells import CELL_ROWS
-from daskclust.neighbors.choice import Accuracy, choose_finder, exact_finder, plan_division
-from daskclust.neighbors.finder import Finder, StoredCells
+from daskclust.neighbors.choice import Accuracy, choose_search, exact_search, plan_space_partition
+from daskclust.neighbors.graph import NeighborGraph
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
+from daskclust.neighbors.search import NeighborSearch, StoredCells
 from daskclust.runtime import progress
 from daskclust.runtime.budget import current_budget
+from daskclust.runtime.schedulers import on_driver
 from daskclust.validation import Count, expecting
 
 Bandwidth = Annotated[
@@ -50,6 +58,14 @@ Resolution = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 MOST_NEIGHBORS = 1000
 PAIRWISE_CONNECTIONS = 3
 LARGEST_UNKEPT_BYTES = 2**30
+
+
+def _footprint_on_driver(needed: int) -> Footprint:
+    with on_driver():
+        room = current_budget().driver
+    if needed > room:
+        raise unshared_scratch("LEGClust", needed, room)
+    return Footprint(needed)
 
 
 class LEGClust(ClusterMixin, Estimator):
@@ -206,6 +222,8 @@ class LEGClust(ClusterMixin, Estimator):
             budget.require("Pairwise merging", driver=driver, remedy="use the default merge")
         arrays = index_bytes(n, rows.n_columns)
         arrays += n * scratch_bytes_per_point(n_layers, rows.n_columns)
+        if not workers_reach_scratch():
+            return _footprint_on_driver(driver + 2 * arrays + rows.n_bytes)
         in_cells = min(n, budget.workers * CELL_ROWS) * task_bytes_per_point(n_layers)
         tasks = min(in_cells, budget.workers * budget.task)
         # Checkpoints refer to files, and small fits are quicker to repeat than to keep.
@@ -221,6 +239,16 @@ class LEGClust(ClusterMixin, Estimator):
         return self.n_neighbors or min(default, math.isqrt(rows.n_rows))
 
     def _fit(self, rows: Rows) -> None:
+        if workers_reach_scratch():
+            self._fit_tree(rows)
+        else:  # tasks could not hand their arrays to each other
+            gathered = rows.gathered()
+            with on_driver():
+                self._fit_tree(gathered)
+        self.group_of_row_ = rows.like_input(self.group_of_row_)
+        self.labels_ = row_labels(self.group_of_row_, self.label_of_group_)
+
+    def _fit_tree(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self._footprint(rows).scratch == 0)
         with checkpoints.within("legclust", worthwhile=scratch.folder is not None):
             if rows.nan_policy == "error":
@@ -230,7 +258,6 @@ class LEGClust(ClusterMixin, Estimator):
                 self._fit_in(scratch, complete.rows)
                 self.group_of_row_ = complete.spread(self.group_of_row_)
                 self.layers_ = complete.spread(self._layers, are_rows=True)
-        self.labels_ = row_labels(self.group_of_row_, self.label_of_group_)
 
     def _fit_in(self, scratch: Scratch, rows: Rows) -> None:
         n_layers, rng = self._n_layers(rows), generator(self.random_state)
@@ -239,24 +266,21 @@ class LEGClust(ClusterMixin, Estimator):
         with progress.stage("index"):
             rows = rows.resident()
             bandwidth = self._fixed_bandwidth(rows)
-            divide = partial(plan_division, rows, self.neighbors, task_bytes, rng.spawn(1)[0])
-            division = checkpointed("division", divide)
-            build = partial(build_index, rows, division, scratch, copies, task_bytes)
+            cut = partial(plan_space_partition, rows, self.neighbors, task_bytes, rng.spawn(1)[0])
+            cells = checkpointed("partition", cut)
+            build = partial(build_index, rows, cells, scratch, copies, task_bytes)
             index = checkpointed("index", build)
         require_distinct(index.n_points, self.n_clusters or 1)
         with progress.stage("neighbours"):
-            exact = checkpointed("exact", partial(exact_finder, index, division, scratch))
-            search = checkpointed(
-                "search", partial(self._plan_search, index, exact, n_layers, scratch)
-            )
-            self.n_neighbors_, apart = search.n_layers, search.apart(index)
-            choose = partial(
-                choose_finder, index, exact, self.neighbors, search.n_layers, apart, rng
-            )
-            finder, self.recall_ = checkpointed("finder", choose)
-            find = partial(find_layers, index, finder, scratch, search, bandwidth)
-            layers = checkpointed("layers", find)
-        self.tree_, self.cells_ = finder
+            exact = checkpointed("exact", partial(exact_search, index, cells, scratch))
+            graph = NeighborGraph(index, exact, scratch)
+            plan = checkpointed("plan", partial(self._plan_search, graph, n_layers))
+            self.n_neighbors_, apart = plan.n_layers, plan.apart(graph)
+            choose = partial(choose_search, index, exact, self.neighbors, plan.n_layers, apart, rng)
+            search, self.recall_ = checkpointed("search", choose)
+            graph = NeighborGraph(index, search, scratch)
+            layers = checkpointed("layers", partial(find_layers, graph, plan, bandwidth))
+        self.tree_, self.cells_ = search
         self.layers_ = row_layers(index, layers.neighbors)
         self.dendrogram_: Dendrogram | None = None
         self.noise_radii_: np.ndarray | None = None
@@ -265,14 +289,14 @@ class LEGClust(ClusterMixin, Estimator):
             if self.merge == "pairwise":
                 self._merge_pairwise(index, scratch)
             else:
-                self._merge_to_dendrogram(index, finder, layers, scratch)
+                self._merge_to_dendrogram(graph, layers)
         self.group_of_row_ = row_groups(index.blocks, self.group_of_point_, rows.lazy)
 
-    def _plan_search(self, index: Index, finder: Finder, most: int, scratch: Scratch) -> Search:
-        most = min(most, index.n_points - 1)
+    def _plan_search(self, graph: NeighborGraph, most: int) -> SearchPlan:
+        most = min(most, graph.n_points - 1)
         if self.merge == "pairwise":
-            return Search(most)
-        return plan_search(index, finder, most, self.n_neighbors is not None, scratch)
+            return SearchPlan(most)
+        return plan_search(graph, most, self.n_neighbors is not None)
 
     def _fixed_bandwidth(self, rows: Rows) -> float | None:
         if self.bandwidth == "local":
@@ -285,17 +309,15 @@ class LEGClust(ClusterMixin, Estimator):
         self.group_of_point_: ScratchArray = scratch.store(labels[index.first_rows.view()])
         self.label_of_group_ = np.arange(labels.max() + 1, dtype=np.int32)
 
-    def _merge_to_dendrogram(
-        self, index: Index, finder: Finder, layers: Layers, scratch: Scratch
-    ) -> None:
+    def _merge_to_dendrogram(self, graph: NeighborGraph, layers: Layers) -> None:
         demands = Demands(self.n_clusters or 1, self.min_cluster_size, self.min_connections or 1)
-        build = partial(build_hierarchy, index, finder, layers, demands, scratch)
+        build = partial(build_hierarchy, graph, layers, demands)
         self.dendrogram_, self.group_of_point_, sums = checkpointed("hierarchy", build)
         self.label_of_group_ = self._cut(self.dendrogram_)
         if self.noise:
             self.noise_radii_ = noise_radii(sums, self.label_of_group_, layers.dimension)
             self.group_of_point_ = mark_noise(
-                index, layers, self.group_of_point_, self.noise_radii_, scratch
+                graph, layers, self.group_of_point_, self.noise_radii_
             )
 
     def _cut(self, dendrogram: Dendrogram) -> np.ndarray:
@@ -348,9 +370,9 @@ class LEGClust(ClusterMixin, Estimator):
         >>> model.predict([[35], [90]]).tolist()
         [0, 1]
         """
-        rows, finder = self._model_rows(X), Finder(self.tree_, self.cells_)
+        rows, search = self._model_rows(X), NeighborSearch(self.tree_, self.cells_)
         tables = (self.group_of_point_, self.label_of_group_, self.noise_radii_)
-        label = partial(nearest_labels, finder, *tables)
+        label = partial(nearest_labels, search, *tables)
         # In a large block, more rows share each part of the tree that is fetched.
         return rows.map_rows(label, np.int32, extra_columns=6, in_cache=False)
 

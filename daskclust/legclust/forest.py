@@ -1,4 +1,4 @@
-"""Turns the condensed branches into one linkage matrix, in an order that no division changes."""
+"""Turns the condensed branches into one linkage matrix, whose order the cells do not change."""
 
 import heapq
 from typing import NamedTuple

@@ -5,8 +5,7 @@ import numpy as np
 from daskclust.data.scratch import ScratchArray
 from daskclust.legclust.union_find import components_of_links
 from daskclust.neighbors.choice import MOST_TREE_COLUMNS
-from daskclust.neighbors.index import Index
-from daskclust.neighbors.sampling import least_key, sample_points
+from daskclust.neighbors.graph import NeighborGraph, least_key
 from daskclust.neighbors.scan import Searched, scan_nearest
 from daskclust.neighbors.tree import build_tree
 from daskclust.neighbors.tree_search import search_across_groups
@@ -18,7 +17,7 @@ Gap = tuple[float, int, int]  # its width, and the groups on its two sides
 
 
 def measure_gaps(
-    index: Index, groups: ScratchArray, component_of_group: np.ndarray, leaves: np.ndarray
+    graph: NeighborGraph, groups: ScratchArray, component_of_group: np.ndarray, leaves: np.ndarray
 ) -> list[Gap]:
     """The edges of a minimum spanning tree over the components, by Borůvka's method.
 
@@ -30,7 +29,7 @@ def measure_gaps(
         return []
     share = GAP_SAMPLE_POINTS / len(rows_of_component) / rows_of_component
     least_keys = np.minimum(least_key(share[component_of_group]), leaves["key"])
-    _, points, keys, sampled_groups = sample_points(index, least_keys, groups)
+    _, points, keys, sampled_groups = graph.sample(least_keys, groups)
     tree = None
     if points.shape[1] <= MOST_TREE_COLUMNS:
         tree, order = build_tree(points, keys)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.data.checkpoints import checkpointed
-from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.scratch import ScratchArray
 from daskclust.errors import InputError
 from daskclust.legclust.agglomeration import merge_graph
 from daskclust.legclust.cluster_graph import cluster_graph
@@ -25,8 +25,7 @@ from daskclust.legclust.probe import CURVED
 from daskclust.legclust.steps import clear_gaps
 from daskclust.legclust.survey import Borders, GroupSums, survey
 from daskclust.legclust.voting import Grouping, vote_on_clusters, vote_on_groups
-from daskclust.neighbors.finder import Finder
-from daskclust.neighbors.index import Index
+from daskclust.neighbors.graph import NeighborGraph
 
 ISLAND_LAYERS = 2  # by default, an island is a group if it could fill this many neighbourhoods
 
@@ -49,36 +48,30 @@ class Hierarchy(NamedTuple):
     sums: GroupSums
 
 
-def build_hierarchy(
-    index: Index, finder: Finder, layers: Layers, demands: Demands, scratch: Scratch
-) -> Hierarchy:
-    elementary, condensed = _condensed_tree(index, layers, demands, scratch)
+def build_hierarchy(graph: NeighborGraph, layers: Layers, demands: Demands) -> Hierarchy:
+    elementary, condensed = _condensed_tree(graph, layers, demands)
     forest = order_branches(condensed.branches)
-    groups, rows = assign_groups(
-        index, finder, elementary, condensed, forest.group_of_branch, scratch.sibling()
-    )
-    gaps = measure_gaps(index, groups, forest.component_of_group, forest.leaves)
+    groups, rows = assign_groups(graph, elementary, condensed, forest.group_of_branch)
+    gaps = measure_gaps(graph, groups, forest.component_of_group, forest.leaves)
     linkage, places = in_leaf_order(join_components(forest, gaps, rows))
-    groups = renumber_groups(index, groups, places, scratch.sibling())
+    groups = renumber_groups(graph, groups, places)
 
-    least_rows = demands.min_size or (default_min_size(index.n_rows) + 1) // 2
+    least_rows = demands.min_size or (default_min_size(graph.n_rows) + 1) // 2
     grouping = Grouping(groups, rows[np.argsort(places)])
-    groups, rows = grouping = vote_on_groups(index, layers, grouping, least_rows, scratch)
-    sums, borders = survey(index, layers, groups, linkage, scratch)
-    gains = _gains(index, layers, groups, linkage, forest.n_components, sums, borders)
+    groups, rows = grouping = vote_on_groups(graph, layers, grouping, least_rows)
+    sums, borders = survey(graph, layers, groups, linkage)
+    gains = _gains(graph, layers, groups, linkage, forest.n_components, sums, borders)
     gaps = [(width, places[near], places[far]) for width, near, far in gaps]
-    graph_of = partial(cluster_graph, index, layers, groups, gaps=gaps, scratch=scratch)
+    graph_of = partial(cluster_graph, graph, layers, groups, gaps=gaps)
     linkage = convincing_first(linkage, gains > 0, graph_of)
     dendrogram = Dendrogram(linkage, rows, scores=np.r_[0, np.sort(gains)[::-1].cumsum()])
     clusters = dendrogram.cut(dendrogram.best_count(resolution=1))
-    groups, rows = vote_on_clusters(
-        index, layers, grouping, clusters, demands.min_size or 1, scratch
-    )
+    groups, rows = vote_on_clusters(graph, layers, grouping, clusters, demands.min_size or 1)
     return Hierarchy(dendrogram._replace(group_rows=rows), groups, sums)
 
 
 def _gains(
-    index: Index,
+    graph: NeighborGraph,
     layers: Layers,
     groups: ScratchArray,
     linkage: np.ndarray,
@@ -91,30 +84,30 @@ def _gains(
     signs = measure_signs(linkage, n_components, sums, borders, layers)
     is_apart = borders.edges == 0
     if layers.dimension < CURVED:
-        is_apart |= clear_gaps(index, layers, groups, sums.points, linkage)
+        is_apart |= clear_gaps(graph, layers, groups, sums.points, linkage)
     if share_of_many(layers.dimension):
-        dip_of = dip_meter(index, groups, sums.points, linkage, layers.redundancy)
+        dip_of = dip_meter(graph, groups, sums.points, linkage, layers.redundancy)
         signs = with_dips(signs, linkage, layers.dimension, is_apart, dip_of)
     return split_gains(linkage, weigh(signs, layers.dimension, is_apart))
 
 
 def _condensed_tree(
-    index: Index, layers: Layers, demands: Demands, scratch: Scratch
+    graph: NeighborGraph, layers: Layers, demands: Demands
 ) -> tuple[Elementary, Condensed]:
     """If there are too few groups, lower a default size limit, and then do without step 3."""
     n_clusters, min_size, min_connections = demands
-    default = max(default_min_size(index.n_rows), layers.redundancy)
+    default = max(default_min_size(graph.n_rows), layers.redundancy)
     sizes = [min_size] if min_size else [default >> i for i in range(default.bit_length())]
     island = max(ISLAND_LAYERS * layers.n_layers * layers.redundancy, 1)
-    temporary, most = scratch.sibling(), 0
+    temporary, most = graph.scratch.sibling(), 0
     for link in (True, False):
-        find = partial(elementary_clusters, index, layers, temporary, link)
+        find = partial(elementary_clusters, graph, layers, temporary, link)
         elementary = checkpointed(f"elementary {link}", find)
-        merge = partial(merge_graph, index, layers, elementary, min_connections, temporary)
+        merge = partial(merge_graph, graph, layers, elementary, min_connections, temporary)
         merges = checkpointed(f"merges {link}", merge)
         for size in sizes:
             limits = Limits(size, min_size or min(size, island))
-            condensed = condense(elementary.clusters, merges, index.n_rows, limits, temporary)
+            condensed = condense(elementary.clusters, merges, graph.n_rows, limits, temporary)
             if condensed.n_groups >= n_clusters:
                 return elementary, condensed
             most = max(most, condensed.n_groups)

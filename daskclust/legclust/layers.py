@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.checkpoints import checkpointed, resumable
+from daskclust.data.checkpoints import checkpointed
 from daskclust.data.moments import column_moments
 from daskclust.data.rows import Rows
-from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.entropy import rank_by_entropy
 from daskclust.legclust.neighborhoods import Neighborhoods
-from daskclust.legclust.probe import WIDE, Search, dimension_from
+from daskclust.legclust.probe import WIDE, SearchPlan, dimension_from
 from daskclust.legclust.weighting import density_spread
-from daskclust.neighbors.finder import Finder
-from daskclust.neighbors.index import Index
-from daskclust.runtime.tasks import Tasks
+from daskclust.neighbors.graph import NeighborGraph
+from daskclust.neighbors.search import NeighborSearch
 
 # This many neighbours are found and ranked at a time, while they are in the cache.
 STEP = 2**17
@@ -36,7 +35,7 @@ class Layers(NamedTuple):
 
     @property
     def n_layers(self) -> int:
-        return int(self.neighbors.view().shape[1])
+        return self.neighbors.shape[1]
 
     def view(self) -> Neighborhoods:
         arrays = (self.neighbors.view(), self.radii.view(), self.counts.view())
@@ -50,45 +49,43 @@ def global_bandwidth(rows: Rows) -> float:
     return float(2 * deviation * (4 / ((d + 2) * n)) ** (1 / (d + 4)))
 
 
-def find_layers(
-    index: Index, finder: Finder, scratch: Scratch, search: Search, bandwidth: float | None
-) -> Layers:
+def find_layers(graph: NeighborGraph, plan: SearchPlan, bandwidth: float | None) -> Layers:
     """A bandwidth of None is local: half of each point's radius."""
-    layers = checkpointed("room", partial(_new_layers, index, scratch, search))
-    count, apart = search.n_layers, search.apart(index)
+    layers = checkpointed("room", partial(_new_layers, graph, plan))
+    count, apart = plan.n_layers, plan.apart(graph)
     if count == 0:  # all rows are equal
         layers.radii.write(0, np.ones(1))
         return layers
-    searches = Tasks.over(partial(_fill, finder, apart, layers, bandwidth), index.cells)
-    sums = resumable("cells", searches).reduce(np.add)
-    log_radius, fullness = sums / (_FIXED_POINT * index.n_points)
+    fill = partial(_fill, graph.search, apart, layers, bandwidth)
+    sums = graph.reduce(fill, checkpoint="cells")
+    log_radius, fullness = sums / (_FIXED_POINT * graph.n_points)
     dimension = dimension_from(fullness, count)
-    if dimension < WIDE <= search.coarse_dimension:  # a neighbourhood holds mostly one clump
-        dimension, layers = search.coarse_dimension, layers._replace(redundancy=count)
+    if dimension < WIDE <= plan.coarse_dimension:  # a neighbourhood holds mostly one clump
+        dimension, layers = plan.coarse_dimension, layers._replace(redundancy=count)
     return layers._replace(
         typical_radius=float(np.exp(log_radius)),
-        dimension=float(min(dimension, index.tree.points.shape[1])),
+        dimension=float(min(dimension, graph.n_columns)),
     )
 
 
-def _new_layers(index: Index, scratch: Scratch, search: Search) -> Layers:
+def _new_layers(graph: NeighborGraph, plan: SearchPlan) -> Layers:
     return Layers(
-        neighbors=scratch.array((index.capacity, search.n_layers), np.int32),
-        radii=scratch.array((index.capacity,), np.float64),
-        counts=index.counts,
-        spread=density_spread(index.n_rows, search.n_layers),
-        redundancy=search.window,
+        neighbors=graph.new_values(np.int32, (plan.n_layers,)),
+        radii=graph.new_values(np.float64),
+        counts=graph.index.counts,
+        spread=density_spread(graph.n_rows, plan.n_layers),
+        redundancy=plan.window,
     )
 
 
 def _fill(
-    finder: Finder, apart: ScratchArray, layers: Layers, bandwidth: float | None, cell: Span
+    search: NeighborSearch, apart: ScratchArray, layers: Layers, bandwidth: float | None, cell: Span
 ) -> np.ndarray:
     """Neighbours differ in `apart`. Returns sums in fixed point, which no order changes."""
-    tree, count, sums = finder.tree.view(), layers.n_layers, np.zeros(2, np.int64)
+    tree, count, sums = search.tree.view(), layers.n_layers, np.zeros(2, np.int64)
     for start in range(*cell, STEP // count):
         points = np.arange(start, min(start + STEP // count, cell[1]))
-        found = finder.around_points(points, count, apart.view())
+        found = search.around_points(points, count, apart.view())
         radii = np.maximum(np.sqrt(np.einsum("ij->i", found.squares) / count), SMALLEST_RADIUS)
         bandwidths = radii / 2 if bandwidth is None else np.full(len(radii), bandwidth)
         layers.neighbors.write(start, rank_by_entropy(tree.points, found, bandwidths))

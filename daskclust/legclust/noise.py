@@ -5,12 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.survey import GroupSums
-from daskclust.neighbors.index import Index
-from daskclust.runtime.tasks import Tasks
+from daskclust.neighbors.graph import NeighborGraph
 
 NOISE = -1
 # In a Gaussian cluster, the log of the radius has a standard deviation of 1 / sqrt(2 d).
@@ -24,18 +23,14 @@ def noise_radii(sums: GroupSums, label_of_group: np.ndarray, dimension: float) -
 
 
 def mark_noise(
-    index: Index, layers: Layers, groups: ScratchArray, limits: np.ndarray, scratch: Scratch
+    graph: NeighborGraph, layers: Layers, groups: ScratchArray, limits: np.ndarray
 ) -> ScratchArray:
     """The groups, with NOISE for the points whose radius is beyond their group's limit."""
-    marked = scratch.array((index.capacity,), np.int32)
-    Tasks.over(partial(_mark, layers, groups, limits, marked), index.cells).compute()
-    return marked
+    return graph.map(partial(_mark, layers, groups, limits), np.int32)
 
 
-def _mark(
-    layers: Layers, groups: ScratchArray, limits: np.ndarray, out: ScratchArray, cell: Span
-) -> None:
+def _mark(layers: Layers, groups: ScratchArray, limits: np.ndarray, cell: Span) -> np.ndarray:
     own = groups.rows(*cell)
     is_sparse = layers.radii.rows(*cell) > limits.take(own)
     is_rare = layers.counts.rows(*cell) <= layers.n_layers
-    out.write(cell[0], np.where(is_sparse & is_rare, NOISE, own))
+    return np.where(is_sparse & is_rare, NOISE, own)

@@ -9,14 +9,14 @@ import numpy as np
 from daskclust.data.rows import RowValues, join_rows
 from daskclust.data.scratch import ScratchArray
 from daskclust.legclust.noise import NOISE
-from daskclust.neighbors.finder import Finder
 from daskclust.neighbors.index import BlockMap, Index
+from daskclust.neighbors.search import NeighborSearch
 from daskclust.runtime.tasks import Tasks
 
 
 def row_layers(index: Index, neighbors: ScratchArray) -> da.Array:
     look_up = partial(_neighbor_rows, neighbors, index.first_rows)
-    return _join(look_up, index.blocks, neighbors.view().shape[1:], lazy=True)
+    return _join(look_up, index.blocks, neighbors.shape[1:], lazy=True)
 
 
 def row_groups(blocks: list[BlockMap], group_of_point: ScratchArray, lazy: bool) -> RowValues:
@@ -30,7 +30,7 @@ def row_labels(groups: RowValues, label_of_group: np.ndarray) -> RowValues:
 
 
 def nearest_labels(
-    finder: Finder,
+    search: NeighborSearch,
     group_of_point: ScratchArray,
     label_of_group: np.ndarray,
     noise_radii: np.ndarray | None,
@@ -38,7 +38,7 @@ def nearest_labels(
 ) -> np.ndarray:
     if len(block) == 0:
         return np.empty(0, np.int32)
-    nearest = finder.nearest_to_rows(block)
+    nearest = search.nearest_to_rows(block)
     groups = group_of_point.take(nearest.points[:, 0])
     if noise_radii is not None:
         groups[np.sqrt(nearest.squares[:, 0]) > noise_radii.take(groups)] = NOISE

@@ -15,9 +15,8 @@ from daskclust.data.source import Span
 from daskclust.legclust.dendrogram import child_pairs
 from daskclust.legclust.layers import SMALLEST_RADIUS, Layers
 from daskclust.legclust.splits import Splits, split_between, split_table
-from daskclust.neighbors.index import Index
+from daskclust.neighbors.graph import NeighborGraph
 from daskclust.runtime.jit import all_readonly, inline, kernel
-from daskclust.runtime.tasks import Tasks
 
 SIGNIFICANCE = 0.05  # the chance that any step of the data passes for a gap
 
@@ -25,19 +24,19 @@ Lengths = tuple[np.ndarray, np.ndarray]  # each group's longest step, each split
 
 
 def clear_gaps(
-    index: Index,
+    graph: NeighborGraph,
     layers: Layers,
     groups: ScratchArray,
     group_points: np.ndarray,
     linkage: np.ndarray,
 ) -> np.ndarray:
     """For each split, whether its shortest edge is too long to be a step of its sides."""
-    measure = partial(_measure_cell, index.tree.points, layers, groups, split_table(linkage))
-    group_steps, gaps = Tasks.over(measure, index.cells).reduce(_combine)
+    measure = partial(_measure_cell, graph.points, layers, groups, split_table(linkage))
+    group_steps, gaps = graph.reduce(measure, _combine)
     steps, points, are_clear = group_steps.tolist(), group_points.tolist(), []
     for (a, b), gap in zip(child_pairs(linkage), gaps.tolist(), strict=True):
         step, n = max(steps[a], steps[b], SMALLEST_RADIUS), min(points[a], points[b])
-        is_clear = gap > step and index.n_points * n * beta(n, gap / step + 1) < SIGNIFICANCE
+        is_clear = gap > step and graph.n_points * n * beta(n, gap / step + 1) < SIGNIFICANCE
         are_clear.append(is_clear)
         steps.append(step if is_clear else max(step, gap))
         points.append(points[a] + points[b])

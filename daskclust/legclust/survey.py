@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.neighborhoods import (
@@ -16,11 +16,9 @@ from daskclust.legclust.neighborhoods import (
 )
 from daskclust.legclust.splits import Splits, split_between, split_table
 from daskclust.legclust.weighting import affinity, paired_rows
-from daskclust.neighbors.index import Index
-from daskclust.neighbors.sampling import least_key, sample_points
+from daskclust.neighbors.graph import NeighborGraph, least_key
 from daskclust.runtime.jit import all_readonly, kernel, readonly
 from daskclust.runtime.simd import item
-from daskclust.runtime.tasks import Tasks
 
 OVERLAP_EDGES, FEWEST_OVERLAP_POINTS = 2048, 30  # of the sample that tells the typical overlap
 
@@ -42,23 +40,23 @@ class Borders(NamedTuple):
 
 
 def survey(
-    index: Index, layers: Layers, groups: ScratchArray, linkage: np.ndarray, scratch: Scratch
+    graph: NeighborGraph, layers: Layers, groups: ScratchArray, linkage: np.ndarray
 ) -> tuple[GroupSums, Borders]:
-    log_densities = scratch.sibling().array((index.capacity,), np.float64)
-    has_repeats = index.n_points < index.n_rows
+    log_densities = graph.new_values(np.float64)
+    has_repeats = graph.n_points < graph.n_rows
     add_up = partial(_sum_groups, layers, has_repeats, groups, len(linkage) + 1, log_densities)
-    sums = GroupSums(*Tasks.over(add_up, index.cells).reduce(np.add))
+    sums = GroupSums(*graph.reduce(add_up))
     group_densities, splits = sums.log_densities / sums.points, split_table(linkage)
     measure = partial(_measure_cell, layers, log_densities, groups, group_densities, splits)
-    borders = Tasks.over(measure, index.cells).reduce(_combine)
-    typical = _typical_overlap(index, layers) if len(linkage) else 1.0
+    borders = graph.reduce(measure, _combine)
+    typical = _typical_overlap(graph, layers) if len(linkage) else 1.0
     return sums, borders._replace(overlaps=borders.overlaps / typical)
 
 
-def _typical_overlap(index: Index, layers: Layers) -> float:
+def _typical_overlap(graph: NeighborGraph, layers: Layers) -> float:
     """The mean over the edges of a sample of points."""
     wanted = max(OVERLAP_EDGES / layers.n_layers, FEWEST_OVERLAP_POINTS)
-    points = sample_points(index, least_key([wanted / index.n_points])).numbers
+    points = graph.sample(least_key([wanted / graph.n_points])).numbers
     near = layers.neighbors.take(points)
     beyond, own = layers.neighbors.take(near.ravel()), padded_neighbors(layers.n_layers)
     return _sum_overlaps(readonly(near), readonly(beyond), own) / near.size

@@ -14,15 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.neighborhoods import Neighborhoods
 from daskclust.legclust.weighting import affinity, paired_rows
-from daskclust.neighbors.index import Index
+from daskclust.neighbors.graph import NeighborGraph
 from daskclust.runtime.jit import inline, kernel, readonly
 from daskclust.runtime.simd import LANES, item, lane_bits, load, narrow, where
-from daskclust.runtime.tasks import Tasks
 
 # A vote counts by this power of its cluster's rows: midway between counting neighbours (0), by
 # which large clusters swallow small ones, and comparing shares of the clusters (-1).
@@ -38,41 +37,40 @@ class Grouping(NamedTuple):
 
 
 def vote_on_groups(
-    index: Index, layers: Layers, groups: Grouping, least_rows: int, scratch: Scratch
+    graph: NeighborGraph, layers: Layers, groups: Grouping, least_rows: int
 ) -> Grouping:
     """Each point moves to the median place of its neighbours."""
     if len(groups.rows) == 1:
         return groups
-    return _hold_vote(index, layers, groups, _median_vote, least_rows, scratch)
+    return _hold_vote(graph, layers, groups, _median_vote, least_rows)
 
 
 def vote_on_clusters(
-    index: Index,
+    graph: NeighborGraph,
     layers: Layers,
     groups: Grouping,
     cluster_of_group: np.ndarray,
     least_rows: int,
-    scratch: Scratch,
 ) -> Grouping:
     """A point that another cluster wins joins the group of its first neighbour in that cluster."""
     weights = np.bincount(cluster_of_group, groups.rows) ** SIZE_EXPONENT
     if len(weights) == 1:
         return groups
     vote = partial(_plurality_vote, cluster_of_group, weights)
-    return _hold_vote(index, layers, groups, vote, least_rows, scratch)
+    return _hold_vote(graph, layers, groups, vote, least_rows)
 
 
 def _hold_vote(
-    index: Index, layers: Layers, groups: Grouping, vote: Vote, least_rows: int, scratch: Scratch
+    graph: NeighborGraph, layers: Layers, groups: Grouping, vote: Vote, least_rows: int
 ) -> Grouping:
     """A group keeps all of its rows if it would keep too few, or could never have a majority."""
-    voted = scratch.sibling().array((index.capacity,), np.int32)
+    voted = graph.new_values(np.int32)
     in_cell = partial(_vote_in_cell, vote, layers, groups, voted)
-    restored = groups.rows - Tasks.over(in_cell, index.cells).reduce(np.add) < least_rows
+    restored = groups.rows - graph.reduce(in_cell) < least_rows
     restored |= 2 * (groups.rows - 1) <= layers.n_layers
-    settled = scratch.array((index.capacity,), np.int32)
+    settled = graph.new_values(np.int32)
     settle = partial(_settle, layers.counts, groups.of_point, restored, voted, settled)
-    return Grouping(settled, Tasks.over(settle, index.cells).reduce(np.add))
+    return Grouping(settled, graph.reduce(settle))
 
 
 def _vote_in_cell(

@@ -299,7 +299,7 @@ class GaussianMixture(DensityMixin, Estimator):
         return self.predict(self._fit_input(X, sample_weight))
 
     def _fit_input(self, X: Any, sample_weight: Any) -> Rows:
-        with self._fitting():
+        with self._fitting(X, sample_weight):
             rows = self._model_rows(X) if self._is_warm else self._open_rows(X)
             self._fit_rows(rows := weighted(rows, sample_weight), keeps_columns=self._is_warm)
         return rows

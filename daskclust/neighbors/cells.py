@@ -1,4 +1,4 @@
-"""A division of space into cells that hold similar numbers of rows."""
+"""A partition of space, along its axes, into cells that hold similar numbers of rows."""
 
 import math
 from typing import NamedTuple
@@ -19,7 +19,7 @@ MOST_CELLS_PER_WORKER, WORTHWHILE_SIZE = 4, 5
 SAMPLE_ROWS_PER_CELL = 128
 
 
-class Cells(NamedTuple):
+class AxisSplits(NamedTuple):
     """A binary tree of splits. A negative child `c` is the cell `~c`; node 0 is the root."""
 
     columns: np.ndarray
@@ -37,7 +37,7 @@ class Cells(NamedTuple):
         return cells
 
 
-def plan_cells(rows: Rows, bytes_per_row: int) -> Cells:
+def plan_axis_splits(rows: Rows, bytes_per_row: int) -> AxisSplits:
     budget = current_budget()
     # A cell may be twice the size that the sample suggests.
     fitting = budget.task // (2 * bytes_per_row)
@@ -52,7 +52,7 @@ def plan_cells(rows: Rows, bytes_per_row: int) -> Cells:
     return _divide_space(rows.sample(size, np.random.default_rng(0)), wanted)
 
 
-def _divide_space(sample: np.ndarray, wanted: int) -> Cells:
+def _divide_space(sample: np.ndarray, wanted: int) -> AxisSplits:
     """At most `wanted` cells, numbered so that near numbers are near in space."""
     columns: list[int] = []
     thresholds: list[float] = []
@@ -79,11 +79,11 @@ def _divide_space(sample: np.ndarray, wanted: int) -> Cells:
         return node
 
     divide(sample, wanted)
-    return Cells(np.array(columns, np.intp), np.array(thresholds), np.array(children, np.intp))
+    return AxisSplits(np.array(columns, np.intp), np.array(thresholds), np.array(children, np.intp))
 
 
 @kernel
-def _descend(block: np.ndarray, cells: Cells, out: np.ndarray) -> None:
+def _descend(block: np.ndarray, cells: AxisSplits, out: np.ndarray) -> None:
     for row in range(len(block)):
         node = 0
         while node >= 0:

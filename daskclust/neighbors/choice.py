@@ -12,10 +12,11 @@ import numpy as np
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
-from daskclust.neighbors.cells import plan_cells
-from daskclust.neighbors.finder import Finder, StoredCells
-from daskclust.neighbors.index import Division, Index, StoredTree, cell_bytes_per_row
+from daskclust.neighbors.batches import over_cells
+from daskclust.neighbors.cells import plan_axis_splits
+from daskclust.neighbors.index import Index, SpacePartition, StoredTree, cell_bytes_per_row
 from daskclust.neighbors.scan import largest_offset
+from daskclust.neighbors.search import NeighborSearch, StoredCells
 from daskclust.neighbors.voronoi import Voronoi, plan_voronoi
 from daskclust.neighbors.voronoi_search import EXACT
 from daskclust.runtime.tasks import Tasks
@@ -40,31 +41,32 @@ class _Trial(NamedTuple):
     cost: float  # the multiplications that all the points would need
 
 
-def plan_division(
+def plan_space_partition(
     rows: Rows, accuracy: Accuracy, task_bytes: int, rng: np.random.Generator
-) -> Division:
+) -> SpacePartition:
     if accuracy == "approximate" or rows.n_columns > MOST_TREE_COLUMNS:
         return plan_voronoi(rows, rng)
-    return plan_cells(rows, cell_bytes_per_row(rows.n_columns, task_bytes))
+    return plan_axis_splits(rows, cell_bytes_per_row(rows.n_columns, task_bytes))
 
 
-def exact_finder(index: Index, division: Division, scratch: Scratch) -> Finder:
-    if not isinstance(division, Voronoi):
-        return Finder(index.tree, None)
-    centers = division.centers[index.cell_numbers]
-    extents = Tasks.over(partial(_extent, index.tree.points), index.cells, centers).compute()
+def exact_search(index: Index, partition: SpacePartition, scratch: Scratch) -> NeighborSearch:
+    if not isinstance(partition, Voronoi):
+        return NeighborSearch(index.tree, None)
+    centers = partition.centers[index.cell_numbers]
+    measure = partial(_extent, index.tree.points)
+    extents = np.concatenate(over_cells(index.cells, measure, centers, finalize=list).compute())
     arrays = (scratch.store(np.array(each)) for each in (centers, index.cells, extents))
-    return Finder(index.tree, StoredCells._make((*arrays, EXACT)))
+    return NeighborSearch(index.tree, StoredCells._make((*arrays, EXACT)))
 
 
-def choose_finder(
+def choose_search(
     index: Index,
-    exact: Finder,
+    exact: NeighborSearch,
     accuracy: Accuracy,
     count: int,
     apart: ScratchArray,
     rng: np.random.Generator,
-) -> tuple[Finder, float | None]:
+) -> tuple[NeighborSearch, float | None]:
     """For neighbours that differ in `apart`. Also returns the recall on a sample, unless exact."""
     if not (cells := exact.cells):
         return exact, None
@@ -90,7 +92,7 @@ def choose_finder(
             too_little = reach
     if accuracy == "auto" and truth.cost < WORTHWHILE_SAVING * best.cost:
         return exact, None
-    return Finder(index.tree, cells._replace(reach=enough)), _recall(best, truth)
+    return NeighborSearch(index.tree, cells._replace(reach=enough)), _recall(best, truth)
 
 
 def _extent(points: ScratchArray, cell: Span, center: np.ndarray) -> float:
@@ -116,7 +118,7 @@ def _attempt(
     search = partial(_search_sample, index.tree, cells._replace(reach=reach), count, apart)
     parts = Tasks.over(search, np.array_split(points, SAMPLE_TASKS)).compute()
     neighbors, n_pairs = zip(*parts, strict=True)
-    n_columns = index.tree.points.view().shape[1]
+    n_columns = index.tree.points.shape[1]
     cost = sum(n_pairs) / len(points) * index.n_points * n_columns
     return _Trial(np.concatenate(neighbors), cost)
 

@@ -10,16 +10,18 @@ that was sent to it, so numbers are unused after a cell that had repeats.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
-from itertools import count
+from functools import cached_property, partial
+from itertools import chain, count, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from daskclust.data.checkpoints import checkpointed, resumable
+from daskclust.data.objects import coalesced_writes
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
+from daskclust.neighbors.batches import over_cells
 from daskclust.neighbors.distinct import distinct_rows
 from daskclust.neighbors.tree import LEAF, Tree, build_tree, inverse, whole_leaves
 from daskclust.runtime.budget import current_budget
@@ -70,7 +72,7 @@ class Index:
     counts: ScratchArray  # how many rows each point stands for; 0 for unused numbers
     first_rows: ScratchArray
     cells: list[Span]  # the point numbers that are in use
-    cell_numbers: np.ndarray  # which of the division's cells those are
+    cell_numbers: np.ndarray  # which of the partition's cells those are
     capacity: int
     blocks: list[BlockMap]
 
@@ -78,7 +80,7 @@ class Index:
     def n_rows(self) -> int:
         return self.blocks[-1].span[1]
 
-    @property
+    @cached_property
     def n_points(self) -> int:
         return sum(stop - start for start, stop in self.cells)
 
@@ -87,8 +89,8 @@ def index_bytes(n_rows: int, n_columns: int) -> int:
     return n_rows * (18 * n_columns + 34)
 
 
-class Division(Protocol):
-    """Of space into cells."""
+class SpacePartition(Protocol):
+    """Tells the cell of any row."""
 
     @property
     def n_cells(self) -> int: ...
@@ -102,20 +104,21 @@ def cell_bytes_per_row(n_columns: int, task_bytes: int) -> int:
 
 
 def build_index(
-    rows: Rows, cells: Division, scratch: Scratch, copies: int, task_bytes: int
+    rows: Rows, cells: SpacePartition, scratch: Scratch, copies: int, task_bytes: int
 ) -> Index:
     """With one copy of each row, ties go by a hash of the values, which no order of rows changes.
 
     With more, that many copies of a row are separate points, and ties go to the earlier row.
     `task_bytes` is what later tasks need for each point of a cell.
     """
-    spans = checkpointed("spans", lambda: rows.spans(max(BOOKKEEPING_COLUMNS, task_bytes // 64)))
+    columns = max(BOOKKEEPING_COLUMNS, task_bytes // 64)
+    spans = (plan := checkpointed("plan", partial(rows.plan, None, columns))).spans
     sent = checkpointed(
         "sent", partial(_new_entries, scratch.sibling(), rows.n_rows, rows.n_columns)
     )
     entry_of_row = checkpointed("entries", partial(scratch.array, (rows.n_rows,), np.int32))
     send = partial(_send_block, cells, copies, sent, entry_of_row)
-    sending = rows.blocks(spans).map(send, (start for start, _ in spans))
+    sending = rows.blocks(plan).map(send, (start for start, _ in spans))
     sizes = np.array(resumable("blocks", sending).compute())
     occupied = np.flatnonzero(sizes.any(axis=0))
     sizes = sizes[:, occupied]  # (blocks, cells)
@@ -132,9 +135,12 @@ def build_index(
     make_room = partial(_new_tree, scratch, capacity, n_nodes, rows.n_columns)
     points, tree, point_of_entry = checkpointed("tree", make_room)
     plant = partial(_plant_cell, copies, sent, points, tree, point_of_entry)
-    planting = Tasks.over(plant, cell_starts.tolist(), sent_starts.T, sizes.T)
-    subtrees = resumable("cells", planting).compute()
-    _join_subtrees(tree, subtrees, root=n_nodes - 1)
+    places = list(pairwise([*cell_starts.tolist(), capacity]))
+    planting: Tasks[list[_Subtree]]
+    planting = over_cells(places, plant, sent_starts.T, sizes.T, finalize=list)
+    subtrees = list(chain.from_iterable(resumable("cells", planting).compute()))
+    with coalesced_writes():
+        _join_subtrees(tree, subtrees, root=n_nodes - 1)
 
     entry_starts = cell_starts + sizes.cumsum(axis=0) - sizes
     blocks = [
@@ -167,7 +173,7 @@ def _new_entries(scratch: Scratch, length: int, n_columns: int) -> Entries:
 
 
 def _send_block(
-    cells: Division,
+    cells: SpacePartition,
     copies: int,
     sent: Entries,
     entry_of_row: ScratchArray,
@@ -199,11 +205,11 @@ def _plant_cell(
     points: Entries,
     tree: StoredTree,
     point_of_entry: ScratchArray,
-    start: int,
+    place: Span,
     sent_starts: np.ndarray,
     sizes: np.ndarray,
 ) -> _Subtree:
-    entries = _ranges(sent_starts, sizes)
+    start, entries = place[0], _ranges(sent_starts, sizes)
     values, counts, first_rows = (array.take(entries) for array in sent)
     distinct = distinct_rows(values, counts, copies)
     values, first_rows = values.take(distinct.kept, axis=0), first_rows.take(distinct.kept)

@@ -1,4 +1,4 @@
-"""A division of wide data into the Voronoi cells of k-means centres."""
+"""A partition of wide data into the Voronoi cells of k-means centres."""
 
 import math
 from typing import NamedTuple

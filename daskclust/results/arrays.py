@@ -2,8 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from functools import partial, reduce
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from itertools import starmap
 from operator import add
 from pathlib import Path
 from typing import TypeVar
@@ -14,14 +16,23 @@ import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from daskclust.data.rows import RowValues
-from daskclust.data.scratch import Scratch, ScratchArray, require_scratch_space
+from daskclust.data.scratch import (
+    Scratch,
+    ScratchArray,
+    require_scratch_space,
+    unshared_scratch,
+    workers_reach_scratch,
+)
+from daskclust.data.source import Span
 from daskclust.data.stamps import Stamp, require_unchanged
 from daskclust.errors import InputError, shown
 from daskclust.inputs.formats.zarr_arrays import read_slice
 from daskclust.inputs.formats.zarr_storage import missing_chunk
 from daskclust.locations import absolute, zarr_store
 from daskclust.runtime.budget import MIB, current_budget
-from daskclust.runtime.tasks import Tasks, map_in_order
+from daskclust.runtime.reach import workers_see
+from daskclust.runtime.schedulers import on_driver
+from daskclust.runtime.tasks import Tasks
 
 T = TypeVar("T")
 
@@ -44,22 +55,33 @@ def read_array(path: Path) -> np.ndarray:
 
 def read_lazily(path: Path) -> da.Array:
     array, stamp = open_array(path), Stamp.of(absolute(path))
-    chunks = _chunk_slices(array)
-    reads = Tasks.over(partial(read_slice, array, shown(path)), chunks)
-    lengths = [rows.stop - rows.start for rows in chunks]
-    checked = reads.after(partial(require_unchanged, [stamp]))
-    return checked.to_array(lengths, array.dtype, array.shape[1:])
+    spans = [(rows.start, rows.stop) for rows in _chunk_slices(array)]
+    reads = read_spans(path, spans)
+    if workers_see([path]):
+        reads = reads.after(partial(require_unchanged, [stamp]))
+    return reads.to_array([stop - start for start, stop in spans], array.dtype, array.shape[1:])
 
 
 def read_into_scratch(path: Path) -> ScratchArray:
-    array = open_array(path)
+    array, is_seen = open_array(path), workers_see([path])
     # A model has a few such arrays, which share the driver's memory.
-    scratch = Scratch.for_tasks(fits_in_memory=4 * array.nbytes <= current_budget().driver)
+    room, is_shared = current_budget().driver // 4, workers_reach_scratch()
+    if array.nbytes > room and not is_shared:
+        raise unshared_scratch(f"Opening {path}", array.nbytes, room)
+    scratch = Scratch.for_tasks(array.nbytes <= room) if is_shared else Scratch()
     if scratch.folder:
         require_scratch_space(f"Opening {path}", array.nbytes)
     copy = scratch.array(array.shape, array.dtype)
-    Tasks.over(partial(_copy_chunk, array, shown(path), copy), _chunk_slices(array)).compute()
+    with nullcontext() if is_seen and is_shared else on_driver():
+        Tasks.over(partial(_copy_chunk, array, shown(path), copy), _chunk_slices(array)).compute()
     return copy
+
+
+def read_spans(path: Path, spans: Sequence[Span]) -> Tasks[np.ndarray]:
+    """One task for each range of rows."""
+    if not workers_see([path]):
+        return read_into_scratch(path).read(spans)
+    return Tasks.over(partial(read_slice, open_array(path), shown(path)), starmap(slice, spans))
 
 
 def _write(path: Path, values: RowValues | ScratchArray, summarize: Callable[[np.ndarray], T]) -> T:
@@ -67,8 +89,9 @@ def _write(path: Path, values: RowValues | ScratchArray, summarize: Callable[[np
     like = values.view() if isinstance(values, ScratchArray) else values
     array = _create(path, like)
     if isinstance(like, np.ndarray):
-        write = partial(_write_slice, array, summarize, like)
-        total = reduce(add, map_in_order(write, _chunk_slices(array)))
+        with on_driver():
+            write = partial(_write_slice, array, summarize, like)
+            total = Tasks.over(write, _chunk_slices(array)).reduce(add)
     else:
         total = _write_by_tasks(path.resolve(), array, like, summarize)
     if missing := missing_chunk(array):

@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import zarr
 
 from daskclust.data.missing import with_skipped
 from daskclust.data.moments import ColumnMoments, merge_moments, moments_by_label
+from daskclust.data.partitions import Partition
 from daskclust.data.preprocessing import Preprocessing
-from daskclust.data.rows import NO_WEIGHTS, Blocks, Rows
-from daskclust.data.scratch import ScratchArray
+from daskclust.data.rows import Rows
 from daskclust.data.source import Span
 from daskclust.inputs.files import explained
-from daskclust.results.arrays import open_array
+from daskclust.results.arrays import read_spans
 from daskclust.runtime.budget import require_spare
 from daskclust.runtime.hashing import MULTIPLIER, mixed_in_kernel
 from daskclust.runtime.jit import kernel, readonly
@@ -106,33 +105,30 @@ def measure_profile(
     affordable = 2 * SAMPLE_VALUES // (rows.n_columns * len(sizes))
     quotas = np.maximum(wanted * shares, np.clip(affordable, *ROWS_PER_CLUSTER))
     chances = np.ones(len(sizes)) if sum(sizes) <= wanted else quotas / np.maximum(sizes, 1)
-    starts, (stretches, spans) = np.array([0, *accumulate(file_sizes)]), rows.stretches()
-    each = partial(_block_profile, rows.weights, rows.skipped, readonly(chances), starts)
-    return stretches.map(partial(_stretch_profile, open_array(labels), each), spans).reduce(_merge)
+    starts, plan = np.array([0, *accumulate(file_sizes)]), rows.plan()
+    measure = partial(_profile, partial(_block_profile, rows.skipped, readonly(chances), starts))
+    firsts = [start for start, _ in plan.spans]
+    return rows.partitions(plan).map(measure, read_spans(labels, plan.spans), firsts).reduce(_merge)
 
 
-def _stretch_profile(
-    stored: zarr.Array, measure: Callable[..., Profile], blocks: Blocks, stretch: Span
+def _profile(
+    measure: Callable[..., Profile], partition: Partition, labels: np.ndarray, top: int
 ) -> Profile:
-    labels, top = readonly(stored[slice(*stretch)]), stretch[0]
-    return reduce(
-        _merge, (measure(block, labels[a - top : b - top], a) for block, (a, b) in blocks)
-    )
+    labels = readonly(labels)
+    return reduce(_merge, (measure(*b, labels[b.start - top : b.stop - top]) for b in partition))
 
 
 def _block_profile(
-    weights: ScratchArray | None,
     skipped: Sequence[Span],
     chances: np.ndarray,
     file_starts: np.ndarray,
     block: np.ndarray,
-    labels: np.ndarray,
     first_row: int,
+    row_weights: np.ndarray,
+    labels: np.ndarray,
 ) -> Profile:
-    span = (first_row, first_row + len(block))
-    row_weights = weights.rows(*span) if weights else NO_WEIGHTS
     if skipped:
-        counted = row_weights if weights else np.ones(len(block))
+        counted = row_weights if len(row_weights) else np.ones(len(block))
         row_weights = with_skipped(counted, skipped, first_row, 0.0)
     moments = moments_by_label(block, labels, row_weights, len(chances))
     counts = np.zeros((len(file_starts) - 1, len(chances)), np.int64)

@@ -15,10 +15,12 @@ from daskclust.locations import (
     files_in,
     is_remote,
     remove_file,
+    remove_tree,
     short_name,
 )
 from daskclust.results.folder import ResultFolder
 from daskclust.results.record import Record, Seal
+from daskclust.runtime.disk import local_folder
 
 
 def result_folder(path: Path, *description: Any) -> ResultFolder:
@@ -31,7 +33,10 @@ class _RemoteFolder(ResultFolder):
 
     @cached_property
     def local(self) -> Path:
-        return scratch_parent() / f".daskclust-upload-{short_name(self.path)}"
+        parent = scratch_parent()
+        return (
+            local_folder() if is_remote(parent) else parent
+        ) / f".daskclust-upload-{short_name(self.path)}"
 
     @contextmanager
     def writing(self, overwrite: bool) -> Iterator[Path]:
@@ -45,7 +50,7 @@ class _RemoteFolder(ResultFolder):
         """The old result stays until the store is seen to hold all of the new one."""
         with _scrubbed(), self._sent_ahead(new.files) as copies:
             for name in self._claim(new):
-                _remove(self.path / name)
+                remove_tree(self.path / name)
             self._send(new.files, self.path, copies)
             for name in (RECORD, SUMMARY):
                 self._send([name], self.path)
@@ -56,12 +61,12 @@ class _RemoteFolder(ResultFolder):
         if not self._owned():
             yield None
             return
-        _remove(waiting := self.path / ".daskclust-upload")  # a killed run may have left it
+        remove_tree(waiting := self.path / ".daskclust-upload")  # a killed run may have left it
         try:
             self._send(names, waiting)
             yield waiting
         finally:
-            _remove(waiting)
+            remove_tree(waiting)
 
     def _send(self, names: Sequence[str], folder: Any, copies: Path | None = None) -> None:
         """Put these of the result's files in a folder, and see that each has arrived whole."""
@@ -84,15 +89,6 @@ def _send_file(local: Path, copies: Any, folder: Any, name: str) -> None:
         with suppress(NotImplementedError):
             return folder.fs.cp_file((copies / name).path, target.path)
     return folder.fs.put_file(str(local / name), target.path)
-
-
-def _remove(path: Any) -> None:
-    entries = path.fs.find(path.path, withdirs=True, detail=True)
-    folders = {name for name, entry in entries.items() if entry["type"] == "directory"}
-    at_once(path.fs.rm_file, entries.keys() - folders)
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError, ValueError):  # in an object store, it went with its last file
-            path.fs.rmdir(folder)
 
 
 @contextmanager

@@ -1,11 +1,29 @@
-"""Says which disk is full. The system's own error names no path when a write fails."""
+"""The disks that are written to, and which of them is full.
+
+The system's own error names no path when a write fails.
+"""
 
 import errno
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from distributed import get_worker
+
 SCRATCH_REMEDY = "name a larger disk with --scratch or daskclust.configure(scratch=...)"
+SHARED_REMEDY = (
+    "name a folder or a URL that all workers share with --scratch or "
+    "daskclust.configure(scratch=...)"
+)
+LOCAL_REMEDY = "name a larger disk with TMPDIR, or a worker's --local-directory"
+
+
+def local_folder() -> Path:
+    """For files that only this process needs."""
+    with suppress(ValueError):  # this is no worker
+        return Path(get_worker().local_directory)
+    return Path(tempfile.gettempdir())
 
 
 class FullDiskError(OSError):

@@ -5,9 +5,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import copy_context
 from functools import lru_cache
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 import dask.threaded
@@ -16,16 +17,24 @@ from dask.local import get_async
 from distributed import Client, as_completed
 
 from daskclust.runtime import context, progress
-from daskclust.runtime.budget import active_client, active_scheduler, local_threads
+from daskclust.runtime.budget import active_client, active_scheduler, current_budget, local_threads
 
+T = TypeVar("T")
 Graph = Mapping[Any, Any]
 
+MOST_WAITING = 64
 _THREAD_NAME = "daskclust"
 
 
 def shares_memory() -> bool:
     """Whether tasks run in this process."""
     return active_scheduler() in (dask.threaded.get, dask.get)
+
+
+def has_other_processes() -> bool:
+    """Whether any tasks run elsewhere, be it only those after an `on_driver` block."""
+    with context.changed(scheduler=None):
+        return not shares_memory()
 
 
 def on_driver() -> AbstractContextManager[None]:
@@ -51,6 +60,25 @@ def run(graph: Graph, keys: list[Any], counted: list[Any]) -> Sequence[Any]:
             return get_async(
                 submit, slots, graph, keys, get_id=threading.get_ident, callbacks=callbacks
             )
+
+
+def side_by_side(submit: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+    """Like `map`, for calls that each wait for a few tasks, so that all workers have work."""
+
+    def unwatched(*each: Any) -> T:
+        context.update(listeners=())
+        return submit(*each)
+
+    threads = ThreadPoolExecutor(min(2 * current_budget().workers, MOST_WAITING))
+    try:
+        calls = zip(*arguments, strict=False)
+        futures = [threads.submit(copy_context().run, unwatched, *each) for each in calls]
+        for done, future in enumerate(futures, 1):
+            future.result()
+            progress.report(done, len(futures))
+        return [future.result() for future in futures]
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 def follow(futures: Iterable[Any], total: int) -> None:

@@ -8,11 +8,12 @@ from typing import Annotated, Any
 from dask.utils import parse_bytes
 from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 
+from daskclust.locations import is_remote
 from daskclust.runtime import context
 from daskclust.validation import AS_TEXT, Count, Section, build, from_file_folder
 
-# With one slash, because a `Path` that is made of a URL keeps no more. One letter is a drive.
-_URL = re.compile(r"(?!file://)[a-z][a-z0-9+]+(:/|::)", re.IGNORECASE)
+# A `Path` that is made of a URL keeps one slash. One letter is a drive.
+_BROKEN_URL = re.compile(r"[a-z][a-z0-9+]+(:/(?!/)|::)", re.IGNORECASE)
 
 
 def _bytes(size: Any) -> int:
@@ -24,16 +25,16 @@ def _bytes(size: Any) -> int:
     raise ValueError("Input should be a size, such as 4GiB or 500MB")
 
 
-def _local_folder(place: Any, info: ValidationInfo) -> Path:
-    if _URL.match(str(place)):
-        raise ValueError("Input should be a folder on a disk, not a URL")
-    if (folder := from_file_folder(place, info)).is_file():
+def _folder(place: Any, info: ValidationInfo) -> Path:
+    if _BROKEN_URL.match(str(place)):
+        raise ValueError("Input should be a folder, or a URL as text, such as 's3://bucket/tmp'")
+    if not is_remote(folder := from_file_folder(place, info)) and folder.is_file():
         raise ValueError(f"Input should be a folder, but {folder} is a file")
     return folder
 
 
 ByteSize = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str | int)]
-LocalFolder = Annotated[Path, PlainValidator(_local_folder, json_schema_input_type=str), AS_TEXT]
+Folder = Annotated[Path, PlainValidator(_folder, json_schema_input_type=str), AS_TEXT]
 
 
 class Settings(Section):
@@ -41,7 +42,8 @@ class Settings(Section):
 
     memory: ByteSize | None = None
     workers: Count | None = None
-    scratch: LocalFolder | None = None
+    scratch: Folder | None = None
+    resume: bool | None = None
 
 
 class _Change:
@@ -74,7 +76,7 @@ def current_settings() -> Settings:
 
 
 def configure(**changes: Any) -> AbstractContextManager[None]:
-    """Set the memory budget, the number of threads or the scratch folder.
+    """Set the memory budget, the number of threads, the scratch location, or checkpoints.
 
     A plain call holds for the whole process from then on. In a `with` statement, the settings
     hold for that thread until the block ends. None restores a default.
@@ -87,8 +89,12 @@ def configure(**changes: Any) -> AbstractContextManager[None]:
     workers : int
         Threads to use when no `distributed.Client` is active. The default is Dask's
         ``num_workers`` if that is set, and else one per core.
-    scratch : path
-        A folder on a disk, for temporary arrays. The default is the system's temporary folder.
+    scratch : path or URL
+        For temporary arrays: a folder, or an fsspec URL such as ``s3://bucket/tmp``. The default
+        is the system's temporary folder.
+    resume : bool
+        Keep checkpoints in `scratch` during each fit. If one is cut off, the same fit of the same
+        input goes on from there. It needs a whole number as `random_state`.
 
     Returns
     -------

@@ -58,9 +58,14 @@ class Tasks(Generic[T]):
         keys = [(optimized.name, *index) for index in np.ndindex(array.numblocks)]
         return Tasks([TaskRef(key) for key in keys], dict(optimized.__dask_graph__()))
 
-    def map(self, function: Callable[..., U], *arguments: Iterable[Any]) -> Tasks[U]:
-        """Apply `function` inside each task, so that its input never travels."""
-        return replace(Tasks.over(function, self.nodes, *arguments), graph=self.graph)
+    def map(self, function: Callable[..., U], *arguments: Iterable[Any] | Tasks[Any]) -> Tasks[U]:
+        """Apply `function` inside each task, so that its input never travels.
+
+        Further arguments may be the results of other tasks.
+        """
+        graphs = [each.graph for each in (self, *arguments) if isinstance(each, Tasks)]
+        plain = (each.nodes if isinstance(each, Tasks) else each for each in arguments)
+        return replace(Tasks.over(function, self.nodes, *plain), graph=_merged(graphs))
 
     def named(self, name: str) -> Tasks[T]:
         return replace(self, name=name)
@@ -151,6 +156,15 @@ def upload(values: Sequence[T]) -> Tasks[T]:
         return tasks.persist()
 
 
+def chained(parts: Sequence[Tasks[T]]) -> Tasks[T]:
+    nodes = [node for part in parts for node in part.nodes]
+    return Tasks(nodes, _merged([part.graph for part in parts]), parts[0].name)
+
+
+def _merged(graphs: Sequence[Graph]) -> Graph:
+    return graphs[0] if len(graphs) == 1 else {k: v for each in graphs for k, v in each.items()}
+
+
 def add_fields(a: Record, b: Record) -> Record:
     """Combines named tuples of sums."""
     return type(a)(*map(operator.add, a, b))
@@ -163,11 +177,35 @@ def run_here(node: Node) -> Any:
 
 def map_in_order(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """Like `map`, for a stream of any length that this process holds. It goes in batches."""
-    items = iter(items)
-    while batch := list(islice(items, STREAMED_PER_THREAD * local_threads())):
+    size = STREAMED_PER_THREAD * local_threads()
+    batch = (take := partial(_take, iter(items), size))()
+    while batch:
+        tasks: Tasks[Any] = Tasks.over(partial(_outcome, function), batch).named(name_of(function))
+        if len(batch) == size:  # the next batch is read meanwhile
+            tasks = replace(tasks, nodes=[Task(None, _outcome, take), *tasks.nodes])
         with on_driver():
-            results = Tasks.over(function, batch).compute()
-        yield from results
+            outcomes = tasks.compute()
+        following = outcomes.pop(0) if len(outcomes) > len(batch) else []
+        yield from map(_unless_error, outcomes)
+        batch = _unless_error(following)
+
+
+def _take(items: Iterator[T], count: int) -> list[T]:
+    return list(islice(items, count))
+
+
+def _outcome(function: Callable[..., T], *arguments: Any) -> T | Exception:
+    """Errors wait for their turn, so that the first in the stream is the one that is raised."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return error
+
+
+def _unless_error(outcome: T | Exception) -> T:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 def name_of(function: Callable[..., Any]) -> str:

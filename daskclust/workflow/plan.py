@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from daskclust.data.planning import BLOCK_COPIES
 from daskclust.data.rows import Rows
-from daskclust.data.spans import BLOCK_COPIES
 from daskclust.estimator import Footprint
 from daskclust.results.profile import require_room_for_profile
 from daskclust.runtime.budget import PROCESS_BYTES, current_budget, memory_budget
@@ -24,7 +24,11 @@ class StepPlan(NamedTuple):
 
 def plan_step(title: str, rows: Rows, footprint: Footprint) -> StepPlan:
     require_room_for_profile(rows.source.shape[1], footprint.n_clusters)
-    spans, workers, resident = rows.spans(), current_budget().workers, rows.fits_in_memory()
+    spans, workers, resident = (
+        rows.plan(None, 0).spans,
+        current_budget().workers,
+        rows.fits_in_memory(),
+    )
     memory = PROCESS_BYTES + footprint.driver
     if shares_memory():
         block = 8 * rows.read_width * max(stop - start for start, stop in spans)

@@ -15,9 +15,10 @@ from daskclust.cluster.config import BATCH_SYSTEMS, Config
 from daskclust.cluster.start import activated
 from daskclust.data import checkpoints
 from daskclust.data.permissions import barriers_of
+from daskclust.data.resuming import resuming
 from daskclust.errors import ChangedInputError, shown
 from daskclust.inputs.dataset import Dataset
-from daskclust.locations import SUMMARY
+from daskclust.locations import SUMMARY, is_remote
 from daskclust.results.arrays import open_array
 from daskclust.results.folder import REPORT, ResultFolder, read_summary, write_summary
 from daskclust.results.models import LABELS
@@ -32,7 +33,7 @@ from daskclust.workflow.outputs import require_writable, step_files, write_outco
 from daskclust.workflow.plan import StepPlan, plan_step
 from daskclust.workflow.reporting import add_report, redraw_report
 from daskclust.workflow.schema import Workflow
-from daskclust.workflow.scratch import resuming, scratch_folder, scratch_parent
+from daskclust.workflow.scratch import local_parent, scratch_folders
 from daskclust.workflow.steps import Step
 
 Summary = dict[str, Any]
@@ -46,14 +47,15 @@ def plan_workflow(workflow: Workflow, config: Config, announce: Announce) -> lis
     data = open_input(workflow)[1]
     if workflow.output.path:
         _result_folder(workflow, data).require_replaceable(overwrite=True)
-    parent = scratch_parent(workflow.output.path or Path("output"), config)
+    parent = local_parent(workflow.output.path or Path("output"), config)
+    url = config.scratch if config.scratch and is_remote(config.scratch) else None
     if config.cluster in ("srun", *BATCH_SYSTEMS):
         job = config.job or config.driver
         config = Config(memory=job.memory, workers=job.cores)
     parent.mkdir(parents=True, exist_ok=True)
     with (
-        TemporaryDirectory(prefix=".daskclust-check-", dir=parent) as scratch,
-        activated(config, Path(scratch), read_paths(workflow, data)),
+        TemporaryDirectory(prefix=".daskclust-check-", dir=parent) as local,
+        activated(config, url or Path(local), Path(local)),
     ):
         return _plan(workflow, data, announce)
 
@@ -76,17 +78,16 @@ def run_workflow(
         "origin": {"input": source and source.resolved(), **version._asdict()},
         "versions": _versions(),
     }
-    scratch = scratch_folder(folder.path, config)
+    scratch, local = scratch_folders(folder.path, config)
     with (
-        configure(scratch=scratch.parent),
+        configure(scratch=local.parent),
         folder.writing(overwrite or force) as staging,
         reporting(folder.local),
         resuming(scratch, str(folder.fingerprint)) as resumes,
     ):
         if not resumes:
             folder.discard_steps()
-        shared = [*read_paths(workflow, data), staging]
-        with activated(config, scratch, shared), progress.timing() as opening:
+        with activated(config, scratch, local), progress.timing() as opening:
             _plan(workflow, data, announce)
             summary = _run_steps(workflow, data, staging, about, opening)
         if workflow.output.report:

@@ -10,12 +10,12 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from daskclust.workflow.scratch import resuming
+from daskclust.data.resuming import resuming
 
 RUN = """
 import os, pathlib, sys, time
 from daskclust.runtime.stopping import stop_on_signals
-from daskclust.workflow.scratch import resuming
+from daskclust.data.resuming import resuming
 
 stop_on_signals()
 with resuming(pathlib.Path(sys.argv[1]), "job"):

@@ -24,8 +24,8 @@ from daskclust.cluster import jobs, watch
 from daskclust.cluster.config import Config
 from daskclust.cluster.start import activated
 from daskclust.cluster.submit import job_script
-from daskclust.data import spans
-from daskclust.runtime import budget, tasks
+from daskclust.data import planning
+from daskclust.runtime import budget, schedulers
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
@@ -49,7 +49,7 @@ def test_local_processes_admit_nobody_without_their_key(flow, daskclust):
 
 def test_a_dashboard_is_served_on_request(tmp_path):
     config = Config(cluster="processes", workers=1, dashboard="127.0.0.1:0")
-    with activated(config, tmp_path, []):
+    with activated(config, tmp_path, tmp_path):
         address = Client.current().cluster.scheduler.http_server
         assert http_status((address.address, address.port), "/json/identity.json") == 200
 
@@ -68,9 +68,6 @@ def test_an_existing_cluster_by_its_file_and_what_it_may_lack(flow, daskclust, m
         with monkeypatch.context() as patch:
             patch.setattr(watch, "__version__", "9")
             assert "Install version 9" in daskclust(*command, "other", code=2)
-        monkeypatch.setattr(watch, "VISIBLE_SECONDS", 0)
-        monkeypatch.setattr(watch, "absolute", lambda path: path / "on this machine only")
-        assert "cannot see" in daskclust(*command, "other", code=2)
 
 
 def test_tasks_are_sized_to_stay_below_the_pause_of_an_ordinary_worker():
@@ -84,10 +81,10 @@ def test_tasks_are_sized_to_stay_below_the_pause_of_an_ordinary_worker():
 
 
 def test_a_pass_sends_as_few_tasks_for_many_blocks_as_for_few(tmp_path, monkeypatch, on_disk):
-    sizes, run = [], tasks._run_on_cluster
-    monkeypatch.setattr(spans, "TASK_BYTES", 1600)
+    sizes, run = [], schedulers._run_on_cluster
+    monkeypatch.setattr(planning, "TASK_BYTES", 1600)
     monkeypatch.setattr(
-        tasks, "_run_on_cluster", lambda *each: sizes.append(len(each[1])) or run(*each)
+        schedulers, "_run_on_cluster", lambda *each: sizes.append(len(each[1])) or run(*each)
     )
     with LocalCluster(n_workers=1, **LOOPBACK) as cluster, Client(cluster):
         per_pass = []

@@ -114,7 +114,7 @@ def test_the_copies_of_all_files_share_their_room_in_memory(tmp_path):
     with configure(memory="368MiB", scratch=(scratch := tmp_path / "scratch")):  # room for 5 MiB
         rows = open_data(tmp_path / "x*").rows("error")
         assert [file.stat().st_size for file in scratch.glob("*/*")] == [6 * values.nbytes]
-        found = np.concatenate(rows.blocks(rows.spans()).compute())
+        found = np.concatenate(rows.blocks(rows.plan(None)).compute())
     np.testing.assert_array_equal(found, np.tile(values, (8, 1)))
 
 

@@ -177,10 +177,13 @@ def test_a_blosc_chunk_that_lacks_its_last_bytes_is_refused(is_sparse):
         read("x.zarr", sparse_store=is_sparse)
 
 
+INDEXES = ("var/_index/values", "obs/_index/values")
+
+
 @pytest.mark.parametrize(
     ("lost", "options"),
     [
-        *((key, {}) for key in ("X/data", "X/indices", "X/indptr", "var/_index", "obs/_index")),
+        *((key, {}) for key in ("X/data", "X/indices", "X/indptr", *INDEXES)),
         ("obs/weight", {"weights": "weight"}),
         ("obs/kind/codes", {"truth": "kind"}),
         ("obsm/protein/CD4", {"array": "protein"}),
@@ -199,7 +202,7 @@ def test_every_array_of_anndata_needs_its_chunks(lost, options):
 
 def test_parts_of_anndata_that_disagree_are_refused():
     anndata.AnnData(scipy.sparse.csr_matrix(BLOBS)).write_h5ad("whole.h5ad")
-    for key in ("X/indices", "X/indptr", "obs/_index", "var/_index"):
+    for key in ("X/indices", "X/indptr", *INDEXES):
         with h5py.File(shutil.copy("whole.h5ad", "x.h5ad"), "r+") as file:
             file[key] = file.pop(key)[:-1]
         with pytest.raises(InputError, match="is damaged"):

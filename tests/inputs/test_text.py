@@ -359,7 +359,7 @@ def test_a_header_that_changes_is_refused(saved, content):
 
 @pytest.fixture
 def short_blocks(monkeypatch):
-    monkeypatch.setattr(stream.TextStream.blocks, "__defaults__", (0, 64))
+    monkeypatch.setattr(stream.TextStream.blocks, "__defaults__", (0, 64, None))
 
 
 @pytest.mark.usefixtures("short_blocks")

@@ -15,15 +15,13 @@ import pandas as pd
 import pytest
 import zarr
 from fsspec.implementations.memory import MemoryFileSystem
-from moto.server import ThreadedMotoServer
+from remote import SECRET, s3_server
 from samples import BLOBS, TRUTH, ari, read, read_zarr, save_csv, save_fcs, save_zarr
 from stores import save_hdf5, save_virtual
 from upath import UPath
 
 from daskclust import InputError, KMeans, configure, load_model, open_data, save_model
 from daskclust.errors import shown
-
-SECRET = "open-sesame"
 
 
 @pytest.fixture(autouse=True)
@@ -33,17 +31,8 @@ def in_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def s3():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_ACCESS_KEY_ID", "test")
-        patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-        store = fsspec.filesystem("s3")
-        store.mkdir("lab")
+    with s3_server() as store:
         yield store
-    server.stop()
 
 
 def test_formats_are_read_from_urls(s3, tmp_path):

@@ -34,10 +34,10 @@ def test_full_scratch_is_named_also_from_a_worker(tmp_path, fill, on_disk):
     assert sent.errno == errno.ENOSPC
 
 
-def test_the_copy_of_a_remote_file_names_the_scratch_folder(tmp_path, fill):
+def test_the_copy_of_a_remote_file_names_the_scratch_folder(tmp_path, fill, on_disk):
     with fsspec.open(url := f"memory://{tmp_path.name}/x.npy", "wb") as file:
         np.save(file, BLOBS)
-    fill("daskclust-scratch-", ["wb"])
+    fill("daskclust-scratch-", ["r+b"])
     with configure(scratch=tmp_path), pytest.raises(OSError, match=f"in {tmp_path}.*--scratch"):
         KMeans(3).fit(url)
 

@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 from daskclust import LEGClust
 from daskclust.data.scratch import Scratch
-from daskclust.legclust import agglomeration
+from daskclust.neighbors import batches, graph
 from daskclust.runtime import pages
 
 MIB = 2**20
@@ -67,10 +67,12 @@ def test_a_merging_task_is_no_larger_for_more_cells(on_disk, monkeypatch):
     sizes = {}
 
     def measured(_, tasks):
-        sizes[len(tasks.nodes)] = len(pickle.dumps(tasks.nodes[0]))
+        if tasks.name == "_shrink":
+            sizes[len(tasks.nodes)] = len(pickle.dumps(tasks.nodes[0]))
         return tasks
 
-    monkeypatch.setattr(agglomeration, "resumable", measured)
+    monkeypatch.setattr(graph, "resumable", measured)
+    monkeypatch.setattr(batches, "BATCH_POINTS", 1)
     for n_rows in (300, 3000):
         LEGClust().fit(np.random.default_rng(0).normal(size=(n_rows, 9)))
     few, many = sorted(sizes)

@@ -2,12 +2,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
 
+import fsspec
 import pytest
-from samples import BLOBS, save_csv
+from samples import BLOBS, TRUTH, ari, read_zarr, save_csv
 
 from daskclust import InputError, KMeans, configure
+from daskclust.data import objects
 from daskclust.runtime import settings
-from daskclust.runtime.settings import current_settings
+from daskclust.runtime.settings import Settings, current_settings
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +25,7 @@ def in_another_thread():
 def test_a_plain_call_holds_for_later_cells_and_other_threads():
     copy_context().run(configure, memory="100MiB")
     copy_context().run(configure, workers=3)
-    assert dict(in_another_thread()) == {"memory": 100 * 2**20, "workers": 3, "scratch": None}
+    assert dict(in_another_thread()) == dict(Settings(memory="100MiB", workers=3))
     with pytest.raises(InputError, match=r"budget is 100\.00 MiB"):
         KMeans(3).fit(BLOBS)
     configure(memory=None)
@@ -47,8 +49,7 @@ def test_a_block_holds_for_its_thread_and_restores():
         *(({"memory": size}, "such as 4GiB") for size in ("much", "", "GiB", -1, 0, True, [1])),
         ({"workers": 0}, "workers"),
         ({"workers": 2, "memroy": "4GiB"}, "Did you mean 'memory'"),
-        ({"scratch": "s3://bucket/x"}, "not a URL"),
-        ({"scratch": Path("gs://bucket/x")}, "not a URL"),
+        ({"scratch": Path("memory://bucket/x")}, "a URL as text"),
         ({"scratch": __file__}, "is a file"),
     ],
 )
@@ -59,10 +60,14 @@ def test_bad_values_are_refused_and_change_nothing(changes, message):
 
 
 @pytest.mark.parametrize(
-    "option", [("--scratch", "s3://bucket/x"), ("--config", "c.yaml")], ids=["option", "config"]
+    "option", [("--scratch", "memory://fast"), ("--config", "c.yaml")], ids=["option", "config"]
 )
-def test_a_url_as_scratch_is_refused(daskclust, option):
-    Path("c.yaml").write_text("scratch: s3://bucket/x")
-    printed = daskclust("kmeans", save_csv("x.csv", BLOBS), "-k", 3, "-o", "out", *option, code=2)
-    assert "not a URL" in printed
-    assert {path.name for path in Path().iterdir()} == {"c.yaml", "x.csv"}
+def test_scratch_may_be_any_url_and_is_left_empty(daskclust, option, on_disk, monkeypatch):
+    memory, written = fsspec.filesystem("memory"), []
+    write = objects.write_whole
+    monkeypatch.setattr(objects, "write_whole", lambda *each: written.append(write(*each)))
+    Path("c.yaml").write_text("scratch: memory://fast")
+    daskclust("legclust", save_csv("x.csv", BLOBS), "-o", "out", *option)
+    assert ari(TRUTH, read_zarr("out/labels.zarr")) == 1
+    assert (len(written) > 10, memory.find("fast")) == (True, [])
+    assert {path.name for path in Path().iterdir()} == {"c.yaml", "x.csv", "out"}

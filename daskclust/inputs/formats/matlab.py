@@ -92,7 +92,7 @@ def _load(
         remedy="save it with -v7.3, which is read in pieces",
     )
     with path.open("rb") as file:
-        values = loadmat(file, variable_names=[name])[name]
+        values = loadmat(file, variable_names=[name], spmatrix=False)[name]
     values = values.toarray() if hasattr(values, "toarray") else values
     matrix_shape(values, origin)
     return source_of(copy_whole(origin, values), origin).selected(positions)

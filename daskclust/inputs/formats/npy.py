@@ -1,43 +1,52 @@
 """NumPy's .npy files."""
 
+import io
 import math
-import shutil
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.lib.format import open_memmap, read_array_header_1_0, read_array_header_2_0, read_magic
 
-from daskclust.data.scratch import Scratch, require_scratch_space
-from daskclust.data.source import StoredSource
+from daskclust.data.scratch import ScratchArray
+from daskclust.data.source import Source, StoredSource
 from daskclust.errors import InputError
+from daskclust.inputs.copies import copy_pieces
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Table, matrix_shape, matrix_table
+from daskclust.inputs.table import (
+    MatrixTable,
+    Table,
+    matrix_shape,
+    matrix_table,
+    plain_columns,
+    spans_of,
+)
 from daskclust.locations import is_remote
-from daskclust.runtime.disk import writing_to
 
 
 def open_npy(path: Path, origin: str, _: Reading) -> Table:
-    scratch = Scratch(on_disk=is_remote(path))
-    if scratch.folder:  # only a local file can be mapped
-        require_scratch_space(f"Fetching {origin}", path.stat().st_size)
-        with (
-            writing_to(scratch.folder),
-            path.open("rb") as remote,
-            (path := scratch.folder / "copy.npy").open("wb") as local,
-        ):
-            shutil.copyfileobj(remote, local)
-    shape, read_rows = _checked_shape(path, origin), partial(_read_rows, scratch, path)
-    return matrix_table(
-        StoredSource(shape=shape, origin=origin, read_rows=read_rows, is_copy=bool(scratch.folder))
-    )
-
-
-def _checked_shape(path: Path, origin: str) -> tuple[int, int]:
     with path.open("rb") as file:
-        read_header = read_array_header_1_0 if read_magic(file)[0] == 1 else read_array_header_2_0
-        sizes, _, dtype = read_header(file)
-        surplus = path.stat().st_size - file.tell() - math.prod(sizes) * dtype.itemsize
+        header = _read_header(file, path.stat().st_size, origin)
+    if not is_remote(path):
+        read_rows = partial(_mapped_rows, path)
+        return matrix_table(StoredSource(shape=header.shape, origin=origin, read_rows=read_rows))
+    columns, read = plain_columns(header.shape[1], origin), partial(_fetched, path, header, origin)
+    return MatrixTable(origin=origin, columns=columns, n_rows=header.shape[0], read=read)
+
+
+class _Header(NamedTuple):
+    shape: tuple[int, int]
+    is_by_column: bool
+    dtype: np.dtype
+    n_bytes: int
+
+
+def _read_header(file: IO[bytes], file_bytes: int, origin: str) -> _Header:
+    read_header = read_array_header_1_0 if read_magic(file)[0] == 1 else read_array_header_2_0
+    sizes, is_by_column, dtype = read_header(file)
+    surplus = file_bytes - file.tell() - math.prod(sizes) * dtype.itemsize
     shape = matrix_shape(np.broadcast_to(np.zeros((), dtype), sizes), origin)
     if surplus < 0:
         raise InputError(f"{origin} is cut short: it lacks {-surplus:,} bytes. Restore it.")
@@ -46,8 +55,34 @@ def _checked_shape(path: Path, origin: str) -> tuple[int, int]:
             f"{origin} goes on for {surplus:,} bytes after its array of shape {sizes}, as when "
             "more is appended to it. Save all rows as one array, or each array in its own file."
         )
-    return shape
+    return _Header(shape, is_by_column, dtype, file.tell())
 
 
-def _read_rows(_keeps_copy: Scratch, path: Path, start: int, stop: int) -> np.ndarray:
+def _mapped_rows(path: Path, start: int, stop: int) -> np.ndarray:
     return open_memmap(path, mode="r")[start:stop].reshape(stop - start, -1)
+
+
+def _fetched(path: Path, header: _Header, origin: str, positions: Sequence[int]) -> Source:
+    """A remote file is fetched once, from end to end, since not every server sends ranges."""
+    size, dtype = math.prod(header.shape), header.dtype.newbyteorder("=")
+    copy = copy_pieces(origin, (size, 1), {0: partial(_values, path, header)}, dtype)
+    read_rows = partial(_copied_rows, copy, header)
+    source = StoredSource(shape=header.shape, origin=origin, read_rows=read_rows, is_copy=True)
+    return source.selected(positions)
+
+
+def _values(path: Path, header: _Header) -> Iterator[np.ndarray]:
+    with path.open("rb") as raw, io.BufferedReader(raw) as file:
+        file.read(header.n_bytes)
+        for start, stop in spans_of(math.prod(header.shape), 1):
+            content = file.read((stop - start) * header.dtype.itemsize)
+            yield np.frombuffer(content, header.dtype).reshape(stop - start, 1)
+
+
+def _copied_rows(copy: ScratchArray, header: _Header, start: int, stop: int) -> np.ndarray:
+    n_rows, width = header.shape
+    if header.is_by_column:
+        return np.hstack(
+            [copy.rows(at + start, at + stop) for at in range(0, n_rows * width, n_rows)]
+        )
+    return copy.rows_once(start * width, stop * width).reshape(-1, width)

@@ -197,7 +197,7 @@ def _read_groups(
 
 
 def _side_by_side(copies: list[ScratchArray], start: int, stop: int) -> np.ndarray:
-    return np.hstack([copy.rows(start, stop) for copy in copies])
+    return np.hstack([copy.rows_once(start, stop) for copy in copies])
 
 
 def _for_tensor(column: pa.Array) -> pa.Array:

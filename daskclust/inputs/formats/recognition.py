@@ -19,6 +19,7 @@ class Format(NamedTuple):
     options: tuple[str, ...] = ()  # those that it takes, of the ones that only some formats do
     remedy: str = ""  # for a format without a reader
     links: str | None = None  # module:function that lists the other files on which one draws
+    is_loaded_whole: bool = False  # by the driver, and not decoded in tasks
 
 
 _OF_SHEETS = ("decimal", "header", "skip_rows")
@@ -49,8 +50,22 @@ FORMATS = (
         links="formats.hdf5_links:all_linked_files",
     ),
     Format(".npy", (".npy",), rb"\x93NUMPY", "formats.npy:open_npy"),
-    Format("MATLAB", (".mat",), rb"MATLAB \d\.\d MAT-f", "formats.matlab:open_matlab", ("array",)),
-    Format("Excel", (".xlsx", ".xlsm"), None, "formats.excel:open_excel", ("array", *_OF_SHEETS)),
+    Format(
+        "MATLAB",
+        (".mat",),
+        rb"MATLAB \d\.\d MAT-f",
+        "formats.matlab:open_matlab",
+        ("array",),
+        is_loaded_whole=True,
+    ),
+    Format(
+        "Excel",
+        (".xlsx", ".xlsm"),
+        None,
+        "formats.excel:open_excel",
+        ("array", *_OF_SHEETS),
+        is_loaded_whole=True,
+    ),
     Format(
         "NetCDF-3",
         signature=rb"CDF[\x01\x02\x05]",

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -34,7 +35,11 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 class LineError(Exception):
-    """With the line, counting from 0 within the block, and what is wrong there."""
+    """With the line, counting from 0 within a block, and what is wrong there."""
+
+
+class BlockError(Exception):
+    """The same, after the number of the block."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,9 @@ class TextStream:
     needs_rewriting: bool
     delimiter: str = ","  # after which a quotation may begin
     blanks: bytes = b""  # characters that are read as spaces
+    # Only the lines that begin between these offsets. They suit no file that is rewritten.
+    start: int = 0
+    stop: int = sys.maxsize
 
     @staticmethod
     def of(opener: Opener, origin: str, encoding: str | None) -> "TextStream":
@@ -54,22 +62,30 @@ class TextStream:
         return TextStream(opener, origin, encoding, encoding != "utf-8" or b"\n" not in head)
 
     def blocks(
-        self, skipped_lines: int = 0, size: int = BLOCK_BYTES
+        self, skipped_lines: int = 0, size: int = BLOCK_BYTES, ends: list[int] | None = None
     ) -> Generator[bytes, None, None]:
+        """`ends` gets the offset at which the first block begins, and then that after the last."""
         with self.opener() as raw:
             file: Any = (
                 io.TextIOWrapper(raw, self.encoding, "replace") if self.needs_rewriting else raw
             )
-            for _ in range(skipped_lines):
-                self._line(file)
-            is_first = skipped_lines == 0
-            while block := self._encoded(file.read(size)):
-                block += self._line(file)
+            if offset := max(self.start - 1, 0):
+                file.seek(offset)
+            offset += sum(len(self._line(file)) for _ in range(1 if self.start else skipped_lines))
+            (ends := [] if ends is None else ends).append(offset)
+            while offset < self.stop and (
+                block := self._lines(file, min(size, self.stop - offset))
+            ):
                 block += self._rest_of_cell(block, file, size)
                 if self.blanks:
                     block = block.translate(bytes.maketrans(self.blanks, b" " * len(self.blanks)))
-                yield block.removeprefix("\ufeff".encode()) if is_first else block
-                is_first = False
+                yield block if offset else block.removeprefix("\ufeff".encode())
+                offset += len(block)
+            ends.append(offset)
+
+    def _lines(self, file: Any, size: int) -> bytes:
+        """Those that begin within so many characters."""
+        return self._encoded(file.read(size - 1)) + self._line(file)
 
     def _rest_of_cell(self, block: bytes, file: Any, most_bytes: int) -> bytes:
         """The lines up to the one that closes the block's last quotation, if that comes soon."""
@@ -97,11 +113,16 @@ class TextStream:
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     # A decompressor does not close the file that it was given.
-    with path.open("rb") as raw:
+    options: dict[str, Any] = {"block_size": 4 * BLOCK_BYTES} if is_remote(path) else {}
+    with path.open("rb", **options) as raw:
         # Remote files find the end of a line in Python, a byte at a time.
         file = io.BufferedReader(raw) if is_remote(path) else raw
         with compr[infer_compression(shown(path))](file, mode="r") as decompressed:
             yield decompressed
+
+
+def is_compressed(path: Path) -> bool:
+    return infer_compression(shown(path)) is not None
 
 
 def decoded(block: bytes) -> str:

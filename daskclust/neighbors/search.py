@@ -34,7 +34,7 @@ class StoredCells(NamedTuple):
         return VoronoiCells(self.centers.view(), self.spans.view(), self.extents.view())
 
 
-class Finder(NamedTuple):
+class NeighborSearch(NamedTuple):
     tree: StoredTree
     cells: StoredCells | None  # None searches the tree
 

@@ -1,12 +1,13 @@
 """How rows are cut up so that tasks fit the budget and keep every worker busy.
 
-A *block* is worked on at once, and may be copied several times. A task reads one block, or a longer
-*stretch* that it goes through block by block, so that a large stored chunk is decoded only once.
+A *partition* is the rows of one task. A task goes through it one *block* at a time, so that a large
+stored chunk is decoded only once. A block may be copied several times while it is worked on.
 """
 
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from daskclust.data.source import Source, Span
 from daskclust.runtime.budget import MIB, current_budget
@@ -15,7 +16,7 @@ from daskclust.runtime.budget import MIB, current_budget
 TASK_BYTES = 30 * MIB
 # Below this, waking a thread takes longer than it saves.
 SMALLEST_BLOCK_BYTES = 2 * MIB
-# Within a stretch, blocks stay in the cache, unless that leaves too few rows to outweigh a result.
+# Within a partition, blocks stay in the cache, unless they would be small beside a result.
 CACHED_BYTES, FEWEST_CACHED_ROWS = 4 * MIB, 4096
 # A task may hold a block as read, as selected, as transformed, and its own results.
 BLOCK_COPIES = 4
@@ -23,39 +24,33 @@ BLOCK_COPIES = 4
 MANY_TASKS = 4096
 
 
-def plan_blocks(source: Source, row_bytes: int, splits_freely: bool) -> list[Span]:
-    workers, room = _room(source, row_bytes)
-    return _plan(source, row_bytes, workers, room // (BLOCK_COPIES * row_bytes), splits_freely)
+class Plan(NamedTuple):
+    spans: list[Span]  # of the partitions
+    height: int  # the most rows of a block
 
 
-def plan_stretches(
-    source: Source, row_bytes: int, held_bytes: int, splits_freely: bool, in_cache: bool
-) -> tuple[list[Span], int]:
-    """With the height of their blocks. A stretch takes `held_bytes` for each row."""
-    workers, room = _room(source, row_bytes)
-    wanted = max((CACHED_BYTES if in_cache else TASK_BYTES) // row_bytes, FEWEST_CACHED_ROWS)
-    height = max(min(wanted, room // (2 * BLOCK_COPIES * row_bytes)), 1)
-    most = max((room - BLOCK_COPIES * row_bytes * height) // held_bytes, height)
-    return _plan(source, row_bytes, workers, most, splits_freely), height
+def plan_partitions(
+    source: Source, row_bytes: int, held_bytes: int | None, splits_freely: bool, in_cache: bool
+) -> Plan:
+    """A row takes `row_bytes` in a block, and `held_bytes` until its task ends.
 
-
-def _room(source: Source, row_bytes: int) -> tuple[int, int]:
-    """The number of workers, and the bytes that each has for rows."""
-    budget = current_budget()
+    With None, each partition is a single block.
+    """
+    budget, n_rows = current_budget(), source.shape[0]
     budget.require(
         f"Reading a chunk of {source.origin}",
         task=source.decode_bytes + BLOCK_COPIES * row_bytes,
         remedy="use fewer workers or smaller chunks",
     )
-    return budget.workers, budget.task - source.decode_bytes
-
-
-def _plan(
-    source: Source, row_bytes: int, workers: int, most: int, splits_freely: bool
-) -> list[Span]:
-    n_rows = source.shape[0]
-    wanted = min(math.ceil(n_rows / _task_count(n_rows * row_bytes, workers)), most)
-    return _cut(source.chunk_starts, n_rows, wanted, wanted if splits_freely else most)
+    room = budget.task - source.decode_bytes
+    most = height = room // (BLOCK_COPIES * row_bytes)
+    if held_bytes is not None:
+        wanted = max((CACHED_BYTES if in_cache else TASK_BYTES) // row_bytes, FEWEST_CACHED_ROWS)
+        height = max(min(wanted, height // 2), 1)
+        most = max((room - BLOCK_COPIES * row_bytes * height) // held_bytes, height)
+    wanted = min(math.ceil(n_rows / _task_count(n_rows * row_bytes, budget.workers)), most)
+    longest = wanted if splits_freely else most
+    return Plan(_cut(source.chunk_starts, n_rows, wanted, longest), height)
 
 
 def _task_count(n_bytes: int, workers: int) -> int:

@@ -1,0 +1,76 @@
+"""Partitions: the blocks of rows that one task goes through."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from daskclust.data.preparation import Preparation
+from daskclust.runtime.budget import current_budget
+from daskclust.runtime.jit import readonly
+from daskclust.runtime.schedulers import shares_memory
+from daskclust.runtime.tasks import Node, Tasks, run_here, upload
+
+# A scheduler takes about two milliseconds for a task, so beyond this number tasks grow instead.
+MANY_PARTITIONS, PARTITIONS_PER_WORKER = 256, 4
+NO_WEIGHTS = readonly(np.empty(0))
+
+
+class Block(NamedTuple):
+    values: np.ndarray  # read-only, C-ordered float64. Only missing values are not finite
+    start: int  # the number of its first row
+    weights: np.ndarray  # empty if all are 1
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.values)
+
+
+Partition: TypeAlias = Iterable[Block]
+
+
+def in_blocks(
+    height: int, values: Any, preparation: Preparation | None, start: int, weights: np.ndarray
+) -> Iterator[Block]:
+    """Values as they were read. Each block is prepared only when its turn comes."""
+    height = math.ceil(len(values) / math.ceil(len(values) / height))
+    for top in range(0, len(values), height):
+        part = values[top : top + height]
+        prepared = preparation.apply(part, start + top) if preparation else readonly(part)
+        yield Block(prepared, start + top, readonly(weights[top : top + height]))
+
+
+def pin_to_workers(partitions: Tasks[Partition], in_memory: bool) -> tuple[Tasks[Any], list[slice]]:
+    """Join them into a few for each worker, which keeps their blocks, or the way to read them.
+
+    What a pass sends then does not grow with the rows. Also returns which were joined.
+    """
+    groups = _groups(len(partitions.nodes))
+    if in_memory:
+        return partitions.gathered(groups).map(_read).persist(), groups
+    return upload([_Unread(partitions.nodes[group]) for group in groups]), groups
+
+
+@dataclass(frozen=True)
+class _Unread:
+    reads: Sequence[Node]
+
+    def __iter__(self) -> Iterator[Block]:
+        return chain.from_iterable(map(run_here, self.reads))
+
+
+def _read(partitions: list[Partition]) -> list[Block]:
+    return list(chain.from_iterable(partitions))
+
+
+def _groups(count: int) -> list[slice]:
+    """On threads, tasks are cheap, and small ones even out the load."""
+    n_groups = count
+    if not shares_memory():
+        workers = current_budget().workers
+        each = min(PARTITIONS_PER_WORKER, math.ceil(MANY_PARTITIONS / workers))
+        n_groups = min(workers * each, count)
+    return [slice(count * i // n_groups, count * (i + 1) // n_groups) for i in range(n_groups)]
