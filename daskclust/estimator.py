@@ -1,7 +1,5 @@
 """What the estimators share: checked parameters, and the way from user input to rows."""
 
-from __future__ import annotations
-
 import inspect
 import re
 import warnings
@@ -44,7 +42,7 @@ FEWEST_EFFECTIVE_ROWS = 20
 def _finite_array(value: Any) -> np.ndarray:
     try:
         array = np.array(value, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.array(np.nan)
     if array.ndim == 0 or not np.isfinite(array).all():
         raise ValueError("Input should be an array of finite numbers")

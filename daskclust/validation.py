@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     BaseModel,
@@ -35,9 +35,6 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise mistake_at(key, f"Unknown key. {spelling_hint(str(key), cls.model_fields)}")
         return values
-
-
-S = TypeVar("S", bound=Section)
 
 
 def mistake_at(key: Any, message: str) -> PydanticCustomError:
@@ -80,7 +77,7 @@ def one_or_more(item: Any) -> BeforeValidator:
     return BeforeValidator(_as_list, json_schema_input_type=item | list[item])
 
 
-def build(kind: type[S], values: dict[str, Any]) -> S:
+def build[S: Section](kind: type[S], values: dict[str, Any]) -> S:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -21,7 +21,7 @@ def _seconds(duration: Any) -> float:
         # A bare number means minutes to Slurm and seconds to PBS.
         if str(duration)[-1].isalpha():
             return float(parse_timedelta(re.sub("mins?$", "m", duration)))
-    except (ValueError, KeyError, IndexError, TypeError):
+    except ValueError, KeyError, IndexError, TypeError:
         pass
     raise ValueError("Input should be a duration, such as 90s, 20m, 4h or '04:00:00'")
 

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import is_dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from daskclust.data.arrays import MemoryArray, ScratchArray, StoredArray
 from daskclust.data.scratch import pin, reopen, scratch_parent
@@ -19,8 +19,6 @@ from daskclust.locations import names_in, remove_tree, write_whole
 from daskclust.runtime import context
 from daskclust.runtime.disk import writing_to
 from daskclust.runtime.tasks import Tasks
-
-T = TypeVar("T")
 
 _NUMPY_PARTS = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar")
 
@@ -40,7 +38,7 @@ def within(name: str, *, worthwhile: bool = True) -> Any:
     return kept_in(folder / name if folder and worthwhile else None)
 
 
-def checkpointed(name: str, compute: Callable[[], T]) -> T:
+def checkpointed[T](name: str, compute: Callable[[], T]) -> T:
     """What `compute` stores on its way is dropped once it has ended."""
     if (folder := context.current().checkpoints) is None:
         return compute()
@@ -52,7 +50,7 @@ def checkpointed(name: str, compute: Callable[[], T]) -> T:
     return value
 
 
-def resumable(name: str, tasks: Tasks[T]) -> Tasks[T]:
+def resumable[T](name: str, tasks: Tasks[T]) -> Tasks[T]:
     """A checkpoint for each task. The tasks must follow from checkpointed values alone."""
     if (folder := context.current().checkpoints) is None:
         return tasks
@@ -62,7 +60,7 @@ def resumable(name: str, tasks: Tasks[T]) -> Tasks[T]:
     return replace(tasks, nodes=[load if path.name in done else run for path, load, run in nodes])
 
 
-def _save(value: T, path: Path) -> T:
+def _save[T](value: T, path: Path) -> T:
     with writing_to(path.parent):
         _Writer(content := io.BytesIO()).dump(value)
         write_whole(path, content.getvalue())

@@ -1,7 +1,5 @@
 """The rows without gaps as a data set of their own, for a method that numbers its rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate

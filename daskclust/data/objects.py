@@ -35,7 +35,7 @@ Piece = tuple[int, np.ndarray]  # bytes, and where they belong in the array
 
 
 class _Outbox(threading.local):
-    pieces: "dict[ObjectArray, list[Piece]] | None" = None
+    pieces: dict[ObjectArray, list[Piece]] | None = None
     are_read_here = False
 
 
@@ -108,23 +108,23 @@ class ObjectArray(StoredArray):
         return readonly(values)
 
     @property
-    def _mirror(self) -> "_Mirror":
+    def _mirror(self) -> _Mirror:
         return _Mirror.of(self.path, self.shape[0] * self.row_bytes)
 
-    def _listing(self, mirror: "_Mirror") -> "_Listing":
+    def _listing(self, mirror: _Mirror) -> _Listing:
         if mirror.listing is None:
             if _MARK not in (names := names_in(self.path)):
                 raise self._lost()
             mirror.listing = _Listing([name for name in names if _NAME.fullmatch(name)])
         return mirror.listing
 
-    def _absent(self, mirror: "_Mirror", start: int, stop: int) -> list[str]:
+    def _absent(self, mirror: _Mirror, start: int, stop: int) -> list[str]:
         if len(mirror.present) == len((listing := self._listing(mirror)).names):
             return []
         wanted = listing.within(start * self.row_bytes, stop * self.row_bytes)
         return [name for name in wanted if name not in mirror.present]
 
-    def _fetch(self, mirror: "_Mirror", name: str) -> None:
+    def _fetch(self, mirror: _Mirror, name: str) -> None:
         mirror.add(name, self._get(name))
 
     def _get(self, name: str) -> list[Piece]:
@@ -160,7 +160,7 @@ class _Mirror:
         self.last_used, self._size = 0.0, size
 
     @staticmethod
-    def of(path: Path, size: int) -> "_Mirror":
+    def of(path: Path, size: int) -> _Mirror:
         with _registry_lock:
             if (key := str(path)) not in _mirrors:
                 if not _mirrors:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Block(NamedTuple):
         return self.start + len(self.values)
 
 
-Partition: TypeAlias = Iterable[Block]
+type Partition = Iterable[Block]
 
 
 def in_blocks(

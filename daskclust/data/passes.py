@@ -2,14 +2,11 @@
 
 from functools import partial
 from itertools import count
-from typing import TypeVar
 
 from daskclust.data.checkpoints import checkpointed
 from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
 from daskclust.runtime import progress
-
-T = TypeVar("T")
 
 
 class Passes:
@@ -21,6 +18,6 @@ class Passes:
     def __init__(self, rows: Rows) -> None:
         self._rows, self._numbers = rows, count(1)
 
-    def reduce(self, reduction: Reduction[T]) -> T:
+    def reduce[T](self, reduction: Reduction[T]) -> T:
         progress.describe(name := f"pass {next(self._numbers)}")
         return checkpointed(name, partial(self._rows.reduce, reduction))

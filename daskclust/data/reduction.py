@@ -4,16 +4,14 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
-Chunk = Callable[[np.ndarray, np.ndarray], T]
+type Chunk[T] = Callable[[np.ndarray, np.ndarray], T]
 
 
 @dataclass(frozen=True)
-class Reduction(Generic[T]):
+class Reduction[T]:
     """A summary that is computed for each block, and then combined pairwise in a tree."""
 
     name: str  # of its tasks in Dask's tools
@@ -26,5 +24,5 @@ def weighted_sum(name: str, chunk: Chunk[np.ndarray]) -> Reduction[np.ndarray]:
     return Reduction(name, partial(_with_ones, chunk))
 
 
-def _with_ones(chunk: Chunk[T], block: np.ndarray, weights: np.ndarray) -> T:
+def _with_ones[T](chunk: Chunk[T], block: np.ndarray, weights: np.ndarray) -> T:
     return chunk(block, weights if len(weights) else np.ones(len(block)))

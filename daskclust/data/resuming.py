@@ -33,7 +33,7 @@ class _Owner(NamedTuple):
     start_time: str
 
     @staticmethod
-    def of(fingerprint: str) -> "_Owner":
+    def of(fingerprint: str) -> _Owner:
         process = psutil.Process()
         marks = (socket.gethostname(), psutil.boot_time(), process.pid, process.create_time())
         return _Owner(f"{fingerprint} {__version__}", *map(str, marks))
@@ -101,7 +101,7 @@ def _can_resume(folder: Path, new: _Owner) -> bool:
     try:
         old = _Owner(*(folder / _OWNER).read_text().split("\n"))
         is_same_boot = abs(float(old.boot_time) - float(new.boot_time)) <= 60
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return False
     has_stopped, is_same_host = _STOPPED in names_in(folder), old.host == new.host
     if old.task != new.task or (is_same_host and old.is_running and not has_stopped):

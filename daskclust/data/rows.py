@@ -1,14 +1,12 @@
 """Rows: the one form in which every algorithm sees its input."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import starmap
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -34,8 +32,7 @@ from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Tasks, name_of
 
-T = TypeVar("T")
-RowValues: TypeAlias = np.ndarray | da.Array
+type RowValues = np.ndarray | da.Array
 
 
 @dataclass(frozen=True)
@@ -147,7 +144,7 @@ class Rows:
         source = MemorySource(shape=(self.n_rows, self.n_columns), array=values)
         return self.but(source=source, lazy=False, is_resident=True, pinned=None)
 
-    def reduce(self, reduction: Reduction[T]) -> T:
+    def reduce[T](self, reduction: Reduction[T]) -> T:
         """One pass over the rows that count."""
         partitions = self.pinned or self.partitions(self.plan())
         summaries = partitions.map(partial(_summarize, reduction, self.nan_policy))
@@ -238,7 +235,7 @@ def _values_at(partition: Sequence[Block], place: int) -> np.ndarray:
     return partition[place].values
 
 
-def _summarize(reduction: Reduction[T], missing: Missing, partition: Partition) -> T:
+def _summarize[T](reduction: Reduction[T], missing: Missing, partition: Partition) -> T:
     # An array that has travelled to another worker is writable again.
     blocks = (rows_that_count(readonly(b.values), readonly(b.weights), missing) for b in partition)
     return reduce(reduction.combine, starmap(reduction.chunk, blocks))

@@ -3,8 +3,6 @@
 A folder is removed when the last array that refers to it is gone, unless a checkpoint pins it.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import shutil

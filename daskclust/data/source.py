@@ -1,7 +1,5 @@
 """Matrices whose rows tasks can read, and ways to select from and join them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence

@@ -28,7 +28,7 @@ class Stamp(NamedTuple):
     state: str
 
     @staticmethod
-    def of(path: Path) -> "Stamp":
+    def of(path: Path) -> Stamp:
         if is_remote(path):
             return Stamp(path, hash_of(remote_marks(path)))
         # Programs can restore a file's time of modification, but not that of its status.

@@ -118,7 +118,7 @@ class Contents:
         if active_client() and len(wanted) > 1 and not any(map(is_loaded_whole, self.files)):
             with one_blas_thread():
                 return side_by_side(_parse_file, *files)
-        return list(map(_parse_file, *files))
+        return list(map(_parse_file, *files, strict=True))
 
 
 def _parse_file(number: int, table: Table, positions: Sequence[int], audit: Audit) -> Source:

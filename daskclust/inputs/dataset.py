@@ -1,7 +1,5 @@
 """A data set: one or more files or an array, the columns to use, and their preprocessing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path

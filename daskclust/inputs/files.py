@@ -49,7 +49,7 @@ def find_files(places: Sequence[Path]) -> list[Path]:
 
 def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
     formats = list(map(_format_of, files))
-    readers = list(map(require_reader, files, formats))
+    readers = list(map(require_reader, files, formats, strict=True))
     for option in _FORMAT_OPTIONS:
         if getattr(reading, option) is not None and all(option not in f.options for f in formats):
             flag = "--" + option.replace("_", "-")

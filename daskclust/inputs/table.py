@@ -1,7 +1,5 @@
 """The interface of every reader: named columns, of which any can be read."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

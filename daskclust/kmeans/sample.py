@@ -18,11 +18,11 @@ class Sample(NamedTuple):
     def effective_size(self) -> float:
         return float(1 / (self.weights @ self.weights))
 
-    def subset(self, chosen: np.ndarray, factors: np.ndarray | float = 1.0) -> "Sample":
+    def subset(self, chosen: np.ndarray, factors: np.ndarray | float = 1.0) -> Sample:
         """The rows with these indices, their weights multiplied by `factors` and normalised."""
         return normalized(self.values.take(chosen, axis=0), self.weights.take(chosen) * factors)
 
-    def mean_imputed(self) -> "Sample":
+    def mean_imputed(self) -> Sample:
         """A copy with each missing value replaced by its column's mean."""
         has_missing = np.isnan(self.values).any()
         return (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,10 +24,8 @@ from daskclust.legclust.linkage import (
 from daskclust.neighbors.graph import NeighborGraph
 from daskclust.runtime.budget import current_budget
 
-Array = TypeVar("Array", np.ndarray, ScratchArray)
 
-
-class _Shrunk(NamedTuple, Generic[Array]):
+class _Shrunk[Array: (np.ndarray, ScratchArray)](NamedTuple):
     """What is left of some cells' graph. Clusters go by their elementary numbers."""
 
     merges: Array

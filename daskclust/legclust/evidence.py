@@ -100,7 +100,7 @@ def measure_signs(
         share=np.log(points / sums.points.sum()),
         dip=np.full(len(points), LOWEST.dip),
     )
-    return Signs(*map(np.clip, signs, LOWEST, HIGHEST))
+    return Signs(*map(np.clip, signs, LOWEST, HIGHEST, strict=True))
 
 
 def with_dips(
@@ -163,7 +163,7 @@ def _weaker_sides(children: np.ndarray, sums: GroupSums, n_layers: int) -> np.nd
         return log_densities / points - 2 / (points + n_layers) ** 0.5
 
     points, densities = sums.points.tolist(), sums.log_densities.tolist()
-    peaks = list(map(lower_bound, densities, points))
+    peaks = list(map(lower_bound, densities, points, strict=True))
     for a, b in child_pairs(children):
         points.append(points[a] + points[b])
         densities.append(densities[a] + densities[b])

@@ -54,7 +54,7 @@ class ValleyData(NamedTuple):
     steps: np.ndarray  # to which each column's values are rounded
 
     @staticmethod
-    def drawn_from(mixture: Mixture) -> "ValleyData":
+    def drawn_from(mixture: Mixture) -> ValleyData:
         """Rows from the mixture itself. The seed is fixed, so that a cut is repeatable."""
         rows = mixture.draw(MOST_CORESET_ROWS, np.random.default_rng(0))[0]
         return ValleyData(normalized(rows, np.ones(len(rows))), len(rows), np.zeros(rows.shape[1]))

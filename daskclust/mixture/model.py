@@ -45,7 +45,7 @@ class Mixture(NamedTuple):
             return not are_positive_definite(self.covariances)
         return not (self.covariances > 0).all()
 
-    def part(self, components: Iterable[int]) -> "Mixture":
+    def part(self, components: Iterable[int]) -> Mixture:
         """These components, with the weights that they have in the whole."""
         chosen = list(components)
         return Mixture(*(each[chosen] for each in self))

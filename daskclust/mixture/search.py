@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from daskclust.mixture.start import (
 from daskclust.mixture.trials import TRIAL_STEPS, SampleProblem, Trial
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Tasks, upload
-
-T = TypeVar("T")
 
 # Up to this many rows times components times columns, EM starts from every k-means run.
 CHEAP = 2**17
@@ -85,13 +83,13 @@ def _after_moves(problem: SampleProblem, best: Trial, each: Callable[..., list[T
     return best
 
 
-def _in_turn(
+def _in_turn[T](
     problem: SampleProblem, function: Callable[..., T], *arguments: Sequence[Any]
 ) -> list[T]:
-    return list(map(partial(function, problem), *arguments))
+    return list(map(partial(function, problem), *arguments, strict=True))
 
 
-def _side_by_side(
+def _side_by_side[T](
     problem: Tasks[SampleProblem], function: Callable[..., T], *arguments: Sequence[Any]
 ) -> list[T]:
     return problem.repeated(len(arguments[0])).map(function, *arguments).compute()

@@ -89,7 +89,7 @@ def _describe(candidate: Candidate, n_rows: float) -> dict[str, Any]:
 
 
 def _add_each(a: list[Statistics], b: list[Statistics]) -> list[Statistics]:
-    return list(map(add_fields, a, b))
+    return list(map(add_fields, a, b, strict=True))
 
 
 def label_entropies(

@@ -3,20 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, starmap
-from typing import Any, TypeVar
+from typing import Any
 
 from daskclust.data.objects import coalesced_writes
 from daskclust.data.source import Span
 from daskclust.runtime.tasks import Tasks, name_of
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 # A task has a price, and so has each object that it stores behind a URL.
 BATCH_POINTS, FEWEST_BATCHES = 2**15, 32
 
 
-def over_cells(
+def over_cells[T, U](
     cells: Sequence[Span],
     function: Callable[..., T],
     *arguments: Iterable[Any],
@@ -35,7 +32,7 @@ def _batches(cells: Sequence[Span]) -> list[slice]:
     return list(starmap(slice, pairwise([0, *firsts, len(cells)])))
 
 
-def _call_each(
+def _call_each[T, U](
     function: Callable[..., T], finalize: Callable[[Iterator[T]], U], calls: list[tuple[Any, ...]]
 ) -> U:
     with coalesced_writes():

@@ -12,7 +12,7 @@ class Neighbors(NamedTuple):
     points: np.ndarray  # (queries, count), nearest first; -1 where there are too few
     squares: np.ndarray
 
-    def part(self, queries: slice | np.ndarray) -> "Neighbors":
+    def part(self, queries: slice | np.ndarray) -> Neighbors:
         return Neighbors(self.points[queries], self.squares[queries])
 
 

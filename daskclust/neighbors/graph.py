@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -21,9 +21,6 @@ from daskclust.neighbors.distinct import HASH_RANGE
 from daskclust.neighbors.index import Index
 from daskclust.neighbors.search import NeighborSearch
 from daskclust.runtime.tasks import name_of
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class PointSample(NamedTuple):
@@ -77,7 +74,7 @@ class NeighborGraph:
         over_cells(self.index.cells, write, finalize=list).named(name_of(function)).compute()
         return out
 
-    def reduce(
+    def reduce[T](
         self,
         function: Callable[[Span], T],
         combine: Callable[[T, T], T] = operator.add,
@@ -87,7 +84,7 @@ class NeighborGraph:
         tasks = over_cells(self.index.cells, function, finalize=partial(reduce, combine))
         return (resumable(checkpoint, tasks) if checkpoint else tasks).reduce(combine)
 
-    def collect(
+    def collect[T, U](
         self,
         function: Callable[..., T],
         *arguments: Iterable[Any],

@@ -7,8 +7,6 @@ A *point* is a distinct row, numbered by its place in the tree. Each cell has ro
 that was sent to it, so numbers are unused after a cell that had repeats.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, count, pairwise

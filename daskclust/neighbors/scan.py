@@ -42,10 +42,10 @@ class Searched(NamedTuple):
     groups: np.ndarray
 
     @staticmethod
-    def ungrouped(values: np.ndarray) -> "Searched":
+    def ungrouped(values: np.ndarray) -> Searched:
         return Searched(values, np.full(len(values), np.nan))
 
-    def part(self, rows: slice | np.ndarray) -> "Searched":
+    def part(self, rows: slice | np.ndarray) -> Searched:
         return all_readonly(Searched(self.values[rows], self.groups[rows]))
 
 

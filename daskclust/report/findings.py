@@ -32,7 +32,7 @@ class Findings:
     sample: tuple[Profile, Preprocessing | None] | None  # None for a cut without its input
 
     @staticmethod
-    def read(folder: Path, summary: dict[str, Any]) -> "Findings":
+    def read(folder: Path, summary: dict[str, Any]) -> Findings:
         has_model = (folder / MODEL).exists()
         model = read_attributes(folder / MODEL, _DRAWN_ATTRIBUTES) if has_model else {}
         sample = read_profile(folder / PROFILE) if summary["input"] else None

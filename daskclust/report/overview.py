@@ -162,7 +162,7 @@ def _heat_map(found: Findings) -> Figure:
     if contrasts.size <= MOST_WRITTEN_CELLS and not is_turned:
         centers = found.centers[found.drawn][:, columns]
         spreads = np.nan_to_num(np.fmax.reduce(centers) - np.fmin.reduce(centers))
-        texts = [list(map(number, row, spreads)) for row in centers]
+        texts = [list(map(number, row, spreads, strict=True)) for row in centers]
         write_cells(axes, texts, np.abs(contrasts) > 0.6 * STRONGEST_CONTRAST)
     length = min(height, 2.5)
     bar = figure.colorbar(image, shrink=length / height, anchor=(0, 1), aspect=8 * length, pad=0.02)

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import starmap
 from operator import add
 from pathlib import Path
-from typing import TypeVar
 
 import dask.array as da
 import numpy as np
@@ -33,8 +32,6 @@ from daskclust.runtime.budget import MIB, current_budget
 from daskclust.runtime.reach import workers_see
 from daskclust.runtime.schedulers import on_driver
 from daskclust.runtime.tasks import Tasks
-
-T = TypeVar("T")
 
 CHUNK_BYTES = 4 * MIB
 
@@ -84,7 +81,9 @@ def read_spans(path: Path, spans: Sequence[Span]) -> Tasks[np.ndarray]:
     return Tasks.over(partial(read_slice, open_array(path), shown(path)), starmap(slice, spans))
 
 
-def _write(path: Path, values: RowValues | ScratchArray, summarize: Callable[[np.ndarray], T]) -> T:
+def _write[T](
+    path: Path, values: RowValues | ScratchArray, summarize: Callable[[np.ndarray], T]
+) -> T:
     """Returns the sum of the chunks' summaries, once this process has seen every chunk."""
     like = values.view() if isinstance(values, ScratchArray) else values
     array = _create(path, like)
@@ -99,7 +98,7 @@ def _write(path: Path, values: RowValues | ScratchArray, summarize: Callable[[np
     return total
 
 
-def _write_by_tasks(
+def _write_by_tasks[T](
     path: Path, array: zarr.Array, values: da.Array, summarize: Callable[[np.ndarray], T]
 ) -> T:
     """What has not arrived is fetched, since workers may see another disk than this process."""
@@ -145,14 +144,14 @@ def _chunk_slices(array: zarr.Array) -> list[slice]:
     return [slice(start, min(start + height, n_rows)) for start in range(0, max(n_rows, 1), height)]
 
 
-def _write_slice(
+def _write_slice[T](
     array: zarr.Array, summarize: Callable[[np.ndarray], T], values: np.ndarray, rows: slice
 ) -> T:
     array[rows] = values[rows]
     return summarize(values[rows])
 
 
-def _write_if_shared(
+def _write_if_shared[T](
     path: Path,
     array: zarr.Array,
     summarize: Callable[[np.ndarray], T],

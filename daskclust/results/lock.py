@@ -105,7 +105,7 @@ def _renewed(folder: Path) -> float:
     """When the lease was last touched, or 0 if there is none."""
     try:
         return (folder / _LEASE).stat().st_mtime
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return 0
 
 

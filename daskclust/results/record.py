@@ -25,7 +25,7 @@ class Seal(NamedTuple):
     digest: str | None  # None where reading it would take long
 
     @staticmethod
-    def of(path: Path) -> "Seal":
+    def of(path: Path) -> Seal:
         if is_remote(path):
             entries = path.fs.find(path.path, detail=True).values()  # type: ignore[attr-defined]
             return Seal(len(entries), sum(each["size"] for each in entries), None)
@@ -54,7 +54,7 @@ class Record(BaseModel):
     seals: dict[str, Seal] = {}
 
     @staticmethod
-    def of(folder: Path, files: Sequence[str], fingerprint: str | None) -> "Record":
+    def of(folder: Path, files: Sequence[str], fingerprint: str | None) -> Record:
         seals = {name: Seal.of(folder / name) for name in files}
         return Record(
             format_version=FORMAT_VERSION, files=list(files), fingerprint=fingerprint, seals=seals
@@ -70,7 +70,7 @@ def read_record(path: Path) -> Record | None:
     """None unless the file is a record or a summary of ours."""
     try:
         record = Record.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValidationError):
+    except FileNotFoundError, NotADirectoryError, ValidationError:
         return None
     require_known_format(record.format_version, path)
     return record

@@ -11,7 +11,7 @@ class Shares(NamedTuple):
     is_weighted: bool
 
     @staticmethod
-    def of(summary: dict[str, Any]) -> "Shares":
+    def of(summary: dict[str, Any]) -> Shares:
         unlabelled = summary["rows_without_cluster"] - summary.get("rows_skipped", 0)
         sizes = [*summary["cluster_sizes"], unlabelled]
         if weighted := summary.get("weighted_shares"):

@@ -1,7 +1,5 @@
 """How the memory budget is shared between running tasks, resident rows and the driver."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import dataclass

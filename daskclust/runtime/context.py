@@ -3,8 +3,6 @@
 Passes over rows and over the neighbour graph consult it, so that no algorithm has to.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

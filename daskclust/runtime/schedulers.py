@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from functools import lru_cache
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.threaded
@@ -19,7 +19,6 @@ from distributed import Client, as_completed
 from daskclust.runtime import context, progress
 from daskclust.runtime.budget import active_client, active_scheduler, current_budget, local_threads
 
-T = TypeVar("T")
 Graph = Mapping[Any, Any]
 
 MOST_WAITING = 64
@@ -62,7 +61,7 @@ def run(graph: Graph, keys: list[Any], counted: list[Any]) -> Sequence[Any]:
             )
 
 
-def side_by_side(submit: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+def side_by_side[T](submit: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
     """Like `map`, for calls that each wait for a few tasks, so that all workers have work."""
 
     def unwatched(*each: Any) -> T:
@@ -71,7 +70,7 @@ def side_by_side(submit: Callable[..., T], *arguments: Iterable[Any]) -> list[T]
 
     threads = ThreadPoolExecutor(min(2 * current_budget().workers, MOST_WAITING))
     try:
-        calls = zip(*arguments, strict=False)
+        calls = zip(*arguments, strict=True)
         futures = [threads.submit(copy_context().run, unwatched, *each) for each in calls]
         for done, future in enumerate(futures, 1):
             future.result()

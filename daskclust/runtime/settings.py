@@ -20,7 +20,7 @@ def _bytes(size: Any) -> int:
     try:
         if re.search(r"\d", str(size)) and (n_bytes := int(parse_bytes(size))) > 0:
             return n_bytes
-    except (ValueError, AttributeError, IndexError, OverflowError):
+    except ValueError, AttributeError, IndexError, OverflowError:
         pass
     raise ValueError("Input should be a size, such as 4GiB or 500MB")
 

@@ -181,7 +181,9 @@ def _check_bounds(context: Any, builder: Any, shape: Any, first: Any, count: Any
         beyond = builder.select(is_stack, number(LANES - 1), beyond)
     last[-1] = builder.add(last[-1], beyond)
     # Without its sign, a negative index is too large.
-    outside = map(partial(builder.icmp_unsigned, ">="), [*first, *last], [*shape, *shape])
+    outside = map(
+        partial(builder.icmp_unsigned, ">="), [*first, *last], [*shape, *shape], strict=True
+    )
     with cgutils.if_unlikely(builder, reduce(builder.or_, outside)):
         context.call_conv.return_user_exc(builder, IndexError, ("vector index is out of bounds",))
 

@@ -4,8 +4,6 @@ Graphs are built directly: Dask's collections spend longer on building and optim
 than the kernels spend on a pass over a million rows.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 import re
@@ -13,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import islice
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import dask
@@ -28,11 +26,7 @@ from daskclust.runtime import context
 from daskclust.runtime.budget import MIB, active_client, current_budget, local_threads
 from daskclust.runtime.schedulers import Graph, follow, on_driver, run, shares_memory
 
-T = TypeVar("T")
-U = TypeVar("U")
-Record = TypeVar("Record", bound=tuple[Any, ...])
-
-Node: TypeAlias = Task | TaskRef | DataNode
+type Node = Task | TaskRef | DataNode
 
 FAN_IN = 4
 STREAMED_PER_THREAD = 4
@@ -40,13 +34,13 @@ LARGEST_RECOVERABLE = 64 * MIB
 
 
 @dataclass(frozen=True)
-class Tasks(Generic[T]):
+class Tasks[T]:
     nodes: Sequence[Node]
     graph: Graph = field(default_factory=dict)  # whatever the nodes refer to
     name: str = "rows"  # in Dask's tools, after the stage
 
     @staticmethod
-    def over(function: Callable[..., U], *arguments: Iterable[Any]) -> Tasks[U]:
+    def over[U](function: Callable[..., U], *arguments: Iterable[Any]) -> Tasks[U]:
         """One task per set of arguments, like the built-in `map`."""
         nodes = [Task(None, function, *each) for each in zip(*arguments, strict=True)]
         return Tasks(nodes, name=name_of(function))
@@ -58,7 +52,9 @@ class Tasks(Generic[T]):
         keys = [(optimized.name, *index) for index in np.ndindex(array.numblocks)]
         return Tasks([TaskRef(key) for key in keys], dict(optimized.__dask_graph__()))
 
-    def map(self, function: Callable[..., U], *arguments: Iterable[Any] | Tasks[Any]) -> Tasks[U]:
+    def map[U](
+        self, function: Callable[..., U], *arguments: Iterable[Any] | Tasks[Any]
+    ) -> Tasks[U]:
         """Apply `function` inside each task, so that its input never travels.
 
         Further arguments may be the results of other tasks.
@@ -140,7 +136,7 @@ class Tasks(Generic[T]):
         return {**self.graph, **tasks}, keys
 
 
-def upload(values: Sequence[T]) -> Tasks[T]:
+def upload[T](values: Sequence[T]) -> Tasks[T]:
     """Hand values that the driver holds to the workers, once.
 
     Small ones go through the scheduler, which can then replace them if their worker is lost.
@@ -156,7 +152,7 @@ def upload(values: Sequence[T]) -> Tasks[T]:
         return tasks.persist()
 
 
-def chained(parts: Sequence[Tasks[T]]) -> Tasks[T]:
+def chained[T](parts: Sequence[Tasks[T]]) -> Tasks[T]:
     nodes = [node for part in parts for node in part.nodes]
     return Tasks(nodes, _merged([part.graph for part in parts]), parts[0].name)
 
@@ -165,9 +161,9 @@ def _merged(graphs: Sequence[Graph]) -> Graph:
     return graphs[0] if len(graphs) == 1 else {k: v for each in graphs for k, v in each.items()}
 
 
-def add_fields(a: Record, b: Record) -> Record:
+def add_fields[Record: tuple[Any, ...]](a: Record, b: Record) -> Record:
     """Combines named tuples of sums."""
-    return type(a)(*map(operator.add, a, b))
+    return type(a)(*map(operator.add, a, b, strict=True))
 
 
 def run_here(node: Node) -> Any:
@@ -175,7 +171,7 @@ def run_here(node: Node) -> Any:
     return node({})
 
 
-def map_in_order(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def map_in_order[T, U](function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """Like `map`, for a stream of any length that this process holds. It goes in batches."""
     size = STREAMED_PER_THREAD * local_threads()
     batch = (take := partial(_take, iter(items), size))()
@@ -190,11 +186,11 @@ def map_in_order(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         batch = _unless_error(following)
 
 
-def _take(items: Iterator[T], count: int) -> list[T]:
+def _take[T](items: Iterator[T], count: int) -> list[T]:
     return list(islice(items, count))
 
 
-def _outcome(function: Callable[..., T], *arguments: Any) -> T | Exception:
+def _outcome[T](function: Callable[..., T], *arguments: Any) -> T | Exception:
     """Errors wait for their turn, so that the first in the stream is the one that is raised."""
     try:
         return function(*arguments)
@@ -202,7 +198,7 @@ def _outcome(function: Callable[..., T], *arguments: Any) -> T | Exception:
         return error
 
 
-def _unless_error(outcome: T | Exception) -> T:
+def _unless_error[T](outcome: T | Exception) -> T:
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
@@ -224,17 +220,17 @@ def _of_futures(futures: Sequence[Future]) -> Tasks[Any]:
     return Tasks([TaskRef(future.key) for future in futures], {f.key: f for f in futures})
 
 
-def _fold(combine: Callable[[T, T], T], *values: T) -> T:
+def _fold[T](combine: Callable[[T, T], T], *values: T) -> T:
     return reduce(combine, values)
 
 
-def _listed(*values: T) -> list[T]:
+def _listed[T](*values: T) -> list[T]:
     return list(values)
 
 
-def _last(_: Any, value: T) -> T:
+def _last[T](_: Any, value: T) -> T:
     return value
 
 
-def _same(value: T) -> T:
+def _same[T](value: T) -> T:
     return value

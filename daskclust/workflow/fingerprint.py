@@ -18,7 +18,7 @@ class FilesVersion(NamedTuple):
     last_change: int | None  # of large files. Unlike the time of modification, it cannot be set
 
     @staticmethod
-    def of(paths: Sequence[Path]) -> "FilesVersion":
+    def of(paths: Sequence[Path]) -> FilesVersion:
         local = [file for path in paths if not is_remote(path) for file in files_in(path)]
         names = [remote_marks(p, chunks_on_web(p)) if is_remote(p) else p.name for p in paths]
         stats = [file.stat() for file in local]

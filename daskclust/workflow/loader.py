@@ -11,14 +11,14 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from daskclust.errors import InputError
 from daskclust.locations import require_exists
-from daskclust.validation import Place, S, first_mistake
+from daskclust.validation import Place, Section, first_mistake
 from daskclust.workflow.overrides import override_value
 
 LARGEST_FILE_BYTES = 2**18
 DEEPEST, MOST_VALUES = 16, 100_000
 
 
-def load(kind: type[S], path: Path, overrides: Sequence[str] = ()) -> S:
+def load[S: Section](kind: type[S], path: Path, overrides: Sequence[str] = ()) -> S:
     """Each override is written as key=value, with dots between nested keys."""
     require_exists(path)
     if path.is_dir() or path.stat().st_size > LARGEST_FILE_BYTES:

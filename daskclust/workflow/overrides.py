@@ -56,5 +56,5 @@ def _value(key: str, text: str, override: str) -> Any:
         return str(absolute(locate(text)))
     try:
         return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, ValueError):
+    except YAMLError, ValueError:
         raise InputError(f"--set {override}: the value is not YAML. Put it in quotes.") from None

@@ -1,7 +1,5 @@
 """The steps of a workflow. Those that fit take their parameters from their estimator."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from functools import cached_property, reduce
 from operator import or_

@@ -65,7 +65,7 @@ def write_virtual(draw, folder, values, n_written):
 
 def write_netcdf(draw, folder, values, n_written):
     with netCDF4.Dataset(folder / "x.nc", "w") as file:
-        axes = list(map(file.createDimension, ("row", "column"), values.shape))
+        axes = list(map(file.createDimension, ("row", "column"), values.shape, strict=True))
         variable = file.createVariable(
             "x", one_of(draw, "i2", "u4", "f4"), axes, fill_value=one_of(draw, None, 9999),
             chunksizes=one_of(draw, None, chunks_of(draw, values)),

@@ -24,7 +24,7 @@ def read_box(array: h5py.Dataset, box: tuple[slice, ...]) -> np.ndarray:
     if filters not in ([_DEFLATE], [_SHUFFLE, _DEFLATE]) or not _has_large_plain_chunks(array):
         return array[box]
     values = np.empty([side.stop - side.start for side in box], array.dtype)
-    for overlaps in product(*map(_overlaps, box, array.chunks)):
+    for overlaps in product(*map(_overlaps, box, array.chunks, strict=True)):
         corner, in_chunk, in_box, in_array = zip(*overlaps, strict=True)
         inflated = _inflated(array, corner, is_shuffled=_SHUFFLE in filters)
         values[in_box] = array[in_array] if inflated is None else inflated[in_chunk]

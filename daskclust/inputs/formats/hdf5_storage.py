@@ -82,7 +82,7 @@ def _first_unwritten_row(array: h5py.Dataset, used: h5s.SpaceID) -> int | None:
     elif array.id.get_num_chunks() < _count_chunks(array):
         written: set[tuple[int, ...]] = set()
         array.id.chunk_iter(lambda chunk: written.add(chunk.chunk_offset))
-        for corner in product(*map(_chunk_starts, first, last, array.chunks)):
+        for corner in product(*map(_chunk_starts, first, last, array.chunks, strict=True)):
             if corner not in written:
                 return corner[0]
     return last[0] if _holds_only_chosen_fill(array, last[0]) else None

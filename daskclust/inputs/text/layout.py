@@ -108,7 +108,7 @@ def _guessed_columns(
     header: Header, numerals: Numerals, cells: list[Sequence[str]]
 ) -> list[Column]:
     names: Sequence[str | None] = header.names or (None,) * len(cells)
-    columns = map(partial(_guessed_column, numerals), names, range(len(cells)), cells)
+    columns = map(partial(_guessed_column, numerals), names, range(len(cells)), cells, strict=True)
     return with_cellprofiler_roles(list(columns))
 
 

@@ -127,7 +127,7 @@ def _period(name: str, declared: dict[str, str], origin: str) -> tuple[float, fl
         return None
     try:
         return _bound(low), _bound(high)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise InputError(
             f"{origin} gives {name!r} the range {low} to {high}. Write each end as a number, or "
             "as a multiple of pi such as 2*pi."

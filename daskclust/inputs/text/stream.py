@@ -55,7 +55,7 @@ class TextStream:
     stop: int = sys.maxsize
 
     @staticmethod
-    def of(opener: Opener, origin: str, encoding: str | None) -> "TextStream":
+    def of(opener: Opener, origin: str, encoding: str | None) -> TextStream:
         with opener() as file:
             head = file.read(HEAD_BYTES)
         encoding = encoding or _encoding_of(head)
@@ -63,7 +63,7 @@ class TextStream:
 
     def blocks(
         self, skipped_lines: int = 0, size: int = BLOCK_BYTES, ends: list[int] | None = None
-    ) -> Generator[bytes, None, None]:
+    ) -> Generator[bytes]:
         """`ends` gets the offset at which the first block begins, and then that after the last."""
         with self.opener() as raw:
             file: Any = (

@@ -76,7 +76,7 @@ class FcsTable(Table):
     def write_copy(self, path: Path, labels: np.ndarray) -> None:
         write_labelled(path, self.events, self.keywords.values, labels)
 
-    def _reader(self, positions: Sequence[int]) -> "_ColumnReader":
+    def _reader(self, positions: Sequence[int]) -> _ColumnReader:
         if self.applied is None:
             return _ColumnReader(self.events, np.array(positions), None)
         unmixing = self.applied.unmixing(len(self.columns))[:, positions]

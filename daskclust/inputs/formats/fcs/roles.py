@@ -41,7 +41,7 @@ class Pulse(NamedTuple):
     measure: str  # "a" for area, "h" for height, "w" for width, or ""
 
     @staticmethod
-    def named(name: str) -> "Pulse":
+    def named(name: str) -> Pulse:
         if not (parts := _PULSE.fullmatch(name)):
             return Pulse(name.lower(), "")
         initial = parts[2][0].lower()
