@@ -101,6 +101,17 @@ def test_results_keep_the_chunks_of_an_array(new_model):
         assert getattr(model, method)(array).chunks == (array.chunks[0], (3,))
 
 
+def test_results_in_many_chunks_are_the_same_whole_and_in_parts():
+    model = KMeans(3).fit(BLOBS)
+    labels, expected = model.predict(da.from_array(BLOBS, (7, 2))), model.predict(BLOBS)
+    with Profiler() as profile:
+        np.testing.assert_array_equal(labels, expected)
+    assert not any("rechunk" in str(each.key) for each in profile.results)
+    np.testing.assert_array_equal(labels[3:], expected[3:])
+    labels[5], expected[5] = 9, 9
+    np.testing.assert_array_equal(labels, expected)
+
+
 def test_the_preprocessed_rows_are_a_dask_array(tmp_path):
     expected = (BLOBS - BLOBS.mean(axis=0)) / BLOBS.std(axis=0)
     for data in (BLOBS, save_csv(tmp_path / "x.csv", BLOBS), da.from_array(BLOBS, (100, 1))):

@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 
 from daskclust.data.arrays import MemoryArray
+from daskclust.data.rechunking import before_rechunking
 from daskclust.data.rows import RowValues, gather
 from daskclust.data.scratch import collect, hold, room_to_hold
 from daskclust.runtime.budget import current_budget
@@ -15,8 +16,10 @@ from daskclust.runtime.tasks import Tasks
 
 def detached(values: RowValues) -> RowValues:
     """The same values, computed now and kept by this process, in memory or else in scratch."""
-    if isinstance(values, np.ndarray):
-        return values
+    return values if isinstance(values, np.ndarray) else before_rechunking(_detached, values)
+
+
+def _detached(values: da.Array) -> da.Array:
     if not shares_memory() and 4 * values.nbytes <= current_budget().driver:
         # Chunks inside the graph also reach workers that share no disk with this process.
         return da.from_array(gather(values), values.chunks, name=False)

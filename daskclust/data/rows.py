@@ -24,6 +24,7 @@ from daskclust.data.partitions import NO_WEIGHTS, Block, Partition, in_blocks, p
 from daskclust.data.planning import Plan, plan_partitions
 from daskclust.data.preparation import Layout, Preparation
 from daskclust.data.preprocessing import Preprocessing
+from daskclust.data.rechunking import as_computed, rechunked
 from daskclust.data.reduction import Reduction
 from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import ChunkedSource, MemorySource, Source, Span, StoredSource
@@ -181,9 +182,7 @@ class Rows:
             return values
         if isinstance(values, np.ndarray):
             values = da.from_array(values, ("auto", *values.shape[1:]), name=False)
-        if self.input_chunks in (None, values.chunks[0]):
-            return values
-        return values.rechunk({0: self.input_chunks}, method="tasks")
+        return rechunked(values, self.input_chunks) if self.input_chunks else values
 
     def spread_out(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Row numbers drawn evenly across the data."""
@@ -224,7 +223,7 @@ def stacked(parts: Sequence[np.ndarray]) -> np.ndarray:
 def gather(values: RowValues) -> np.ndarray:
     if isinstance(values, np.ndarray):
         return values
-    return np.concatenate(Tasks.of_array(values).compute())
+    return np.concatenate(Tasks.of_array(as_computed(values)).compute())
 
 
 def _values(partition: Partition) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
@@ -76,14 +76,23 @@ class ChunkedSource(Source):
     chunks: Tasks[np.ndarray]
 
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        return Tasks([self._read(*span) for span in spans], self.chunks.graph)
+        return chunks_within(self.chunks, self.chunk_starts, spans, _assemble)
 
-    def _read(self, start: int, stop: int) -> Node:
-        across = len(self.chunks.nodes) // len(self.chunk_starts)
-        reached = _reached(self.chunk_starts, (start, stop))
-        cuts = [slice(max(start - row, 0), stop - row) for row in self.chunk_starts[reached]]
-        chunks = self.chunks.nodes[reached.start * across : reached.stop * across]
-        return Task(None, _assemble, cuts, *chunks)
+
+def chunks_within(
+    chunks: Tasks[np.ndarray],
+    starts: Sequence[int],
+    spans: Iterable[Span],
+    join: Callable[..., np.ndarray],
+) -> Tasks[np.ndarray]:
+    """A task for each span. `join` gets the rows to cut from each stripe, and then their chunks."""
+    across, nodes = len(chunks.nodes) // len(starts), []
+    for start, stop in spans:
+        reached = _reached(starts, (start, max(stop, start + 1)))
+        cuts = [slice(max(start - row, 0), stop - row) for row in starts[reached]]
+        own = chunks.nodes[reached.start * across : reached.stop * across]
+        nodes.append(Task(None, join, cuts, *own))
+    return Tasks(nodes, chunks.graph)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from functools import partial
 import dask.array as da
 import numpy as np
 
+from daskclust.data.rechunking import before_rechunking
 from daskclust.data.rows import RowValues, join_rows
 from daskclust.data.scratch import ScratchArray
 from daskclust.legclust.noise import NOISE
@@ -26,7 +27,8 @@ def row_groups(blocks: list[BlockMap], group_of_point: ScratchArray, lazy: bool)
 def row_labels(groups: RowValues, label_of_group: np.ndarray) -> RowValues:
     if isinstance(groups, np.ndarray):
         return _labels(label_of_group, groups)
-    return groups.map_blocks(partial(_labels, label_of_group), dtype=np.int32)
+    label = partial(da.map_blocks, partial(_labels, label_of_group), dtype=np.int32)
+    return before_rechunking(label, groups)
 
 
 def nearest_labels(
