@@ -28,7 +28,7 @@ def rechunked(values: da.Array, lengths: tuple[int, ...]) -> da.Array:
         return values
     starts = list(accumulate(values.chunks[0][:-1], initial=0))
     spans = pairwise(accumulate(lengths, initial=0))
-    parts = chunks_within(Tasks.of_array(values), starts, spans, _join)
+    parts = chunks_within(Tasks.of_array(values, optimize=False), starts, spans, _join)
     plain = parts.named("rechunk").to_array(lengths, values.dtype, values.shape[1:])
     result = _Rechunked(plain.dask, plain.name, plain.chunks, meta=plain)
     result.original, result.original_of = values, result.name

@@ -18,7 +18,7 @@ from daskclust.report.figures import panels, read_steps, styled
 from daskclust.report.findings import Findings
 from daskclust.report.style import FULL, Panel, number
 from daskclust.results.shares import Shares
-from daskclust.runtime.tasks import map_in_order
+from daskclust.runtime.streams import map_in_order
 
 DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 140, 3_000_000
 # A column describes a cluster from this many standard deviations on.

@@ -10,7 +10,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import islice
 from typing import Any
 from uuid import uuid4
 
@@ -23,13 +22,12 @@ from distributed import Future, as_completed
 from numpy.typing import DTypeLike
 
 from daskclust.runtime import context
-from daskclust.runtime.budget import MIB, active_client, current_budget, local_threads
-from daskclust.runtime.schedulers import Graph, follow, on_driver, run, shares_memory
+from daskclust.runtime.budget import MIB, active_client, current_budget
+from daskclust.runtime.schedulers import Graph, follow, run, shares_memory
 
 type Node = Task | TaskRef | DataNode
 
 FAN_IN = 4
-STREAMED_PER_THREAD = 4
 LARGEST_RECOVERABLE = 64 * MIB
 
 
@@ -46,11 +44,12 @@ class Tasks[T]:
         return Tasks(nodes, name=name_of(function))
 
     @staticmethod
-    def of_array(array: da.Array) -> Tasks[np.ndarray]:
+    def of_array(array: da.Array, optimize: bool = True) -> Tasks[np.ndarray]:
         """One task per chunk, in C order."""
-        (optimized,) = dask.optimize(array)
-        keys = [(optimized.name, *index) for index in np.ndindex(array.numblocks)]
-        return Tasks([TaskRef(key) for key in keys], dict(optimized.__dask_graph__()))
+        if optimize:
+            (array,) = dask.optimize(array)
+        keys = [(array.name, *index) for index in np.ndindex(array.numblocks)]
+        return Tasks([TaskRef(key) for key in keys], dict(array.__dask_graph__()))
 
     def map[U](
         self, function: Callable[..., U], *arguments: Iterable[Any] | Tasks[Any]
@@ -169,39 +168,6 @@ def add_fields[Record: tuple[Any, ...]](a: Record, b: Record) -> Record:
 def run_here(node: Node) -> Any:
     """The result of a node that refers to no other."""
     return node({})
-
-
-def map_in_order[T, U](function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """Like `map`, for a stream of any length that this process holds. It goes in batches."""
-    size = STREAMED_PER_THREAD * local_threads()
-    batch = (take := partial(_take, iter(items), size))()
-    while batch:
-        tasks: Tasks[Any] = Tasks.over(partial(_outcome, function), batch).named(name_of(function))
-        if len(batch) == size:  # the next batch is read meanwhile
-            tasks = replace(tasks, nodes=[Task(None, _outcome, take), *tasks.nodes])
-        with on_driver():
-            outcomes = tasks.compute()
-        following = outcomes.pop(0) if len(outcomes) > len(batch) else []
-        yield from map(_unless_error, outcomes)
-        batch = _unless_error(following)
-
-
-def _take[T](items: Iterator[T], count: int) -> list[T]:
-    return list(islice(items, count))
-
-
-def _outcome[T](function: Callable[..., T], *arguments: Any) -> T | Exception:
-    """Errors wait for their turn, so that the first in the stream is the one that is raised."""
-    try:
-        return function(*arguments)
-    except Exception as error:
-        return error
-
-
-def _unless_error[T](outcome: T | Exception) -> T:
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
 
 
 def name_of(function: Callable[..., Any]) -> str:

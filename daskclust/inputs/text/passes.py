@@ -15,7 +15,7 @@ from daskclust.inputs.table import spans_of
 from daskclust.inputs.text.parser import Parsed, Parser
 from daskclust.inputs.text.stream import BlockError, LineError, TextStream
 from daskclust.runtime import progress
-from daskclust.runtime.tasks import map_in_order
+from daskclust.runtime.streams import map_in_order
 
 Numbered = tuple[int, bytes]  # a block
 
