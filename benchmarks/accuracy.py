@@ -135,9 +135,18 @@ def shapes(targets):
 
 
 def clouds(targets):
-    rng = np.random.default_rng(100)
     sizes = [(n, d) for n in (2000, 20_000, 200_000) for d in (2, 3, 4, 6, 10, 20, 50)]
-    for n, d in [*sizes, *((1_000_000, d) for d in (2, 3, 5))]:
+    _one_cluster_each(targets, [*sizes, *((1_000_000, d) for d in (2, 3, 5))])
+
+
+def large_wide_clouds(targets):
+    """Without structure, the search compares most pairs of rows. This takes long."""
+    _one_cluster_each(targets, [(1_000_000, 10), (1_000_000, 50)])
+
+
+def _one_cluster_each(targets, sizes):
+    rng = np.random.default_rng(100)
+    for n, d in sizes:
         for draw in (rng.normal, rng.uniform):
             found = LEGClust().fit(draw(size=(n, d))).n_clusters_
             targets.at_most(f"clusters in a {draw.__name__} cloud of {n:,} x {d}", found, 1)
@@ -163,4 +172,13 @@ def mixtures(targets):
 
 
 if __name__ == "__main__":
-    run_parts(labelled, battery, other_public_sets, shapes, clouds, hard_cases, mixtures)
+    run_parts(
+        labelled,
+        battery,
+        other_public_sets,
+        shapes,
+        clouds,
+        hard_cases,
+        mixtures,
+        large_wide_clouds,
+    )
