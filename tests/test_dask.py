@@ -93,6 +93,14 @@ def test_labels_are_assigned_to_the_dataframe_that_they_came_from(new_model):
     np.testing.assert_array_equal(found.new, model.predict(found[["x", "y"]]))
 
 
+def test_labels_of_a_few_parquet_columns_keep_the_partitions(tmp_path):
+    frame = pd.DataFrame(np.tile(BLOBS, 3), columns=list("xyabcd"))
+    dd.from_pandas(frame, npartitions=6).to_parquet(tmp_path)
+    ddf, model = dd.read_parquet(tmp_path), KMeans(3)
+    found = ddf.assign(cluster=model.fit_predict(ddf[["x", "y"]])).compute()
+    np.testing.assert_array_equal(found.cluster, model.predict(frame[["x", "y"]]))
+
+
 @each_model
 def test_results_keep_the_chunks_of_an_array(new_model):
     array, model = da.from_array(BLOBS, ((7, 100, 1, len(BLOBS) - 108), (1, 1))), new_model()

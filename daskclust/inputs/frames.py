@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import dask
 import numpy as np
 from dask.base import is_dask_collection
 
@@ -91,7 +92,9 @@ def _columns(frame: Any) -> list[Column]:
 
 
 def _dask_columns(frame: Any, positions: Sequence[int]) -> Any:
-    return frame.iloc[:, list(positions)].astype(float).to_dask_array()
+    # Dask would join Parquet files of which few columns are read, and results would not line up.
+    with dask.config.set({"optimization.tune.active": False}):
+        return frame.iloc[:, list(positions)].astype(float).to_dask_array()
 
 
 def _arrow_numbers(table: Any, positions: Sequence[int]) -> Source:
