@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from samples import save_csv
 
-from daskclust import GaussianMixture, InputError, KMeans, LEGClust, configure
+from daskclust import GaussianMixture, InputError, KMeans, LEGClust, configure, open_data
 from daskclust.data.rows import Rows
 
 X = np.random.default_rng(0).normal(size=(2000, 2)).round(3)
@@ -75,6 +75,26 @@ def test_the_folder_lasts_as_long_as_the_labels(scratch, on_disk, tmp_path):
     gc.collect()
     assert set(labels.compute()) == {0, 1, 2}
     del labels
+    gc.collect()
+    assert not any(scratch.iterdir())
+
+
+def test_results_outlast_the_traceback_of_an_interrupted_fit(scratch, count_passes, tmp_path):
+    path = save_csv(tmp_path / "x.csv", X)
+    with pytest.raises(KeyboardInterrupt) as interruption:
+        count_passes(new_model(), path, last=9)
+    labels = (model := new_model()).fit_predict(path)
+    del interruption
+    gc.collect()
+    np.testing.assert_array_equal(labels, model.predict(X))
+
+
+def test_opened_data_outlasts_a_refused_fit(scratch, tmp_path):
+    data = open_data(save_csv(tmp_path / "x.csv", X))
+    with pytest.raises(InputError, match="at least as many rows"):
+        KMeans(len(X) + 1, random_state=0).fit(data)
+    np.testing.assert_allclose(new_model().fit(data).means_, new_model().fit(X).means_)
+    del data
     gc.collect()
     assert not any(scratch.iterdir())
 

@@ -1,7 +1,7 @@
 """A scratch folder that outlives a run that is cut off, for the sake of its checkpoints."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -51,9 +51,8 @@ class _Owner(NamedTuple):
 @contextmanager
 def resuming(folder: Path, fingerprint: str) -> Iterator[bool]:
     """Gives whether it resumes. Checkpoints of other input, parameters or code are removed."""
-    with _checkpointing(folder, fingerprint) as resumes:
+    with _checkpointing(folder, fingerprint, remove_tree) as resumes:
         yield resumes
-    remove_tree(folder)
 
 
 @contextmanager
@@ -63,21 +62,28 @@ def resuming_fit(fingerprint: str) -> Iterator[None]:
     earlier = (parent / name for name in sorted(names_in(parent)) if name.startswith(prefix))
     left = (each for each in earlier if _can_resume(each, _Owner.of(fingerprint)))
     folder = next(left, parent / f"{prefix}{uuid4().hex}")
-    with _checkpointing(folder, fingerprint), configure(scratch=folder):
+    with _checkpointing(folder, fingerprint, _unpin), configure(scratch=folder):
         write_whole(folder / PIN, b"")
         owner = Scratch.in_folder(folder)
         yield
-    remove_tree(folder / _CHECKPOINTS)
-    remove_file(folder / PIN)
     del owner
 
 
+def _unpin(folder: Path) -> None:
+    """Opened data may still read its copies there, also after a fit that was refused."""
+    remove_tree(folder / _CHECKPOINTS)
+    remove_file(folder / PIN)
+
+
 @contextmanager
-def _checkpointing(folder: Path, fingerprint: str) -> Iterator[bool]:
+def _checkpointing(
+    folder: Path, fingerprint: str, release: Callable[[Path], None]
+) -> Iterator[bool]:
+    """`release` gets the folder once there is nothing to resume."""
     if is_remote(folder):
         require_writable(folder)
     if not (resumes := _can_resume(folder, owner := _Owner.of(fingerprint))):
-        _remove(folder)
+        _disown(folder, remove_tree)
     remove_unpinned(folder)
     with writing_to(folder):
         if not is_remote(folder):
@@ -91,9 +97,9 @@ def _checkpointing(folder: Path, fingerprint: str) -> Iterator[bool]:
         _mark_stopped(folder)
         # A slip such as too little memory must not cost the work of an earlier run.
         if isinstance(error, ChangedInputError) or (isinstance(error, InputError) and not resumes):
-            _remove(folder)
+            _disown(folder, release)
         raise
-    remove_file(folder / _OWNER)
+    _disown(folder, release)
 
 
 def _can_resume(folder: Path, new: _Owner) -> bool:
@@ -115,6 +121,6 @@ def _mark_stopped(folder: Path) -> None:
             write_whole(folder / _STOPPED, b"")
 
 
-def _remove(folder: Path) -> None:
+def _disown(folder: Path, release: Callable[[Path], None]) -> None:
     remove_file(folder / _OWNER)  # first, so that no half of it is ever trusted
-    remove_tree(folder)
+    release(folder)

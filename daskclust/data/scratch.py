@@ -27,7 +27,7 @@ from daskclust.locations import is_remote, names_in, real, remove_tree, write_wh
 from daskclust.runtime import context
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.disk import SCRATCH_REMEDY, SHARED_REMEDY, local_folder, writing_to
-from daskclust.runtime.reach import workers_share
+from daskclust.runtime.reach import require_writable, workers_share
 from daskclust.runtime.schedulers import has_other_processes, shares_memory
 from daskclust.runtime.settings import current_settings
 from daskclust.runtime.tasks import Tasks
@@ -127,6 +127,7 @@ class Scratch:
         if not on_disk:
             return
         if is_remote(parent := scratch_parent()):
+            require_writable(parent)  # or a reader would blame its input
             self._own(parent / f"{PREFIX}{uuid4().hex}")
         else:
             with writing_to(parent):
@@ -144,7 +145,9 @@ class Scratch:
     @staticmethod
     def in_folder(folder: Path) -> Scratch:
         """It lasts as long as the arrays in it, and the scratch folders within it."""
-        (scratch := Scratch())._own(folder)
+        # The traceback of an interrupted fit may hold an owner. Of two, either would remove it.
+        if (scratch := _owners.get(str(folder))) is None:
+            (scratch := Scratch())._own(folder)
         return scratch
 
     @staticmethod

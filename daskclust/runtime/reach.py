@@ -31,6 +31,7 @@ def workers_share(folder: Path) -> bool:
     return not (client := active_client()) or _are_sharing(client.id, absolute(folder))
 
 
+@lru_cache
 def require_writable(folder: Path) -> None:
     remove_file(_new_token(folder))
 
