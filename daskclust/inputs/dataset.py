@@ -39,7 +39,7 @@ from daskclust.inputs.transforms import (
 )
 from daskclust.inputs.weights import weighted
 from daskclust.runtime import progress
-from daskclust.runtime.budget import require_spare
+from daskclust.runtime.budget import client_id, require_spare
 from daskclust.validation import build
 
 # For its name, and its part of the samples and statistics that a fit holds however few the rows.
@@ -76,6 +76,7 @@ class Dataset:
     fitted: Fitted | None = None
     is_read_once: bool = False
     _rows: dict[Missing, Rows] = field(default_factory=dict, init=False, repr=False)
+    _client_id: str | None = field(default=None, init=False, repr=False)  # when it was read
 
     def for_model(self, fitted: Fitted) -> Dataset:
         """With the model's own preprocessing, in place of any that is asked for here."""
@@ -157,6 +158,7 @@ class Dataset:
         return outline_preprocessing(self.tables, self.features, self.preprocess)
 
     def rows(self, missing: Missing) -> Rows:
+        self._follow_client()
         if missing not in self._rows:
             self._rows.clear()  # there is room for one copy in memory
             rows = self.outline.but(missing=missing)
@@ -170,6 +172,13 @@ class Dataset:
             rows = weighted(rows, weights, logarithms=bool(self.reading.log_weights))
             self._rows[missing] = rows if self.fitted else fit_preprocessing(rows, self.preprocess)
         return self._rows[missing]
+
+    def _follow_client(self) -> None:
+        """Rows are placed for one set of workers. Another may not reach them."""
+        if self._client_id != client_id():
+            self._rows.clear()
+            for name in ("outline", "_numbers", "_parts"):
+                vars(self).pop(name, None)
 
     def to_dask(self, missing: Literal["error", "drop"] = "error") -> da.Array:
         """The rows as a model sees them: the chosen columns, preprocessed.
@@ -274,6 +283,7 @@ class Dataset:
 
     @cached_property
     def _parts(self) -> list[Source]:
+        self._client_id = client_id()
         audits = decisions.audits(self.tables, self.features, self.reading)
         no_audits = (Audit(table.origin, {}) for table in self.tables)
         lasting = not (self.fitted or self.is_read_once)

@@ -55,6 +55,10 @@ def active_client() -> Client | None:
     return owner if isinstance(owner, Client) else None
 
 
+def client_id() -> str | None:
+    return client.id if (client := active_client()) else None
+
+
 def memory_budget() -> int:
     """The budget in bytes: as configured, or a share of what the job or the machine has."""
     configured = current_settings().memory

@@ -192,6 +192,16 @@ def test_weights_and_lazy_input_reach_the_workers(unshared, method, scratch):
         np.testing.assert_array_equal(found, expected)
 
 
+def test_opened_data_serves_before_and_after_a_client(address, tmp_path):
+    np.save(path := tmp_path / "x.npy", X)
+    stored, lazy = open_data(path), open_data(da.from_array(X / 2, (1000, 9)) * 2)
+    expected = local_labels("kmeans", stored)
+    with Client(address), configure(scratch=tmp_path):
+        for data in (stored, lazy):
+            np.testing.assert_array_equal(new_model("kmeans").fit_predict(data), expected)
+    np.testing.assert_array_equal(local_labels("kmeans", lazy), expected)
+
+
 def test_the_command_line_needs_no_shared_storage(address, daskclust):
     pd.DataFrame(X, columns=NAMES).assign(kind=X.argmax(axis=1)).to_csv("x.csv", index=False)
     Path("flow.yaml").write_text(FLOW.format(input="{path: x.csv, truth: kind}"))
@@ -203,6 +213,11 @@ def test_the_command_line_needs_no_shared_storage(address, daskclust):
     for result in ("/gmm", "/kmeans", "/legclust", "-cut", "-new"):
         found, expected = (read_zarr(f"{name}{result}/labels.zarr") for name in ("out", "laptop"))
         np.testing.assert_array_equal(found, expected)
+
+
+def test_scratch_that_cannot_be_written_is_blamed_and_not_the_input(unshared):
+    with configure(scratch="s3://absent/tmp"), pytest.raises(InputError, match="scratch folder"):
+        KMeans(2).fit(save_csv("x.csv", X))
 
 
 def test_what_does_not_fit_is_refused_at_the_start(unshared):
