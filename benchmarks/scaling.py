@@ -54,7 +54,7 @@ def measure(path, resident=True):
 def driver_share(_):
     """Of a LEGClust fit on one thread. No number of workers shortens the driver's part."""
     X = np.random.default_rng(0).normal(size=(5_000_000, 3))
-    run, in_tasks = tasks._run, []
+    run, in_tasks = tasks.run, []
 
     def timed(graph, keys, counted):
         started, results = time.perf_counter(), run(graph, keys, counted)
@@ -62,7 +62,7 @@ def driver_share(_):
         return results
 
     LEGClust().fit(X[:9000])
-    with patch.object(tasks, "_run", timed), configure(workers=1):
+    with patch.object(tasks, "run", timed), configure(workers=1):
         whole = best_time(partial(LEGClust().fit, X), 1)
     seconds, count = np.sum(in_tasks, axis=0)
     costs = 1e9 * np.array([seconds, whole - seconds]) / len(X)

@@ -18,9 +18,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from daskclust.data.loading import Layout
 from daskclust.data.missing import Missing
 from daskclust.data.permissions import Barrier, barriers_of
-from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.resuming import resuming_fit
 from daskclust.data.rows import Rows, gather

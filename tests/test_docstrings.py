@@ -10,7 +10,7 @@ from samples import REPOSITORY
 import daskclust
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.inputs.dataset import Dataset
-from daskclust.inputs.options import Preprocess, Reading
+from daskclust.inputs.options import PreprocessOptions, Reading
 
 PAGES = set((REPOSITORY / "docs").glob("*.md")) - {REPOSITORY / "docs/architecture.md"}
 MANUAL = "".join(page.read_text() for page in PAGES)
@@ -65,7 +65,7 @@ def test_the_parameters_and_the_result_are_described(name):
 
 def test_every_option_of_open_data_is_described():
     described = entries(sections(daskclust.open_data)["Other Parameters"])
-    assert set(described) == {*Reading.model_fields, *Preprocess.model_fields}
+    assert set(described) == {*Reading.model_fields, *PreprocessOptions.model_fields}
 
 
 @pytest.mark.parametrize("name", PUBLIC)

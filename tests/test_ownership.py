@@ -15,7 +15,7 @@ from distributed import Client
 from samples import BLOBS, TRUTH, ari, save_csv, save_zarr
 
 from daskclust import GaussianMixture, InputError, KMeans, LEGClust, load_model, save_model
-from daskclust.data.preparation import Preparation
+from daskclust.data.loading import BlockLoader
 from daskclust.results import arrays
 
 SHUFFLED = np.random.default_rng(0).permutation(BLOBS)
@@ -99,13 +99,13 @@ def test_stored_labels_that_are_lost_after_loading_are_an_error(tmp_path):
 @pytest.mark.parametrize("kind", [GaussianMixture, KMeans, LEGClust])
 @pytest.mark.parametrize("missing", ["error", "drop"])
 def test_a_model_keeps_no_blocks_of_rows(kind, missing, tmp_path, monkeypatch):
-    blocks, prepare = [], Preparation.apply
+    blocks, prepare = [], BlockLoader.load
 
     def watched(*arguments):
         blocks.append(weakref.ref(block := prepare(*arguments)))
         return block
 
-    monkeypatch.setattr(Preparation, "apply", watched)
+    monkeypatch.setattr(BlockLoader, "load", watched)
     model = kind(3, missing=missing).fit(save_zarr(tmp_path / "x.zarr", BLOBS))
     gc.collect()
     assert blocks

@@ -15,7 +15,7 @@ from daskclust.cli.given import take, take_config, take_output, take_workflow
 from daskclust.cluster.config import Config
 from daskclust.cluster.ranks import as_rank
 from daskclust.errors import InputError, printable, shown
-from daskclust.inputs.options import Preprocess
+from daskclust.inputs.options import PreprocessOptions
 from daskclust.locations import locate
 from daskclust.results.folder import REPORT
 from daskclust.results.status import clear_status, note_refusal
@@ -49,7 +49,7 @@ def check_file(path: Path, **given: Any) -> None:
 
 def inspect(**given: Any) -> None:
     source = build(Input, take(given, Input.model_fields))
-    data = source.opened(build(Preprocess, take(given, list(given))))
+    data = source.opened(build(PreprocessOptions, take(given, list(given))))
     show_input(data.describe(), in_full=True)
     if not data.has_guesses:
         return
@@ -88,7 +88,7 @@ def run_step(method: str, overwrite: bool, force: bool, **given: Any) -> None:
     config = take_config(given)
     values = {
         "input": take(given, Input.model_fields) or None,
-        "preprocess": take(given, Preprocess.model_fields),
+        "preprocess": take(given, PreprocessOptions.model_fields),
         "output": take_output(given),
         **take(given, Workflow.model_fields),
         "steps": [{"method": method, **take(given, list(given))}],

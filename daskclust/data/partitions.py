@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskclust.data.preparation import Preparation
+from daskclust.data.loading import BlockLoader
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.schedulers import shares_memory
@@ -33,13 +33,13 @@ type Partition = Iterable[Block]
 
 
 def in_blocks(
-    height: int, values: Any, preparation: Preparation | None, start: int, weights: np.ndarray
+    height: int, values: Any, loader: BlockLoader | None, start: int, weights: np.ndarray
 ) -> Iterator[Block]:
     """Values as they were read. Each block is prepared only when its turn comes."""
     height = math.ceil(len(values) / math.ceil(len(values) / height))
     for top in range(0, len(values), height):
         part = values[top : top + height]
-        prepared = preparation.apply(part, start + top) if preparation else readonly(part)
+        prepared = loader.load(part, start + top) if loader else readonly(part)
         yield Block(prepared, start + top, readonly(weights[top : top + height]))
 
 

@@ -59,6 +59,8 @@ def resuming(folder: Path, fingerprint: str) -> Iterator[bool]:
 def resuming_fit(fingerprint: str) -> Iterator[None]:
     """The same in a folder of the scratch location, which lasts as long as the arrays in it."""
     parent, prefix = scratch_parent(), f"daskclust-resume-{fingerprint[:16]}-"
+    if is_remote(parent):
+        require_writable(parent)
     earlier = (parent / name for name in sorted(names_in(parent)) if name.startswith(prefix))
     left = (each for each in earlier if _can_resume(each, _Owner.of(fingerprint)))
     folder = next(left, parent / f"{prefix}{uuid4().hex}")

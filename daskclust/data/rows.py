@@ -13,6 +13,7 @@ import numpy as np
 from dask.task_spec import Task
 from numpy.typing import DTypeLike
 
+from daskclust.data.loading import BlockLoader, Layout
 from daskclust.data.missing import (
     Missing,
     no_result,
@@ -22,7 +23,6 @@ from daskclust.data.missing import (
 )
 from daskclust.data.partitions import NO_WEIGHTS, Block, Partition, in_blocks, pin_to_workers
 from daskclust.data.planning import Plan, plan_partitions
-from daskclust.data.preparation import Layout, Preparation
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rechunking import as_computed, rechunked
 from daskclust.data.reduction import Reduction
@@ -94,7 +94,7 @@ class Rows:
         starts = [start for start, _ in spans]
         weights = self.weights.read(spans) if self.weights else [NO_WEIGHTS] * len(spans)
         cut = partial(in_blocks, height)
-        return self.source.read(spans).map(cut, map(self._preparation, spans), starts, weights)
+        return self.source.read(spans).map(cut, map(self._loader, spans), starts, weights)
 
     def blocks(self, plan: Plan) -> Tasks[np.ndarray]:
         """The values of each partition, in one piece."""
@@ -105,12 +105,12 @@ class Rows:
         """Splitting a stored chunk means decoding it twice, so that is done only if it must be."""
         return not (self.source.decode_bytes or self.is_resident)
 
-    def _preparation(self, span: Span) -> Preparation | None:
+    def _loader(self, span: Span) -> BlockLoader | None:
         if self.is_resident:
             return None
         skipped = [each for each in self.skipped if each[0] < span[1] and span[0] < each[1]]
         origins = self.source.origins(span)
-        return Preparation(self.layout, origins, self.missing, skipped, self.preprocessing)
+        return BlockLoader(self.layout, origins, self.missing, skipped, self.preprocessing)
 
     def fits_in_memory(self) -> bool:
         return self.n_bytes <= current_budget().resident

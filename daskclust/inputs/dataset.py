@@ -8,8 +8,8 @@ from typing import Any, Literal
 import dask.array as da
 import numpy as np
 
+from daskclust.data.loading import Layout
 from daskclust.data.missing import Missing
-from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows
 from daskclust.data.source import MemorySource, Source, Span
@@ -28,7 +28,7 @@ from daskclust.inputs.features import (
 from daskclust.inputs.files import takes
 from daskclust.inputs.guesses import Audit
 from daskclust.inputs.objects import is_anndata_object
-from daskclust.inputs.options import Preprocess, Reading
+from daskclust.inputs.options import PreprocessOptions, Reading
 from daskclust.inputs.restarts import describe_superseded, superseded_frames
 from daskclust.inputs.table import Table
 from daskclust.inputs.transforms import (
@@ -44,7 +44,7 @@ from daskclust.validation import build
 
 # For its name, and its part of the samples and statistics that a fit holds however few the rows.
 COLUMN_BYTES = 4300
-_UNTOUCHED = Preprocess()
+_UNTOUCHED = PreprocessOptions()
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Dataset:
     """
 
     contents: Contents
-    preprocess: Preprocess = _UNTOUCHED
+    preprocess: PreprocessOptions = _UNTOUCHED
     fitted: Fitted | None = None
     is_read_once: bool = False
     _rows: dict[Missing, Rows] = field(default_factory=dict, init=False, repr=False)
@@ -380,8 +380,8 @@ def open_data(data: Any, **options: Any) -> Dataset:
     >>> model.n_features_in_, model.cluster_centers_.shape
     (13, (3, 2))
     """
-    preprocess = {key: options.pop(key) for key in Preprocess.model_fields if key in options}
-    return Dataset(Contents(data, build(Reading, options)), build(Preprocess, preprocess))
+    preprocess = {key: options.pop(key) for key in PreprocessOptions.model_fields if key in options}
+    return Dataset(Contents(data, build(Reading, options)), build(PreprocessOptions, preprocess))
 
 
 def as_dataset(data: Any) -> Dataset:

@@ -10,7 +10,7 @@ from daskclust.data.preprocessing import Preprocessing
 from daskclust.inputs.columns import find_columns, label_of
 from daskclust.inputs.features import excluded_columns
 from daskclust.inputs.guesses import Audit
-from daskclust.inputs.options import Preprocess, Reading
+from daskclust.inputs.options import PreprocessOptions, Reading
 from daskclust.inputs.table import Table
 from daskclust.inputs.transforms import describe_preprocessing
 
@@ -54,7 +54,10 @@ def describe_left_out(table: Table, features: Sequence[int], reading: Reading) -
 
 
 def describe_default_transforms(
-    table: Table, features: Sequence[int], preprocessing: Preprocessing | None, options: Preprocess
+    table: Table,
+    features: Sequence[int],
+    preprocessing: Preprocessing | None,
+    options: PreprocessOptions,
 ) -> list[str]:
     if preprocessing is None:
         return []

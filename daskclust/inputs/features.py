@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from daskclust.data.preparation import Layout
+from daskclust.data.loading import Layout
 from daskclust.errors import InputError
 from daskclust.inputs.columns import find_column, find_columns, find_named, label_of, names_of
 from daskclust.inputs.options import Reading

@@ -50,7 +50,7 @@ class Reading(Section):
         return self
 
 
-class Preprocess(Section):
+class PreprocessOptions(Section):
     log: ColumnNames = []
     arcsinh: Annotated[
         NonNegative | dict[ColumnName, NonNegative] | None,

@@ -16,7 +16,7 @@ from daskclust.errors import InputError
 from daskclust.inputs.columns import find_columns, label_of
 from daskclust.inputs.features import matching
 from daskclust.inputs.formats.fcs.cofactors import choose_cofactors
-from daskclust.inputs.options import Preprocess
+from daskclust.inputs.options import PreprocessOptions
 from daskclust.inputs.table import NO_SIGNAL_ROLES, Column, Table
 from daskclust.runtime import progress
 
@@ -27,7 +27,7 @@ RANGE_ROWS = 1000
 
 
 def outline_preprocessing(
-    tables: Sequence[Table], features: Sequence[int], options: Preprocess
+    tables: Sequence[Table], features: Sequence[int], options: PreprocessOptions
 ) -> Preprocessing | None:
     """All that is known before the rows are read. None if they are used as they are."""
     asked = _asked_choices(tables[0], features, options)
@@ -37,7 +37,7 @@ def outline_preprocessing(
 
 
 def require_same_preprocessing(
-    table: Table, features: Sequence[int], options: Preprocess, fitted: Preprocessing | None
+    table: Table, features: Sequence[int], options: PreprocessOptions, fitted: Preprocessing | None
 ) -> None:
     """The options must describe a model's preprocessing. Cofactors that they leave open are its."""
 
@@ -53,7 +53,7 @@ def require_same_preprocessing(
         raise InputError("The model has other preprocessing, and applies its own. Leave it out.")
 
 
-def _outline(choices: Sequence[Choice], options: Preprocess) -> Preprocessing | None:
+def _outline(choices: Sequence[Choice], options: PreprocessOptions) -> Preprocessing | None:
     if set(choices) == {_LINEAR} and not (options.standardize or options.pca):
         return None
     preprocessing = Preprocessing(*map(list, zip(*choices, strict=True)))  # type: ignore[arg-type]
@@ -66,7 +66,7 @@ def _outline(choices: Sequence[Choice], options: Preprocess) -> Preprocessing | 
     return preprocessing._replace(axes=np.empty((preprocessing.width, options.pca)))
 
 
-def fit_preprocessing(rows: Rows, options: Preprocess) -> Rows:
+def fit_preprocessing(rows: Rows, options: PreprocessOptions) -> Rows:
     if rows.preprocessing is None:
         return rows
     return rows.but(
@@ -76,7 +76,7 @@ def fit_preprocessing(rows: Rows, options: Preprocess) -> Rows:
     )
 
 
-def _fit(rows: Rows, outline: Preprocessing, options: Preprocess) -> Preprocessing:
+def _fit(rows: Rows, outline: Preprocessing, options: PreprocessOptions) -> Preprocessing:
     fitted = Preprocessing(outline.curves, outline.units, _angle_starts(rows, outline))
     if not (options.standardize or options.pca):
         return fitted
@@ -109,7 +109,9 @@ def describe_preprocessing(
     return steps
 
 
-def _asked_choices(table: Table, features: Sequence[int], options: Preprocess) -> dict[int, Choice]:
+def _asked_choices(
+    table: Table, features: Sequence[int], options: PreprocessOptions
+) -> dict[int, Choice]:
     """By position, for all features but those whose cofactor is left to their values."""
     named = _named_choices(table, features, options)
     choices = {at: named.get(at) or _default(table, table.columns[at], options) for at in features}
@@ -123,7 +125,9 @@ def _fcs_choices(tables: Sequence[Table], features: Sequence[int]) -> list[Choic
     return list(map(_arcsinh, choose_cofactors(tables, positions)))
 
 
-def _named_choices(table: Table, features: Sequence[int], options: Preprocess) -> dict[int, Choice]:
+def _named_choices(
+    table: Table, features: Sequence[int], options: PreprocessOptions
+) -> dict[int, Choice]:
     cofactors = options.arcsinh if isinstance(options.arcsinh, dict) else {}
     requests: list[tuple[Sequence[str], Choice]] = [
         (options.periodic or (), ("angle", math.tau, math.nan)),
@@ -145,7 +149,7 @@ def _named_choices(table: Table, features: Sequence[int], options: Preprocess) -
     return choices
 
 
-def _default(table: Table, column: Column, options: Preprocess) -> Choice | None:
+def _default(table: Table, column: Column, options: PreprocessOptions) -> Choice | None:
     if column.period and options.periodic is None:
         return ("angle", column.period[1] - column.period[0], column.period[0])
     if table.fcs_state and column.role in NO_SIGNAL_ROLES:

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from dask.base import is_dask_collection
 
+from daskclust.data.loading import Layout
 from daskclust.data.missing import LARGEST_VALUE, with_skipped
-from daskclust.data.preparation import Layout
 from daskclust.data.reduction import weighted_sum
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import ScratchArray, collect

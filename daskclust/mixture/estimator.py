@@ -12,8 +12,8 @@ from pydantic import Field
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
+from daskclust.data.loading import Layout
 from daskclust.data.missing import Missing
-from daskclust.data.preparation import Layout
 from daskclust.data.reduction import weighted_sum
 from daskclust.data.rows import Rows, RowValues
 from daskclust.errors import InputError

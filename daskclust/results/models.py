@@ -12,8 +12,8 @@ import zarr
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from daskclust.data.loading import Layout
 from daskclust.data.permissions import barriers_of
-from daskclust.data.preparation import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.scratch import ScratchArray
 from daskclust.errors import InputError

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from daskclust.data.preparation import Layout
+from daskclust.data.loading import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows
 from daskclust.inputs.dataset import Dataset

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from daskclust.errors import InputError, shown
+from daskclust.errors import InputError
 from daskclust.locations import absolute, is_remote, remove_file, write_whole
 from daskclust.runtime.budget import active_client, current_budget
 
@@ -51,7 +51,10 @@ def _new_token(folder: Path) -> Path:
     except Exception as error:  # each file system has errors of its own
         if not is_remote(folder):
             raise
-        raise InputError(shown(f"The scratch folder {folder} cannot be written: {error}")) from None
+        # A library may quote the address without its scheme, where `shown` would miss a password.
+        address = str(folder).partition("://")[2]
+        cause = str(error).replace(f"{address.rpartition('@')[0]}@", "")
+        raise InputError(f"The scratch folder {folder} cannot be written: {cause}") from None
     return token
 
 

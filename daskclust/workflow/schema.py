@@ -19,7 +19,7 @@ from daskclust.estimator import Seed
 from daskclust.inputs.contents import Contents
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.files import find_files
-from daskclust.inputs.options import Preprocess, Reading
+from daskclust.inputs.options import PreprocessOptions, Reading
 from daskclust.locations import WINE_EXAMPLE, is_remote, locate
 from daskclust.validation import (
     AS_TEXT,
@@ -46,7 +46,7 @@ InputPath = Annotated[Path, PlainValidator(_input_path, json_schema_input_type=s
 class Input(Reading):
     path: Annotated[list[InputPath], Field(min_length=1), one_or_more(str)]
 
-    def opened(self, preprocess: Preprocess) -> Dataset:
+    def opened(self, preprocess: PreprocessOptions) -> Dataset:
         return Dataset(Contents(self.path, self), preprocess)
 
     def settings(self) -> dict[str, Any]:
@@ -84,7 +84,7 @@ class Workflow(Section):
         ]
         | None
     ) = None
-    preprocess: Preprocess = Preprocess()
+    preprocess: PreprocessOptions = PreprocessOptions()
     seed: Seed = 0
     steps: list[AnyStep] = Field(min_length=1)
     output: Annotated[Output, BeforeValidator(_path_alone, json_schema_input_type=str | Output)] = (
@@ -109,7 +109,7 @@ class Workflow(Section):
             raise mistake_at(
                 "input", f"{others[0]} takes no weights. Run it in a workflow of its own."
             )
-        if any(step.model_folder for step in self.steps) and self.preprocess != Preprocess():
+        if any(step.model_folder for step in self.steps) and self.preprocess != PreprocessOptions():
             raise mistake_at("preprocess", "A stored model brings its own. Leave this out.")
         return self
 

@@ -47,6 +47,13 @@ def test_formats_are_read_from_urls(s3, tmp_path):
         np.testing.assert_allclose(read(f"s3://lab/formats/{path.name}"), BLOBS, rtol=1e-7)
 
 
+def test_a_scratch_url_that_cannot_be_written_keeps_its_password_secret(s3):
+    scratch = configure(scratch=f"s3://me:{SECRET}@lab/tmp", resume=True)
+    with scratch, pytest.raises(InputError, match="cannot be written") as caught:
+        KMeans(3, random_state=0).fit(BLOBS)
+    assert SECRET not in str(caught.value)
+
+
 def test_a_run_from_and_to_s3(s3, daskclust):
     for name, rows in (("a2", BLOBS[:250]), ("a10", BLOBS[250:])):
         s3.put(str(save_csv(f"{name}.csv", rows)), f"lab/in/{name}.csv")

@@ -28,14 +28,14 @@ class Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Preparation:
+class BlockLoader:
     layout: Layout
     origins: list[tuple[int, str]]  # the first row and the name of each file
     missing: Missing
     skipped: Sequence[Span]
     preprocessing: Preprocessing | None
 
-    def apply(self, values: Any, first_row: int) -> np.ndarray:
+    def load(self, values: Any, first_row: int) -> np.ndarray:
         block = readonly(np.ascontiguousarray(values, np.float64))
         place_of = partial(self._place, first_row)
         require_usable(with_skipped(block, self.skipped, first_row, 0.0), self.missing, place_of)
