@@ -161,3 +161,9 @@ def test_a_small_part_joins_before_two_large_ones_that_lie_nearer():
     forest = Forest(np.empty((0, 4)), leaves=np.zeros(3), group_of_branch=np.arange(3))
     linkage = join_components(forest, [(1.0, 0, 1), (5.0, 1, 2)], np.array([1000, 1000, 10]))
     assert linkage[:, :2].tolist() == [[1, 2], [0, 3]]
+
+
+def test_no_sign_decides_alone():
+    """Without a bound, the tiny share of these islands would outweigh the other signs."""
+    X, truth = cloud_with_islands(40_000, 3, 50, spread=0.3, distance=5, n_columns=5)(2)
+    assert ari(truth, LEGClust().fit_predict(X)) > 0.9

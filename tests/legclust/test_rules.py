@@ -152,3 +152,10 @@ def test_rows_that_are_sorted_by_small_clusters_are_no_time_series(size):
     labels = LEGClust(100).fit_predict(X)
     np.testing.assert_array_equal(LEGClust(100).fit_predict(X[order]), labels[order])
     assert ari(truth, labels) > 0.9
+
+
+def test_a_distant_row_that_repeats_often_is_no_noise():
+    X = np.r_[BLOBS, np.tile([40.0, 40.0], (16, 1)), [[-40.0, -40.0]]]
+    labels = LEGClust(3, noise=True, min_cluster_size=50).fit_predict(X)
+    assert (labels[600:-1] >= 0).all()
+    assert labels[-1] == -1
