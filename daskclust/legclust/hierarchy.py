@@ -96,7 +96,7 @@ def _condensed_tree(
 ) -> tuple[Elementary, Condensed]:
     """If there are too few groups, lower a default size limit, and then do without step 3."""
     n_clusters, min_size, min_connections = demands
-    default = max(default_min_size(graph.n_rows), layers.redundancy)
+    default = default_min_size(graph.n_rows)
     sizes = [min_size] if min_size else [default >> i for i in range(default.bit_length())]
     island = max(ISLAND_LAYERS * layers.n_layers * layers.redundancy, 1)
     temporary, most = graph.scratch.sibling(), 0
