@@ -9,6 +9,7 @@ machine, they do not see the driver's folder. Then the run on S3 is killed once 
 import subprocess
 import sys
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -45,9 +46,12 @@ def kill_midway(s3, arguments):
 
 def main(n_rows):
     targets = Targets()
-    with large_folder() as name, s3_server() as s3:
-        (shared := Path(name, "shared")).mkdir()
-        config, workers = shared / "config.yaml", {"memory": "1GB", "local": Path(name, "local")}
+    with large_folder() as name, chdir(name), s3_server() as s3:
+        (shared := Path("shared").resolve()).mkdir()
+        config, workers = (
+            shared / "config.yaml",
+            {"memory": "1GB", "local": Path("local").resolve()},
+        )
         zarr.create_array(shared / "rows.zarr", data=cytometry_like(n_rows, 30)[0], chunks=CHUNK)
         s3.put(str(shared / "rows.zarr"), "lab/rows.zarr", recursive=True)
         with isolated_cluster(None, **workers) as cluster:
