@@ -15,6 +15,7 @@ from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.features import matching
 from daskclust.inputs.files import explained
 from daskclust.inputs.table import IDENTIFYING_ROLES, Cells, spans_of
+from daskclust.results.arrow import as_arrow
 from daskclust.results.spreadsheets import MOST_SPREADSHEET_ROWS, write_csv
 
 LABELS_CSV = "labels.csv"
@@ -101,10 +102,10 @@ def _write_labels(
 
     def batches() -> Iterator[list[Any]]:
         for file in files:
-            origin = pa.scalar(tables[file].origin)
+            origin = as_arrow([tables[file].origin])
             for rows, found, cells in labels.with_cells(file, positions):
                 batch = [rows, found, *cells]
-                yield [pa.repeat(origin, len(rows)), *batch] if names_files else batch
+                yield [pa.repeat(origin[0], len(rows)), *batch] if names_files else batch
 
     header = ["row", "cluster", *names]
     write_csv(path, ["file", *header] if names_files else header, batches())

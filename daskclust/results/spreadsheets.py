@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from daskclust.results.arrow import as_arrow
+
 MOST_SPREADSHEET_ROWS = 2**20 - 1
 
-_COMMA, _NEWLINE, _QUOTE, _NOTHING = pa.array([",", "\n", '"', ""])
+_COMMA, _NEWLINE, _QUOTE, _NOTHING = as_arrow([",", "\n", '"', ""])
 _FORMULA = r"^\s*[-+=@\t\r]"
 _NUMBER = r"^[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?$"
 
@@ -31,16 +33,6 @@ def write_csv(path: Path, names: Sequence[str], batches: Iterable[Sequence[Any]]
             target.write(codecs.BOM_UTF8)
             shutil.copyfileobj(source, target)
         plain.unlink()
-
-
-def as_arrow(cells: Any) -> pa.Array:
-    """A column for pyarrow. NaN and masked values become nulls."""
-    if isinstance(cells, pa.Array | pa.ChunkedArray):
-        return cells
-    if not isinstance(cells, np.ndarray) or cells.dtype.kind not in "iuf":
-        return pa.array(cells, from_pandas=True)
-    values = np.asarray(cells, cells.dtype.newbyteorder("="))
-    return pa.array(values, mask=np.ma.getmaskarray(cells) | np.isnan(values))
 
 
 def _write(file: BinaryIO, lines: pa.Array) -> bool:
@@ -67,7 +59,7 @@ def _cells(values: Any) -> pa.Array:
 
 def _joined(texts: pa.Array, count: int, separator: pa.Scalar) -> pa.Array:
     """Each run of `count` texts as one."""
-    offsets = pa.array(np.arange(0, len(texts) + 1, count, dtype=np.int32))
+    offsets = as_arrow(np.arange(0, len(texts) + 1, count, dtype=np.int32))
     return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), separator)
 
 

@@ -11,8 +11,8 @@ import zarr
 from natsort import natsorted
 
 from daskclust.data.missing import with_skipped
+from daskclust.results.arrow import as_arrow
 from daskclust.results.exports import FileLabels
-from daskclust.results.spreadsheets import as_arrow
 
 MOST_CLASSES = 1000
 ROWS_AT_A_TIME = 2**20

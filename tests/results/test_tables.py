@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -10,7 +12,6 @@ import pytest
 import scipy.sparse
 from samples import BLOBS, TRUTH, ari, read_table, read_zarr, save_csv, save_fcs
 
-from daskclust.results.spreadsheets import write_csv
 from daskclust.results.truth import rand_index
 
 
@@ -99,9 +100,15 @@ def test_a_truth_of_any_numeric_type(daskclust, dtype):
     assert json.loads(Path("out/summary.json").read_text())["truth"]["ari"] == 1
 
 
-def test_nan_and_masked_values_are_written_as_empty_cells(tmp_path):
-    columns = [["x", "y"], np.array([0.5, np.nan], ">f8"), np.ma.masked_equal([1, 2], 1)]
-    write_csv(tmp_path / "x.csv", [*"abc"], [columns])
+def test_plain_tables_are_written_without_importing_pandas(tmp_path):
+    script = """
+import sys, pathlib, numpy
+from daskclust.results.spreadsheets import write_csv
+gappy = numpy.ma.masked_equal([1, 2], 1)
+write_csv(pathlib.Path("x.csv"), [*"abc"], [[["x", "y"], numpy.array([0.5, numpy.nan]), gappy]])
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert (tmp_path / "x.csv").read_text() == '"a","b","c"\n"x",0.5,\n"y",,2\n'
 
 
