@@ -105,7 +105,8 @@ def test_plain_tables_are_written_without_importing_pandas(tmp_path):
 import sys, pathlib, numpy
 from daskclust.results.spreadsheets import write_csv
 gappy = numpy.ma.masked_equal([1, 2], 1)
-write_csv(pathlib.Path("x.csv"), [*"abc"], [[["x", "y"], numpy.array([0.5, numpy.nan]), gappy]])
+swapped = numpy.array([0.5, numpy.nan], ">f8")
+write_csv(pathlib.Path("x.csv"), [*"abc"], [[["x", "y"], swapped, gappy]])
 assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
