@@ -48,10 +48,8 @@ def main(n_rows):
     targets = Targets()
     with large_folder() as name, chdir(name), s3_server() as s3:
         (shared := Path("shared").resolve()).mkdir()
-        config, workers = (
-            shared / "config.yaml",
-            {"memory": "1GB", "local": Path("local").resolve()},
-        )
+        config = shared / "config.yaml"
+        workers = {"memory": "1GB", "local": Path("local").resolve()}
         zarr.create_array(shared / "rows.zarr", data=cytometry_like(n_rows, 30)[0], chunks=CHUNK)
         s3.put(str(shared / "rows.zarr"), "lab/rows.zarr", recursive=True)
         with isolated_cluster(None, **workers) as cluster:
