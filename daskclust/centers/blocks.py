@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.centers import kernels
+from daskclust.centers.groups import group_centers
+from daskclust.centers.nearest import Workspace, new_workspace
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.simd import aligned
 from daskclust.runtime.tiles import new_tile
@@ -25,16 +27,27 @@ class Clustering(NamedTuple):
 
 
 def nearest_centers(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    labels = np.empty(len(block), np.int32)
-    kernels.assign(block, kernels.new_workspace(centers), labels, np.empty(0))
-    return labels
+    return _nearest(block, centers, np.empty(0))
 
 
 def nearest_with_squares(block: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The nearest centre of each row, and the squared distance to it."""
-    labels, squares = np.empty(len(block), np.int32), np.empty(len(block))
-    kernels.assign(block, kernels.new_workspace(centers), labels, squares)
-    return labels, squares
+    return _nearest(block, centers, squares := np.empty(len(block))), squares
+
+
+def _nearest(block: np.ndarray, centers: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    (space, order), labels = _arranged(block, centers), np.empty(len(block), np.int32)
+    kernels.assign(block, order, space, labels, squares)
+    return labels
+
+
+def _arranged(block: np.ndarray, centers: np.ndarray) -> tuple[Workspace, np.ndarray]:
+    """Also an order that puts together the rows near each group. It is empty if there is one."""
+    groups, order = group_centers(centers, len(block)), np.empty(0, np.intp)
+    if len(groups.leaders) > 1:
+        leaders = nearest_centers(block, centers[groups.leaders])
+        order = np.argsort(leaders.astype(np.uint16), kind="stable")
+    return new_workspace(centers, groups), order
 
 
 def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
@@ -70,7 +83,7 @@ def lloyd_in_memory(
 def _iterate(
     block: np.ndarray, weights: np.ndarray, centers: np.ndarray, most_moves: int, tol: float
 ) -> tuple[np.ndarray, Assignment]:
-    space, (k, d) = kernels.new_workspace(centers), centers.shape
+    (space, order), (k, d) = _arranged(block, centers), centers.shape
     counts, offsets = np.empty(k), aligned(*space.centers.shape)
-    inertia = kernels.iterate(block, weights, space, counts, offsets, most_moves, tol)
+    inertia = kernels.iterate(block, order, weights, space, counts, offsets, most_moves, tol)
     return space.centers[:, :d], Assignment(counts, offsets[:, :d], inertia)

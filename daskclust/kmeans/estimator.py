@@ -204,7 +204,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             find = partial(start.centers, rows, generator(self.random_state))
             centers = checkpointed("start", find)
         with progress.stage("k-means"):
-            solution = lloyd(rows, centers, self.max_iter, self.tol)
+            solution = lloyd(rows, centers, self.max_iter, self.tol, isinstance(self.init, str))
         centers, sizes, self.inertia_, self.n_iter_, self.converged_ = solution
         self.cluster_centers_ = np.resize(centers, (self.n_clusters, rows.n_columns))
         self.labels_ = self._labels(rows)

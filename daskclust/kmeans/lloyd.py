@@ -13,6 +13,8 @@ from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
 from daskclust.runtime.tasks import add_fields
 
+MOST_MOMENTUM = 0.9
+
 
 class Solution(NamedTuple):
     centers: np.ndarray
@@ -22,14 +24,18 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) -> Solution:
-    """Iterate until the squared moves sum to at most `tol` times the variance within clusters."""
+def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float, momentum: bool) -> Solution:
+    """Iterate until the squared moves sum to at most `tol` times the variance within clusters.
+
+    With `momentum`, centres go on past their means in the direction in which those have moved
+    (Nesterov, 1983). It builds up anew whenever the inertia rises, and the last step has none.
+    """
     passes = Passes(rows)
 
     def assign(centers: np.ndarray) -> Assignment:
         return passes.reduce(Reduction("assign", partial(assignment, centers), add_fields))
 
-    found = assign(centers)
+    found, means, streak = assign(centers), centers, 0
     for n_iter in range(1, max_iter + 1):
         if found.counts.all():
             moved, shift = moved_centers(centers, found)
@@ -37,7 +43,11 @@ def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float) -> Solutio
             farthest = passes.reduce(Reduction("farthest", partial(_farthest, centers), _farther))
             moved, shift = _relocated(centers, found, farthest), math.inf
         if shift > 0:
-            centers, found = moved, assign(moved)
+            is_pushed = momentum and tol < shift < math.inf and n_iter < max_iter
+            push = min(streak / (streak + 3), MOST_MOMENTUM) if is_pushed else 0
+            centers, means = moved + push * (moved - means), moved
+            found, before = assign(centers), found
+            streak = streak + 1 if is_pushed and found.inertia < before.inertia else 0
         if shift <= tol and found.counts.all():
             return Solution(centers, found.counts, found.inertia, n_iter, converged=True)
     return Solution(centers, found.counts, found.inertia, max_iter, converged=False)

@@ -5,10 +5,18 @@ from typing import Literal
 
 import numpy as np
 
-from daskclust.centers.blocks import Clustering, lloyd_in_memory, squared_distances
+from daskclust.centers.blocks import (
+    Clustering,
+    lloyd_in_memory,
+    nearest_with_squares,
+    squared_distances,
+)
+from daskclust.centers.groups import MANY_CENTERS
 from daskclust.runtime.jit import readonly
 
 Seeding = Literal["k-means++", "random"]
+# A round adds this share of the centres so far, or of those still wanted if they are fewer.
+ROUND_SHARE, DRAWS_PER_CENTER = 0.5, 3
 
 
 def kmeans_in_memory(
@@ -32,7 +40,8 @@ def seeds(
     """Rows to start from as centres."""
     if seeding == "random":
         return values[rng.choice(len(values), count, replace=False, p=weights / weights.sum())]
-    return _greedy_plus_plus(values, weights, count, rng)
+    plus_plus = _plus_plus_in_rounds if count > MANY_CENTERS else _greedy_plus_plus
+    return plus_plus(values, weights, count, rng)
 
 
 def draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -61,4 +70,24 @@ def _greedy_plus_plus(
         best = (costs <= costs.min() * (1 + 1e-9)).argmax()  # rounding must not break a tie
         chosen.append(candidates[best])
         nearest = outcomes[best]
+    return values[chosen]
+
+
+def _plus_plus_in_rounds(
+    values: np.ndarray, weights: np.ndarray, n_clusters: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The same with many centres at a time, after k-means|| (Bahmani and others, 2012).
+
+    Each row counts only for its nearest candidate, so two that are alike rarely both win.
+    """
+    chosen = draw(weights, 1, rng)
+    nearest = nearest_with_squares(values, values[chosen])[1]
+    while (lacking := n_clusters - len(chosen)) > 0:
+        count = math.ceil(ROUND_SHARE * min(len(chosen), lacking))
+        candidates = np.unique(draw(weights * nearest, DRAWS_PER_CENTER * count, rng))
+        labels, squares = nearest_with_squares(values, values[candidates])
+        gains = np.bincount(labels, weights * np.maximum(nearest - squares, 0), len(candidates))
+        best = candidates[np.argsort(-gains, kind="stable")[:count]]
+        nearest = np.minimum(nearest, nearest_with_squares(values, values[best])[1])
+        chosen = np.r_[chosen, best]
     return values[chosen]

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from daskclust.centers.blocks import Clustering, lloyd_in_memory, nearest_centers
+from daskclust.centers.groups import MANY_CENTERS
 from daskclust.data.rows import Rows
 from daskclust.errors import InputError
 from daskclust.estimator import require_shape
 from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.sampling import rows_in_order, sample_for_scales, sample_for_search
 from daskclust.kmeans.seeding import Seeding, kmeans_in_memory, order_of_appearance
-from daskclust.kmeans.swaps import SEARCH_TOL, SEARCHED_ROWS, improve_by_swaps
+from daskclust.kmeans.swaps import FEW_STEPS, SEARCH_TOL, SEARCHED_ROWS, improve_by_swaps
 from daskclust.runtime.jit import all_readonly
 from daskclust.runtime.tasks import upload
 
@@ -44,7 +45,8 @@ class Start(NamedTuple):
 
     @property
     def _limits(self) -> dict[str, Any]:
-        return {"max_iter": self.max_iter, "tol": max(self.tol, SEARCH_TOL)}
+        steps = min(self.max_iter, FEW_STEPS) if self.n_clusters > MANY_CENTERS else self.max_iter
+        return {"max_iter": steps, "tol": max(self.tol, SEARCH_TOL)}
 
     def _from_seeds(self, sample: Sample, rng: np.random.Generator) -> np.ndarray:
         run = partial(_run, self.n_clusters, self.init, self._limits)

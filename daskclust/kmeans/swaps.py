@@ -5,6 +5,7 @@ iteration after each.
 """
 
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from daskclust.centers.blocks import (
     nearest_with_squares,
     squared_distances,
 )
+from daskclust.centers.groups import MANY_CENTERS
 from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.seeding import draw
 from daskclust.runtime.jit import readonly
@@ -21,6 +23,8 @@ from daskclust.runtime.jit import readonly
 # Optima that differ enough to matter can be told apart on this many rows, at this tolerance.
 SEARCHED_ROWS, SEARCH_TOL = 1024, 1e-4
 PATIENCE, MOST_PATIENCE, NEGLIGIBLE = 3, 8, 1e-4
+# Many centres have few of the sample's rows each. Long runs and small gains would only fit those.
+FEW_STEPS, SMALL_GAIN = 3, 0.02
 CENTERS_PER_SWAP = 16
 CENTERS_AT_A_TIME = 256
 
@@ -34,6 +38,8 @@ def improve_by_swaps(
         if not len(added := _added_centers(sample, best, slice(failures, failures + at_once), rng)):
             break
         trial = iterate(_merged(iterate(np.concatenate([best.centers, added])), k))
+        if k > MANY_CENTERS and trial.inertia > (1 - SMALL_GAIN) * best.inertia:
+            return min(best, trial, key=attrgetter("inertia"))
         if trial.inertia < (1 - NEGLIGIBLE) * best.inertia:
             # Where one swap has paid, more are likely to.
             best, failures, patience = trial, 0, min(patience + 1, MOST_PATIENCE)

@@ -38,9 +38,9 @@ def task_bytes_per_point(n_layers: int) -> int:
     return n_layers * (2 * EDGE.itemsize + 2 * SLOT_BYTES) + graph_bytes(1, 0)
 
 
-def scratch_bytes_per_point(n_layers: int, n_columns: int) -> int:
+def scratch_bytes_per_point(n_layers: int, n_columns: int, in_pieces: bool) -> int:
     """An estimate for the layers and the graph. Few edges reach the driver in few dimensions."""
-    share_left = min(1.0, (n_columns / 8) ** 2)
+    share_left = 0.1 if in_pieces else min(1.0, (n_columns / 8) ** 2)
     return round(4 * n_layers + 64 + share_left * n_layers * (EDGE.itemsize + 2 * SLOT_BYTES))
 
 
@@ -71,7 +71,7 @@ def _shrink(
     cell: Span,
     owned: Span,
 ) -> _Shrunk[np.ndarray]:
-    edges = cell_edges(cell, layers, of_point.view(), min_connections)
+    edges = cell_edges(cell, layers.view(), of_point.view(), min_connections)
     numbers = _renumber(edges, *owned)
     clusters, memory = all_clusters.take(numbers), Scratch()
     graph = build_graph(clusters, lambda: [edges], memory)

@@ -62,5 +62,5 @@ def _label_cell(
 
 
 def _cell_links(layers: Layers, clusters: ScratchArray, count: int, cell: Span) -> csr_array:
-    edges = cell_edges(cell, layers, clusters.view(), 1)
+    edges = cell_edges(cell, layers.view(), clusters.view(), 1)
     return csr_array((edges["weight"], (edges["a"], edges["b"])), (count, count))

@@ -49,11 +49,10 @@ class Condensed(NamedTuple):
 class _Replay(NamedTuple):
     """The state of each cluster while the merges are replayed."""
 
-    clusters: np.ndarray
+    clusters: np.ndarray  # the cohesion is -1 once a cluster is gone
     branch_of: np.ndarray  # STRAY while the cluster is small
     parents: np.ndarray  # joins elementary clusters that end in the same group
     group_of: np.ndarray  # of each set in `parents`
-    last_similarity: np.ndarray  # of the merge that made it; 0 before any, and -1 once it is gone
     branches: np.ndarray
 
 
@@ -70,7 +69,6 @@ def condense(
         branch_of=scratch.workspace(shape, np.int32),
         parents=scratch.workspace(shape, np.int32),
         group_of=scratch.workspace(shape, np.int32),
-        last_similarity=scratch.workspace(shape, np.float64),
         branches=scratch.workspace((2 * min(n_rows // limits.island, shape[0]),), BRANCH),
     )
     state.clusters[:] = clusters.view()
@@ -96,10 +94,10 @@ def _replay(state: _Replay, merges: np.ndarray, limits: Limits, n_branches: int)
     for i in range(len(merges)):
         kept, gone, similarity = merges[i].kept, merges[i].gone, merges[i].similarity
         for side in (kept, gone):
-            if state.last_similarity[side] > ISOLATION * similarity:
+            if state.clusters[side].cohesion > ISOLATION * similarity:
                 n_branches = _make_group(state, side, limits.island, n_branches)
-        state.last_similarity[kept], state.last_similarity[gone] = similarity, -1
         whole, part = state.clusters[kept], state.clusters[gone]
+        whole.cohesion, part.cohesion = similarity, -1
         whole.size, whole.rows = whole.size + part.size, whole.rows + part.rows
         whole.key = max(whole.key, part.key)
         a, b = state.branch_of[kept], state.branch_of[gone]
@@ -140,7 +138,7 @@ def _make_group(state: _Replay, cluster: int, min_size: int, n_branches: int) ->
 @kernel
 def _resolve(state: _Replay, island_size: int, n_branches: int) -> int:
     for cluster in range(len(state.parents)):
-        if state.last_similarity[cluster] >= 0:  # a whole component
+        if state.clusters[cluster].cohesion >= 0:  # a whole component
             n_branches = _make_group(state, cluster, island_size, n_branches)
     for cluster in range(len(state.parents)):
         state.branch_of[cluster] = state.group_of[find(state.parents, cluster)]

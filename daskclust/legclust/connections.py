@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.data.source import Span
-from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import EDGE
 from daskclust.legclust.neighborhoods import (
     Neighborhoods,
     count_shared,
     list_leaving,
     padded_neighbors,
+    prefetch_leaving,
 )
 from daskclust.legclust.weighting import affinity, paired_rows
 from daskclust.runtime.jit import inline, kernel
@@ -30,17 +30,17 @@ class _Workspace(NamedTuple):
 
 
 def cell_edges(
-    cell: Span, layers: Layers, of_point: np.ndarray, min_connections: int
+    cell: Span, layers: Neighborhoods, of_point: np.ndarray, min_connections: int
 ) -> np.ndarray:
     """The edges that lead from the cell's points to other elementary clusters."""
-    n_layers = layers.n_layers
+    n_layers = layers.neighbors.shape[1]
     space = _Workspace(
         own=padded_neighbors(n_layers),
         leaving=np.empty(n_layers, np.uint32),
         recent=np.zeros(RECENT_EDGES, np.uint64),
     )
     edges = np.zeros((cell[1] - cell[0]) * n_layers, EDGE)
-    return edges[: _weigh(cell, layers.view(), of_point, min_connections, space, edges)]
+    return edges[: _weigh(cell, layers, of_point, min_connections, space, edges)]
 
 
 @kernel
@@ -57,7 +57,9 @@ def _weigh(
         cluster = of_point[point]
         for layer in range(neighbors.shape[1]):
             space.own[layer] = item(neighbors, (point, layer))
-        for i in range(list_leaving(neighbors, point, of_point, space.leaving)):
+        n_leaving = list_leaving(neighbors, point, of_point, space.leaving)
+        prefetch_leaving(layers, point, space.leaving, n_leaving)
+        for i in range(n_leaving):
             layer = space.leaving[i]
             other = space.own[layer]
             connections = 1 + count_shared(space.own, neighbors, other)

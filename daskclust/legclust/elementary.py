@@ -1,5 +1,6 @@
 """Step 3: the elementary clusters, which are the connected components of layer 1."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import CLUSTER
-from daskclust.legclust.neighborhoods import Neighborhoods
+from daskclust.legclust.neighborhoods import Neighborhoods, is_among
 from daskclust.legclust.union_find import find
 from daskclust.legclust.weighting import density
 from daskclust.neighbors.graph import NeighborGraph
-from daskclust.runtime.jit import kernel
+from daskclust.runtime.jit import kernel, readonly
 from daskclust.runtime.simd import item
 
 # Sizes are whole numbers, like the weights of edges.
@@ -29,14 +30,20 @@ def elementary_clusters(
     graph: NeighborGraph, layers: Layers, scratch: Scratch, link: bool
 ) -> Elementary:
     """Without `link`, every point is a cluster of its own."""
-    neighborhoods, cells = layers.view(), np.array(graph.index.cells)
-    of_point = scratch.workspace((graph.index.capacity,), np.int32)
-    borders = np.zeros(len(cells) + 1, np.intp)
-    _number_components(neighborhoods, cells, link, of_point, borders)
+    cells = np.array(graph.index.cells)
+    of_point, clusters, borders = components(layers.view(), graph.keys.view(), cells, scratch, link)
+    return Elementary(scratch.store(of_point), scratch.store(clusters), [*pairwise(borders)])
+
+
+def components(
+    layers: Neighborhoods, keys: np.ndarray, cells: np.ndarray, scratch: Scratch, link: bool
+) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """Each point's cluster, the clusters, and the number at which those of each cell begin."""
+    of_point, borders = scratch.workspace(keys.shape, np.int32), np.zeros(len(cells) + 1, np.intp)
+    _number_components(layers, cells, link, of_point, borders)
     clusters = scratch.workspace((borders[-1],), CLUSTER)
-    _describe(neighborhoods, graph.keys.view(), cells, of_point, clusters)
-    spans = list(zip(borders[:-1].tolist(), borders[1:].tolist(), strict=True))
-    return Elementary(scratch.store(of_point), scratch.store(clusters), spans)
+    describe(layers, keys, cells, readonly(of_point), clusters)
+    return of_point, clusters, borders.tolist()
 
 
 @kernel
@@ -50,8 +57,9 @@ def _number_components(
     for cell in range(len(cells)):
         for point in range(cells[cell, 0], cells[cell, 1]):
             # A row with more than M copies has no neighbours but those copies.
-            if link and counts[point] <= neighbors.shape[1]:
-                a, b = find(parents, point), find(parents, neighbors[point, 0])
+            first = neighbors[point, 0] if link and counts[point] <= neighbors.shape[1] else point
+            if is_among(first, parents):
+                a, b = find(parents, point), find(parents, first)
                 parents[max(a, b)] = min(a, b)
     n_clusters = 0
     for cell in range(len(cells)):
@@ -63,7 +71,7 @@ def _number_components(
 
 
 @kernel
-def _describe(
+def describe(
     layers: Neighborhoods,
     keys: np.ndarray,
     cells: np.ndarray,
@@ -77,6 +85,8 @@ def _describe(
             cluster, heaviest_neighbor = clusters[of_point[point]], 1
             for layer in range(neighbors.shape[1]):
                 neighbor = item(neighbors, (point, layer))
+                if not is_among(neighbor, of_point):
+                    continue
                 if not start <= neighbor < stop:
                     cluster.waits = clusters[of_point[neighbor]].waits = True
                 if counts[point] > 1:

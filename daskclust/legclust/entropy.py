@@ -25,10 +25,13 @@ from daskclust.runtime.simd import (
     fma,
     item,
     load,
+    load_first,
     load_wide,
     narrow,
+    prefetch_row,
     smaller,
     store,
+    transpose_square,
     where,
     wide,
 )
@@ -37,12 +40,13 @@ from daskclust.runtime.tiles import COLUMN_STEP, padded
 # Products of the factors stay within float64 while c n is below this for every neighbour.
 LARGEST_FACTORED_EXPONENT = 60.0
 # The neighbours' coordinates are copied this many at a time, so that they stay in the cache.
-COLUMN_RUN = 32
+COLUMN_RUN = 16
 
 
 class _Workspace(NamedTuple):
     """The last axis of each array runs over the points of one vector."""
 
+    lines: np.ndarray  # (LANES, COLUMN_RUN) the coordinates of one neighbour of each
     neighbors: np.ndarray  # one run of their coordinates, by column
     squares: np.ndarray  # D below the diagonal, and n in a last line
     gaussians: np.ndarray  # exp(-c D) but 0 on the diagonal, and exp(-c n) in a last line
@@ -52,16 +56,16 @@ class _Workspace(NamedTuple):
     places: np.ndarray
 
 
-def _shapes(m: int, n_columns: int) -> tuple[tuple[int, ...], ...]:
+def _shapes(m: int) -> tuple[tuple[int, ...], ...]:
     p = padded(m)
     # The spare line keeps the columns from competing for the same cache sets.
-    neighbors = (min(n_columns, COLUMN_RUN), p + 1)
+    neighbors = (COLUMN_RUN, p + 1)
     return neighbors, (m + 1, p), (m + 1, p), (p, p), (p,), (), ()
 
 
 def ranking_bytes(n_layers: int) -> int:
     """What a task needs however few its points are."""
-    return 8 * LANES * sum(map(math.prod, _shapes(n_layers, COLUMN_RUN)))
+    return 8 * LANES * sum(map(math.prod, _shapes(n_layers)))
 
 
 def rank_by_entropy(points: np.ndarray, found: Neighbors, bandwidths: np.ndarray) -> np.ndarray:
@@ -70,8 +74,8 @@ def rank_by_entropy(points: np.ndarray, found: Neighbors, bandwidths: np.ndarray
         numbers, places = np.unique(found.points, return_inverse=True)
         found = Neighbors(places.astype(np.int32), found.squares)
         return numbers.take(rank_by_entropy(pages.take(points, numbers), found, bandwidths))
-    shapes = _shapes(found.points.shape[1], points.shape[1])
-    space = _Workspace(*(aligned(*shape, LANES) for shape in shapes))
+    shapes = _shapes(found.points.shape[1])
+    space = _Workspace(aligned(LANES, COLUMN_RUN), *(aligned(*shape, LANES) for shape in shapes))
     space.ratios[:] = 1  # the padding is divided by
     sharpness = 0.25 / np.maximum(bandwidths, 1e-150) ** 2
     layers = np.empty_like(found.points)
@@ -116,14 +120,19 @@ def _measure_pairs(
     points: np.ndarray, lists: np.ndarray, start: int, count: int, space: _Workspace
 ) -> None:
     """D, for `count` lists of neighbours from `start` on."""
-    m, neighbors = lists.shape[1], space.neighbors
+    last, m, neighbors = len(lists) - 1, lists.shape[1], space.neighbors
     for first in range(0, points.shape[1], COLUMN_RUN):
         n_columns = min(COLUMN_RUN, points.shape[1] - first)
         for j in range(m):
             for lane in range(count):
+                if first == 0:
+                    prefetch_row(points, item(lists, (min(start + LANES + lane, last), j)))
                 neighbor = item(lists, (start + lane, j))
-                for column in range(n_columns):
-                    neighbors[column, j, lane] = item(points, (neighbor, first + column))
+                for column in range(0, n_columns, LANES):
+                    values = load_first(points, (neighbor, first + column), n_columns - column)
+                    store(space.lines, (lane, column), values)
+            for column in range(0, n_columns, LANES):
+                transpose_square(space.lines, (0, column), neighbors, (column, j, 0))
             for k in range(0, j, REGISTERS):
                 square = load_wide(space.squares, (j, k, 0)) if first else wide(0.0)
                 for column in range(n_columns):

@@ -40,13 +40,21 @@ from daskclust.legclust.noise import mark_noise, noise_radii
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
 from daskclust.legclust.probe import USUAL_LAYERS, SearchPlan, most_default_layers, plan_search
 from daskclust.legclust.rowwise import nearest_labels, row_groups, row_labels, row_layers
+from daskclust.neighbors.buckets import StoredBuckets
 from daskclust.neighbors.cells import CELL_ROWS
-from daskclust.neighbors.choice import Accuracy, choose_search, exact_search, plan_space_partition
+from daskclust.neighbors.choice import (
+    Accuracy,
+    choose_search,
+    first_search,
+    is_bounded,
+    largest_task_bytes,
+    plan_space_partition,
+)
 from daskclust.neighbors.graph import NeighborGraph
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
 from daskclust.neighbors.search import NeighborSearch, StoredCells
 from daskclust.runtime import progress
-from daskclust.runtime.budget import current_budget
+from daskclust.runtime.budget import current_budget, room_for_tasks
 from daskclust.runtime.schedulers import on_driver
 from daskclust.validation import Count, expecting
 
@@ -101,12 +109,13 @@ class LEGClust(ClusterMixin, Estimator):
     noise : bool, default=False
         Label rows -1 that lie far more sparsely than their cluster.
     neighbors : {"auto", "exact", "approximate"}, default="auto"
-        The kind of neighbour search. "auto" is exact unless that is slow and an approximate search
-        saves much. An approximate search finds at least 95% of the true neighbours.
+        The kind of neighbour search. "approximate" finds at least 95% of the true neighbours.
+        "auto" is exact unless that is slow. From 65,536 rows of over seven columns on, it does the
+        same work for each row however many there are, and may find far fewer.
     missing : {"error", "drop"}, default="error"
         What to do with rows that lack a value. "drop" leaves them out, and labels them -1.
     random_state : int, RandomState or None, default=0
-        Seeds an approximate search. Nothing else depends on it.
+        Seeds a search that is not exact. Nothing else depends on it.
     verbose : bool or int, default=0
         Show the progress of a fit. All levels above 0 show the same.
 
@@ -153,6 +162,7 @@ class LEGClust(ClusterMixin, Estimator):
         "recall_",
         "tree_",
         "cells_",
+        "buckets_",
         "group_of_point_",
         "group_of_row_",
         "label_of_group_",
@@ -163,6 +173,7 @@ class LEGClust(ClusterMixin, Estimator):
     _stored_records: ClassVar = {
         "tree_": StoredTree,
         "cells_": StoredCells,
+        "buckets_": StoredBuckets,
         "dendrogram_": Dendrogram,
     }
 
@@ -221,7 +232,9 @@ class LEGClust(ClusterMixin, Estimator):
             driver = pairwise_bytes(n, n_layers)
             budget.require("Pairwise merging", driver=driver, remedy="use the default merge")
         arrays = index_bytes(n, rows.n_columns)
-        arrays += n * scratch_bytes_per_point(n_layers, rows.n_columns)
+        arrays += n * scratch_bytes_per_point(
+            n_layers, rows.n_columns, is_bounded(rows, self.neighbors)
+        )
         if not workers_reach_scratch():
             return _footprint_on_driver(driver + 2 * arrays + rows.n_bytes)
         in_cells = min(n, budget.workers * CELL_ROWS) * task_bytes_per_point(n_layers)
@@ -250,7 +263,11 @@ class LEGClust(ClusterMixin, Estimator):
 
     def _fit_tree(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self._footprint(rows).scratch == 0)
-        with checkpoints.within("legclust", worthwhile=scratch.folder is not None):
+        task_bytes = task_bytes_per_point(self._n_layers(rows))
+        with (
+            room_for_tasks(largest_task_bytes(rows, self.neighbors, task_bytes)),
+            checkpoints.within("legclust", worthwhile=scratch.folder is not None),
+        ):
             if rows.nan_policy == "error":
                 self._fit_in(scratch, rows)
             else:
@@ -272,15 +289,15 @@ class LEGClust(ClusterMixin, Estimator):
             index = checkpointed("index", build)
         require_distinct(index.n_points, self.n_clusters or 1)
         with progress.stage("neighbours"):
-            exact = checkpointed("exact", partial(exact_search, index, cells, scratch))
-            graph = NeighborGraph(index, exact, scratch)
+            first = checkpointed("first", partial(first_search, index, cells, scratch))
+            graph = NeighborGraph(index, first, scratch)
             plan = checkpointed("plan", partial(self._plan_search, graph, n_layers))
             self.n_neighbors_, apart = plan.n_layers, plan.apart(graph)
-            choose = partial(choose_search, index, exact, self.neighbors, plan.n_layers, apart, rng)
+            choose = partial(choose_search, index, first, self.neighbors, plan.n_layers, apart, rng)
             search, self.recall_ = checkpointed("search", choose)
             graph = NeighborGraph(index, search, scratch)
             layers = checkpointed("layers", partial(find_layers, graph, plan, bandwidth))
-        self.tree_, self.cells_ = search
+        self.tree_, self.cells_, self.buckets_ = search
         self.layers_ = row_layers(index, layers.neighbors)
         self.dendrogram_: Dendrogram | None = None
         self.noise_radii_: np.ndarray | None = None
@@ -370,7 +387,7 @@ class LEGClust(ClusterMixin, Estimator):
         >>> model.predict([[35], [90]]).tolist()
         [0, 1]
         """
-        rows, search = self._model_rows(X), NeighborSearch(self.tree_, self.cells_)
+        rows, search = self._model_rows(X), NeighborSearch(self.tree_, self.cells_, self.buckets_)
         tables = (self.group_of_point_, self.label_of_group_, self.noise_radii_)
         label = partial(nearest_labels, search, *tables)
         # In a large block, more rows share each part of the tree that is fetched.

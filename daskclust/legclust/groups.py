@@ -9,20 +9,31 @@ from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.condense import STRAY, Condensed
 from daskclust.legclust.elementary import Elementary
+from daskclust.legclust.layers import Layers
 from daskclust.neighbors.graph import NeighborGraph
 from daskclust.neighbors.search import NeighborSearch
 
 
 def assign_groups(
-    graph: NeighborGraph, elementary: Elementary, condensed: Condensed, group_of_branch: np.ndarray
+    graph: NeighborGraph,
+    layers: Layers,
+    elementary: Elementary,
+    condensed: Condensed,
+    group_of_branch: np.ndarray,
 ) -> tuple[ScratchArray, np.ndarray]:
-    """The group of each point, and the rows of each group. A stray joins the nearest point's."""
+    """The group of each point, and the rows of each group."""
     branches = graph.scratch.sibling().store(condensed.branch_of_cluster)
     tables = (branches, np.append(group_of_branch, STRAY))
     known = graph.map(partial(_look_up, elementary.of_point, tables), np.float64)
-    groups, counts = graph.new_values(np.int32), graph.index.counts
-    adopt = partial(_adopt_strays, graph.search, counts, known, groups, condensed.n_groups)
-    return groups, graph.reduce(adopt)
+    return adopt_strays(graph, layers, known, condensed.n_groups)
+
+
+def adopt_strays(
+    graph: NeighborGraph, layers: Layers, known: ScratchArray, n_groups: int
+) -> tuple[ScratchArray, np.ndarray]:
+    """A stray joins its first neighbour that has a group, or else the nearest point with one."""
+    groups = graph.new_values(np.int32)
+    return groups, graph.reduce(partial(_adopt, graph.search, layers, known, groups, n_groups))
 
 
 def renumber_groups(
@@ -41,18 +52,21 @@ def _look_up(
     return values
 
 
-def _adopt_strays(
+def _adopt(
     search: NeighborSearch,
-    counts: ScratchArray,
+    layers: Layers,
     known: ScratchArray,
     out: ScratchArray,
     n_groups: int,
     cell: Span,
 ) -> np.ndarray:
-    all_groups = known.view()
-    groups = known.rows(*cell).copy()
-    strays = np.flatnonzero(groups == STRAY)
-    found = search.around_points(cell[0] + strays, 1, all_groups)
-    groups[strays] = all_groups[found.points[:, 0]]
+    all_groups, groups = known.view(), known.rows(*cell).copy()
+    strays, near = np.flatnonzero(groups == STRAY), layers.neighbors.rows(*cell)
+    for layer in range(layers.n_layers):
+        groups[strays] = all_groups.take(near[strays, layer])
+        strays = strays[groups[strays] == STRAY]
+    if len(strays):
+        found = search.around_points(cell[0] + strays, 1, all_groups)
+        groups[strays] = all_groups[found.points[:, 0]]
     out.write(cell[0], groups)
-    return np.bincount(groups.astype(np.intp), counts.rows(*cell), n_groups).astype(np.int64)
+    return np.bincount(groups.astype(np.intp), layers.counts.rows(*cell), n_groups).astype(np.int64)

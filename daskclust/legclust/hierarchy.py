@@ -1,6 +1,7 @@
 """The default merge rule, from the layers to a dendrogram."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from daskclust.legclust.gaps import measure_gaps
 from daskclust.legclust.groups import assign_groups, renumber_groups
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.ordering import convincing_first, split_gains
+from daskclust.legclust.pieces import contract_cells
 from daskclust.legclust.probe import CURVED
 from daskclust.legclust.steps import clear_gaps
 from daskclust.legclust.survey import Borders, GroupSums, survey
@@ -28,6 +30,7 @@ from daskclust.legclust.voting import Grouping, vote_on_clusters, vote_on_groups
 from daskclust.neighbors.graph import NeighborGraph
 
 ISLAND_LAYERS = 2  # by default, an island is a group if it could fill this many neighbourhoods
+ISLAND_PARTS = 4  # the borders of cells may cut it into so many, each of which must stay a piece
 
 
 def default_min_size(n_rows: int) -> int:
@@ -51,7 +54,7 @@ class Hierarchy(NamedTuple):
 def build_hierarchy(graph: NeighborGraph, layers: Layers, demands: Demands) -> Hierarchy:
     elementary, condensed = _condensed_tree(graph, layers, demands)
     forest = order_branches(condensed.branches)
-    groups, rows = assign_groups(graph, elementary, condensed, forest.group_of_branch)
+    groups, rows = assign_groups(graph, layers, elementary, condensed, forest.group_of_branch)
     gaps = measure_gaps(graph, groups, forest.component_of_group, forest.leaves)
     linkage, places = in_leaf_order(join_components(forest, gaps, rows))
     groups = renumber_groups(graph, groups, places)
@@ -94,17 +97,26 @@ def _gains(
 def _condensed_tree(
     graph: NeighborGraph, layers: Layers, demands: Demands
 ) -> tuple[Elementary, Condensed]:
-    """If there are too few groups, lower a default size limit, and then do without step 3."""
+    """If there are too few groups, lower a default size limit, and then start from finer parts."""
     n_clusters, min_size, min_connections = demands
     default = default_min_size(graph.n_rows)
     sizes = [min_size] if min_size else [default >> i for i in range(default.bit_length())]
     island = max(ISLAND_LAYERS * layers.n_layers * layers.redundancy, 1)
     temporary, most = graph.scratch.sibling(), 0
-    for link in (True, False):
-        find = partial(elementary_clusters, graph, layers, temporary, link)
-        elementary = checkpointed(f"elementary {link}", find)
+    starts: dict[str, Callable[[], Elementary | None]] = {
+        "components": partial(elementary_clusters, graph, layers, temporary, link=True),
+        "points": partial(elementary_clusters, graph, layers, temporary, link=False),
+    }
+    if graph.search.buckets:
+        piece = min(sizes[0], default)
+        limits = Limits(piece, max(min(piece, island) // ISLAND_PARTS, 1))
+        contract = partial(contract_cells, graph, layers, limits, min_connections, temporary)
+        starts = {"pieces": contract} | starts
+    for name, start in starts.items():
+        if not (elementary := checkpointed(name, start)):
+            continue
         merge = partial(merge_graph, graph, layers, elementary, min_connections, temporary)
-        merges = checkpointed(f"merges {link}", merge)
+        merges = checkpointed(f"merges of {name}", merge)
         for size in sizes:
             limits = Limits(size, min_size or min(size, island))
             condensed = condense(elementary.clusters, merges, graph.n_rows, limits, temporary)

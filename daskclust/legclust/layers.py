@@ -41,6 +41,11 @@ class Layers(NamedTuple):
         arrays = (self.neighbors.view(), self.radii.view(), self.counts.view())
         return Neighborhoods(*arrays, self.typical_radius, self.spread)
 
+    def of_cell(self, cell: Span) -> Neighborhoods:
+        """With points numbered from the cell's first."""
+        near, radii = self.neighbors.rows(*cell) - np.int32(cell[0]), self.radii.rows(*cell)
+        return Neighborhoods(near, radii, self.counts.rows(*cell), self.typical_radius, self.spread)
+
 
 def global_bandwidth(rows: Rows) -> float:
     """The rule in the authors' book, Minimum Error Entropy Classification, section 6.4."""
@@ -83,8 +88,10 @@ def _fill(
 ) -> np.ndarray:
     """Neighbours differ in `apart`. Returns sums in fixed point, which no order changes."""
     tree, count, sums = search.tree.view(), layers.n_layers, np.zeros(2, np.int64)
-    for start in range(*cell, STEP // count):
-        points = np.arange(start, min(start + STEP // count, cell[1]))
+    # A bounded search is cheaper when more queries share each bucket.
+    step = cell[1] - cell[0] if search.buckets else STEP // count
+    for start in range(*cell, step):
+        points = np.arange(start, min(start + step, cell[1]))
         found = search.around_points(points, count, apart.view())
         radii = np.maximum(np.sqrt(np.einsum("ij->i", found.squares) / count), SMALLEST_RADIUS)
         bandwidths = radii / 2 if bandwidth is None else np.full(len(radii), bandwidth)

@@ -20,6 +20,7 @@ CLUSTER = np.dtype(
     [
         ("size", np.float64),
         ("key", np.float64),  # the largest among its points
+        ("cohesion", np.float64),  # the similarity of the merge that made it, or 0
         ("rows", np.int32),
         ("waits", np.bool_),  # it may have edges that this graph lacks, so it must not merge here
     ],

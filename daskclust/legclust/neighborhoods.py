@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.runtime.jit import inline
-from daskclust.runtime.simd import LANES, count_bits, item, lane_bits, load
+from daskclust.runtime.simd import (
+    LANES,
+    count_bits,
+    item,
+    lane_bits,
+    load,
+    prefetch_item,
+    prefetch_row,
+)
 
 POINT_LANES = 2 * LANES  # point numbers in a vector
 
@@ -19,6 +27,12 @@ class Neighborhoods(NamedTuple):
 
 
 @inline
+def is_among(point: int, by_point: np.ndarray) -> bool:
+    """Where one cell is taken alone, some neighbours lie before or after its points."""
+    return (point >= 0) & (point < len(by_point))
+
+
+@inline
 def list_leaving(neighbors: np.ndarray, point: int, sets: np.ndarray, out: np.ndarray) -> int:
     """List the layers whose neighbour lies outside the point's set, and return their number.
 
@@ -27,13 +41,24 @@ def list_leaving(neighbors: np.ndarray, point: int, sets: np.ndarray, out: np.nd
     own, count = item(sets, (point,)), 0
     for layer in range(neighbors.shape[1]):
         out[np.uint64(count)] = layer
-        count += item(sets, (item(neighbors, (point, layer)),)) != own
+        other = item(neighbors, (point, layer))
+        count += item(sets, (other if is_among(other, sets) else point,)) != own
     return count
+
+
+@inline
+def prefetch_leaving(layers: Neighborhoods, point: int, leaving: np.ndarray, count: int) -> None:
+    """Ask for all those neighbours at once, so that their waits for memory overlap."""
+    for i in range(count):
+        other = item(layers.neighbors, (point, item(leaving, (i,))))
+        prefetch_row(layers.neighbors, other)
+        prefetch_item(layers.radii, (other,))
+        prefetch_item(layers.counts, (other,))
 
 
 def padded_neighbors(n_layers: int) -> np.ndarray:
     """Room for one point's neighbours, in whole vectors."""
-    return np.full(-(-n_layers // POINT_LANES) * POINT_LANES, -1, np.int32)
+    return np.full(-(-n_layers // POINT_LANES) * POINT_LANES, np.iinfo(np.int32).min, np.int32)
 
 
 @inline

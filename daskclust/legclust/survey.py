@@ -13,6 +13,7 @@ from daskclust.legclust.neighborhoods import (
     count_shared,
     list_leaving,
     padded_neighbors,
+    prefetch_leaving,
 )
 from daskclust.legclust.splits import Splits, split_between, split_table
 from daskclust.legclust.weighting import affinity, paired_rows
@@ -137,6 +138,7 @@ def _measure(
     for point in range(cell[0], cell[1]):
         own = groups[point]
         n_leaving = list_leaving(neighbors, point, groups, leaving)
+        prefetch_leaving(layers, point, leaving, n_leaving)
         for layer in range(neighbors.shape[1] if n_leaving else 0):
             near[layer] = item(neighbors, (point, layer))
         for i in range(n_leaving):

@@ -7,7 +7,7 @@ import numpy as np
 
 from daskclust.data.rows import Rows
 from daskclust.runtime.budget import current_budget
-from daskclust.runtime.jit import all_readonly, kernel
+from daskclust.runtime.jit import kernel, readonly
 
 # A cell of this size is sorted within the processor's cache.
 CELL_ROWS = 2**17
@@ -25,6 +25,8 @@ class AxisSplits(NamedTuple):
     columns: np.ndarray
     thresholds: np.ndarray
     children: np.ndarray
+    has_buckets: bool = False
+    dtype: str = "float64"
 
     @property
     def n_cells(self) -> int:
@@ -33,7 +35,8 @@ class AxisSplits(NamedTuple):
     def of_rows(self, block: np.ndarray) -> np.ndarray:
         cells = np.zeros(len(block), np.int32)
         if self.n_cells > 1:
-            _descend(block, all_readonly(self), cells)
+            columns, thresholds = readonly(self.columns), readonly(self.thresholds)
+            _descend(block, columns, thresholds, readonly(self.children), cells)
         return cells
 
 
@@ -83,10 +86,15 @@ def _divide_space(sample: np.ndarray, wanted: int) -> AxisSplits:
 
 
 @kernel
-def _descend(block: np.ndarray, cells: AxisSplits, out: np.ndarray) -> None:
+def _descend(
+    block: np.ndarray,
+    columns: np.ndarray,
+    thresholds: np.ndarray,
+    children: np.ndarray,
+    out: np.ndarray,
+) -> None:
     for row in range(len(block)):
         node = 0
         while node >= 0:
-            side = block[row, cells.columns[node]] >= cells.thresholds[node]
-            node = cells.children[node, np.intp(side)]
+            node = children[node, np.intp(block[row, columns[node]] >= thresholds[node])]
         out[row] = ~node

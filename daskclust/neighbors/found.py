@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.runtime.jit import inline
-from daskclust.runtime.simd import item
+from daskclust.runtime.simd import LANES, any_lane, item, load_lanes, narrow, shifted, store, where
 
 
 class Neighbors(NamedTuple):
@@ -34,6 +34,31 @@ def insert(found: Neighbors, query: int, point: int, square: float, keys: np.nda
         rank -= 1
     if rank < count:
         points[row, np.uint64(rank)], squares[row, np.uint64(rank)] = point, square
+
+
+@inline
+def insert_by_vectors(found: Neighbors, query: int, point: int, square: float) -> bool:
+    """The same without a branch to mispredict. It declines ties, and lists of odd lengths."""
+    points, squares = found
+    count = points.shape[1]
+    if count % LANES:
+        return False
+    is_tie = False
+    for rank in range(0, count, LANES):
+        is_tie |= any_lane(load_lanes(squares, (query, rank)) == square)
+    if is_tie:
+        return False
+    last_squares, last_points = narrow(-np.inf), load_lanes(points, (query, 0))
+    for rank in range(0, count, LANES):
+        at = (query, rank)
+        own_squares, own_points = load_lanes(squares, at), load_lanes(points, at)
+        prior_squares = shifted(last_squares, own_squares)
+        stays, is_place = own_squares < square, prior_squares < square
+        store(squares, at, where(stays, own_squares, where(is_place, square, prior_squares)))
+        moved = where(is_place, point, shifted(last_points, own_points))
+        store(points, at, where(stays, own_points, moved))
+        last_squares, last_points = own_squares, own_points
+    return True
 
 
 @inline

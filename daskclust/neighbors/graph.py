@@ -68,10 +68,13 @@ class NeighborGraph:
         """Room for one value of shape `row` for each point."""
         return self.scratch.sibling().array((self.index.capacity, *row), dtype)
 
-    def map(self, function: Callable[[Span], np.ndarray], dtype: DTypeLike) -> ScratchArray:
+    def map(
+        self, function: Callable[..., np.ndarray], dtype: DTypeLike, *arguments: Iterable[Any]
+    ) -> ScratchArray:
         """A value for each point. `function` gives those of a cell."""
         write = partial(_write_cell, function, out := self.new_values(dtype))
-        over_cells(self.index.cells, write, finalize=list).named(name_of(function)).compute()
+        tasks = over_cells(self.index.cells, write, *arguments, finalize=list)
+        tasks.named(name_of(function)).compute()
         return out
 
     def reduce[T](
@@ -101,8 +104,10 @@ class NeighborGraph:
         return _joined(over_cells(self.index.cells, sample, finalize=_joined).compute())
 
 
-def _write_cell(function: Callable[[Span], np.ndarray], out: ScratchArray, cell: Span) -> None:
-    out.write(cell[0], function(cell))
+def _write_cell(
+    function: Callable[..., np.ndarray], out: ScratchArray, cell: Span, *arguments: Any
+) -> None:
+    out.write(cell[0], function(cell, *arguments))
 
 
 def _sample_cell(
@@ -115,7 +120,8 @@ def _sample_cell(
     keys = all_keys.rows(*cell)
     own = groups.rows(*cell) if groups else np.zeros(len(keys), np.int32)
     chosen = np.flatnonzero(keys >= least_keys.take(own))
-    return PointSample(cell[0] + chosen, points.rows(*cell)[chosen], keys[chosen], own[chosen])
+    values = points.rows(*cell)[chosen].astype(float, copy=False)
+    return PointSample(cell[0] + chosen, values, keys[chosen], own[chosen])
 
 
 def _joined(parts: Iterable[PointSample]) -> PointSample:

@@ -7,6 +7,7 @@ A *point* is a distinct row, numbered by its place in the tree. Each cell has ro
 that was sent to it, so numbers are unused after a cell that had repeats.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, count, pairwise
@@ -20,6 +21,7 @@ from daskclust.data.rows import Rows
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.source import Span
 from daskclust.neighbors.batches import over_cells
+from daskclust.neighbors.buckets import StoredBuckets
 from daskclust.neighbors.distinct import distinct_rows
 from daskclust.neighbors.tree import LEAF, Tree, build_tree, inverse, whole_leaves
 from daskclust.runtime.budget import current_budget
@@ -66,7 +68,8 @@ class BlockMap:
 
 @dataclass(frozen=True)
 class Index:
-    tree: StoredTree
+    tree: StoredTree  # without nodes if there are buckets
+    buckets: StoredBuckets | None
     counts: ScratchArray  # how many rows each point stands for; 0 for unused numbers
     first_rows: ScratchArray
     cells: list[Span]  # the point numbers that are in use
@@ -93,6 +96,14 @@ class SpacePartition(Protocol):
     @property
     def n_cells(self) -> int: ...
 
+    @property
+    def has_buckets(self) -> bool:
+        """Whether a cell is divided into buckets, and not by a tree."""
+
+    @property
+    def dtype(self) -> str:
+        """One that holds every value exactly."""
+
     def of_rows(self, block: np.ndarray) -> np.ndarray: ...
 
 
@@ -111,9 +122,8 @@ def build_index(
     """
     columns = max(BOOKKEEPING_COLUMNS, task_bytes // 64)
     spans = (plan := checkpointed("plan", partial(rows.plan, None, columns))).spans
-    sent = checkpointed(
-        "sent", partial(_new_entries, scratch.sibling(), rows.n_rows, rows.n_columns)
-    )
+    shape = (rows.n_rows, rows.n_columns)
+    sent = checkpointed("sent", partial(_new_entries, scratch.sibling(), shape, cells.dtype))
     entry_of_row = checkpointed("entries", partial(scratch.array, (rows.n_rows,), np.int32))
     send = partial(_send_block, cells, copies, sent, entry_of_row)
     sending = rows.blocks(plan).map(send, (start for start, _ in spans))
@@ -129,44 +139,56 @@ def build_index(
 
     room = np.array([whole_leaves(size) for size in sizes.sum(axis=0)])
     cell_starts, capacity = room.cumsum() - room, int(room.sum())
-    n_nodes = 2 * capacity // LEAF + len(room)
-    make_room = partial(_new_tree, scratch, capacity, n_nodes, rows.n_columns)
-    points, tree, point_of_entry = checkpointed("tree", make_room)
-    plant = partial(_plant_cell, copies, sent, points, tree, point_of_entry)
+    make_room = partial(_new_room, scratch, cells, (capacity, rows.n_columns), len(room))
+    made = checkpointed("room", make_room)
     places = list(pairwise([*cell_starts.tolist(), capacity]))
-    planting: Tasks[list[_Subtree]]
-    planting = over_cells(places, plant, sent_starts.T, sizes.T, finalize=list)
-    subtrees = list(chain.from_iterable(resumable("cells", planting).compute()))
-    with coalesced_writes():
-        _join_subtrees(tree, subtrees, root=n_nodes - 1)
+    planting: Tasks[list[tuple[Span, _Subtree | None]]]
+    by_cell = (range(len(places)), sent_starts.T, sizes.T)
+    planting = over_cells(places, partial(_plant_cell, copies, sent, made), *by_cell, finalize=list)
+    used, subtrees = zip(*chain.from_iterable(resumable("cells", planting).compute()), strict=True)
+    if not made.buckets:
+        with coalesced_writes():
+            _join_subtrees(made.tree, subtrees, root=made.tree.links.shape[0] - 1)
 
     entry_starts = cell_starts + sizes.cumsum(axis=0) - sizes
     blocks = [
-        BlockMap(span, entry_of_row, point_of_entry, entry_starts[i], sizes[i])
+        BlockMap(span, entry_of_row, made.point_of_entry, entry_starts[i], sizes[i])
         for i, span in enumerate(spans)
     ]
-    used = [subtree.points for subtree in subtrees]
-    return Index(tree, points.counts, points.first_rows, used, occupied, capacity, blocks)
+    _, counts, first_rows = made.points
+    return Index(made.tree, made.buckets, counts, first_rows, [*used], occupied, capacity, blocks)
 
 
-def _new_tree(
-    scratch: Scratch, capacity: int, n_nodes: int, n_columns: int
-) -> tuple[Entries, StoredTree, ScratchArray]:
-    points = _new_entries(scratch, capacity, n_columns)
+class _Room(NamedTuple):
+    """The arrays that each cell's task fills a part of."""
+
+    points: Entries
+    tree: StoredTree
+    buckets: StoredBuckets | None
+    point_of_entry: ScratchArray
+
+
+def _new_room(
+    scratch: Scratch, cells: SpacePartition, shape: tuple[int, int], n_cells: int
+) -> _Room:
+    points, (capacity, n_columns) = _new_entries(scratch, shape, cells.dtype), shape
+    n_nodes, buckets = 2 * capacity // LEAF + n_cells, None
+    if cells.has_buckets:
+        n_nodes, buckets = 0, StoredBuckets.room(scratch, capacity, n_cells, n_columns)
     tree = StoredTree(
         points=points.values,
         keys=scratch.array((capacity,), np.float64),
         boxes=scratch.array((n_nodes, 2, n_columns), np.float64),
         links=scratch.array((n_nodes, 2), np.int32),
     )
-    return points, tree, scratch.array((capacity,), np.int32)
+    return _Room(points, tree, buckets, scratch.array((capacity,), np.int32))
 
 
-def _new_entries(scratch: Scratch, length: int, n_columns: int) -> Entries:
+def _new_entries(scratch: Scratch, shape: tuple[int, int], dtype: str) -> Entries:
     return Entries(
-        scratch.array((length, n_columns), np.float64),
-        scratch.array((length,), np.int32),
-        scratch.array((length,), np.int32),
+        scratch.array(shape, dtype),
+        scratch.array(shape[:1], np.int32),
+        scratch.array(shape[:1], np.int32),
     )
 
 
@@ -191,7 +213,6 @@ def _send_block(
 
 
 class _Subtree(NamedTuple):
-    points: Span
     box: np.ndarray
     links: np.ndarray  # of its root
     root: int
@@ -200,35 +221,43 @@ class _Subtree(NamedTuple):
 def _plant_cell(
     copies: int,
     sent: Entries,
-    points: Entries,
-    tree: StoredTree,
-    point_of_entry: ScratchArray,
+    room: _Room,
     place: Span,
+    cell: int,
     sent_starts: np.ndarray,
     sizes: np.ndarray,
-) -> _Subtree:
+) -> tuple[Span, _Subtree | None]:
     start, entries = place[0], _ranges(sent_starts, sizes)
     values, counts, first_rows = (array.take(entries) for array in sent)
-    distinct = distinct_rows(values, counts, copies)
+    distinct = distinct_rows(values := values.astype(np.float64, copy=False), counts, copies)
     values, first_rows = values.take(distinct.kept, axis=0), first_rows.take(distinct.kept)
     keys = distinct.hashes if copies == 1 else first_rows
-    subtree, order = build_tree(values, keys.astype(np.float64))
+    if room.buckets:
+        order, subtree = room.buckets.fill(cell, start, values, distinct.hashes), None
+        room.tree.points.write(start, values.take(order, axis=0))
+    else:
+        order, subtree = _write_subtree(room.tree, start, values, keys)
+    room.tree.keys.write(start, keys.take(order))
+    room.points.counts.write(start, distinct.counts.take(order))
+    room.points.first_rows.write(start, first_rows.take(order))
+    room.point_of_entry.write(start, start + inverse(order).take(distinct.of_row))
+    return (start, start + len(order)), subtree
 
+
+def _write_subtree(
+    tree: StoredTree, start: int, values: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, _Subtree]:
+    subtree, order = build_tree(values, keys)
     first_node = 2 * start // LEAF
     is_leaf = subtree.links[:, :1] < 0
     links = subtree.links + np.where(is_leaf, (-start, start), first_node)
     tree.points.write(start, subtree.points)
-    tree.keys.write(start, subtree.keys)
     tree.boxes.write(first_node, subtree.boxes)
     tree.links.write(first_node, links)
-    points.counts.write(start, distinct.counts.take(order))
-    points.first_rows.write(start, first_rows.take(order))
-    point_of_entry.write(start, start + inverse(order).take(distinct.of_row))
-    span = (start, start + len(order))
-    return _Subtree(span, subtree.boxes[-1].copy(), links[-1].copy(), first_node + len(links) - 1)
+    return order, _Subtree(subtree.boxes[-1].copy(), links[-1].copy(), first_node + len(links) - 1)
 
 
-def _join_subtrees(tree: StoredTree, subtrees: list[_Subtree], root: int) -> None:
+def _join_subtrees(tree: StoredTree, subtrees: Sequence[_Subtree], root: int) -> None:
     """Write the top of the tree into the nodes that end with `root`."""
     free_nodes = count(root + 1 - max(len(subtrees) - 1, 1))
 
@@ -238,7 +267,7 @@ def _join_subtrees(tree: StoredTree, subtrees: list[_Subtree], root: int) -> Non
         tree.links.write(node, links[None])
         return node, box
 
-    def join(parts: list[_Subtree]) -> tuple[int, np.ndarray]:
+    def join(parts: Sequence[_Subtree]) -> tuple[int, np.ndarray]:
         if len(parts) == 1:
             return parts[0].root, parts[0].box
         a, box_a = join(parts[: len(parts) // 2])

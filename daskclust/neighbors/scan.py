@@ -9,28 +9,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.neighbors.found import Neighbors, insert, nothing_found
+from daskclust.neighbors.found import Neighbors, insert, insert_by_vectors, nothing_found
 from daskclust.runtime.jit import all_readonly, inline, kernel, readonly
 from daskclust.runtime.simd import (
     LANES,
-    WIDE,
     Vector,
     aligned,
     fma,
     item,
     lane_bits,
     load,
-    load_wide,
+    load_first,
+    load_lanes,
+    load_pair,
     lowest_bit,
     narrow,
+    pair_float32,
+    prefetch_row,
+    square_between,
+    store,
     total,
-    wide_float32,
 )
 
-PANEL = 2 * WIDE  # queries in one wide vector of float32
+PANEL = 4 * LANES  # queries in two registers of float32
 CHUNK = 128  # points that stay in the nearest cache while all the panels pass
 FLOAT32_ROUNDING = 2.0**-24
 UNDERFLOW = 1e-30
+AHEAD = 8  # rows that are fetched before their turn
 # Queries whose float32 copies stay in the second cache together.
 BATCH_VALUES = 2**16
 
@@ -57,7 +62,7 @@ class Workspace(NamedTuple):
     groups: np.ndarray
     query_norms: np.ndarray
     limits: np.ndarray  # the largest norm plus product that can still be a neighbour
-    chunk: np.ndarray  # (CHUNK, d)
+    chunk: np.ndarray  # (CHUNK, d), padded to whole vectors
     chunk_norms: np.ndarray
 
 
@@ -69,7 +74,7 @@ def _new_workspace(n_queries: int, n_columns: int) -> Workspace:
         groups=aligned(n_panels * PANEL),
         query_norms=np.zeros(n_queries),
         limits=aligned(n_panels * PANEL, dtype=np.float32),
-        chunk=aligned(CHUNK, n_columns, dtype=np.float32),
+        chunk=aligned(CHUNK, -(-n_columns // LANES) * LANES, dtype=np.float32),
         chunk_norms=aligned(CHUNK, dtype=np.float32),
     )
 
@@ -82,12 +87,14 @@ def batches(n_queries: int, n_columns: int) -> tuple[list[slice], Workspace]:
     return runs, _new_workspace(step, n_columns)
 
 
-def scan_nearest(points: Searched, keys: np.ndarray, queries: Searched) -> Neighbors:
+def scan_nearest(
+    points: Searched, keys: np.ndarray, queries: Searched, count: int = 1
+) -> Neighbors:
     """The nearest of all the points to each query."""
     points, keys = all_readonly(points), readonly(keys)
-    span, center = (0, len(keys)), readonly(points.values.mean(axis=0))
+    span, center = (0, len(keys)), readonly(points.values.mean(axis=0, keepdims=True))
     extent = largest_offset(points.values, center)
-    found = nothing_found(len(queries.values), 1)
+    found = nothing_found(len(queries.values), count)
     runs, space = batches(*queries.values.shape)
     for run in runs:
         batch = queries.part(run)
@@ -112,111 +119,108 @@ def scan(
     space: Workspace,
     found: Neighbors,
 ) -> None:
-    """Add the span's points, which lie within `extent` of `center` in every column, to `found`."""
-    n_columns = len(center)
+    """Add the span's points to `found`. In every column, they lie within `extent` of `center`,
+    which is a matrix of one row."""
+    n_columns, farthest = queries.values.shape[1], 0.0
     for i in range(n_chosen):
-        extent = max(extent, _row_offset(queries.values[space.chosen[i]], center))
-    scale = 1 / max(extent, 1e-150)
+        prefetch_row(queries.values, space.chosen[min(i + AHEAD, n_chosen - 1)])
+        farthest = max(farthest, square_between(queries.values, space.chosen[i], center, 0))
+    scale = 1 / max(extent, math.sqrt(farthest), 1e-150)
     # Shrinking the norms by this much outweighs all rounding in the sum of norms and products.
     shrink = 1 - 4 * (n_columns + 4) * FLOAT32_ROUNDING
     space.limits[n_chosen : -(-n_chosen // PANEL) * PANEL] = -np.inf
     for i in range(n_chosen):
-        line = space.panels[i // PANEL, :, i % PANEL]
-        norm = _convert(queries.values[space.chosen[i]], center, -2 * scale, line)
-        space.groups[i] = queries.groups[space.chosen[i]]
+        query, upcoming = space.chosen[i], space.chosen[min(i + AHEAD, n_chosen - 1)]
+        prefetch_row(found.squares, upcoming)
+        prefetch_row(found.points, upcoming)
+        norm = _convert(queries.values, query, center, -2 * scale, space.chunk, 0)
+        panel, lane = np.uint64(i // PANEL), np.uint64(i % PANEL)
+        for column in range(n_columns):
+            space.panels[panel, np.uint64(column), lane] = item(space.chunk, (0, column))
+        space.groups[i] = queries.groups[query]
         space.query_norms[i] = shrink * norm / 4 - UNDERFLOW
-        _set_limit(i, scale, space, found)
+        _set_limit(i, query, scale, space, found)
 
     for start in range(span[0], span[1], CHUNK):
         size = min(CHUNK, span[1] - start)
         space.chunk_norms[size:] = np.nan
         for row in range(size):
-            norm = _convert(points.values[start + row], center, scale, space.chunk[row])
+            prefetch_row(points.values, min(start + row + 2 * AHEAD, span[1] - 1))
+            norm = _convert(points.values, start + row, center, scale, space.chunk, row)
             space.chunk_norms[row] = shrink * norm
         for first in range(0, n_chosen, PANEL):
             for row in range(0, size, 4):
                 hits = _compare(first // PANEL, row, space)
-                if hits[0] | hits[1] | hits[2] | hits[3] == 0:
-                    continue
-                for offset in range(4):
-                    bits, point = hits[offset], start + row + offset
+                for half in range(2 if hits[0] | hits[1] else 0):
+                    bits = hits[1] if half else hits[0]
                     while bits:
-                        i = first + lowest_bit(bits)
+                        bit = lowest_bit(bits)
                         bits &= bits - 1
-                        query, group = space.chosen[i], item(points.groups, (point,))
+                        lane = bit & (PANEL - 1)
+                        i, point = first + lane, start + row + 2 * half + (bit >= PANEL)
+                        query, group = item(space.chosen, (i,)), item(points.groups, (point,))
                         if item(space.groups, (i,)) == group:
-                            bits &= ~_in_group(first, group, space)
+                            bits &= ~(_in_group(first, group, space) << (bit - lane))
                             continue
                         square = square_between(queries.values, query, points.values, point)
-                        insert(found, query, point, square, keys)
-                        _set_limit(i, scale, space, found)
-
-
-@inline
-def square_between(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
-    whole, sums = a.shape[1] - a.shape[1] % LANES, narrow(0.0)
-    for column in range(0, whole, LANES):
-        differences = load(a, (i, column)) - load(b, (j, column))
-        sums = fma(differences, differences, sums)
-    square = total(sums)
-    for column in range(whole, a.shape[1]):
-        square += (item(a, (i, column)) - item(b, (j, column))) ** 2
-    return square
+                        if not insert_by_vectors(found, query, point, square):
+                            insert(found, query, point, square, keys)
+                        _set_limit(i, query, scale, space, found)
 
 
 @inline
 def _in_group(first: int, group: float, space: Workspace) -> int:
     """The queries of a panel that are in this group. In a large one, nearly all are hits."""
-    low, high = load_wide(space.groups, (first,)), load_wide(space.groups, (first + WIDE,))
-    return lane_bits(low == group) | lane_bits(high == group) << WIDE
+    bits = 0
+    for lane in range(0, PANEL, LANES):
+        bits |= lane_bits(load(space.groups, (first + lane,)) == group) << lane
+    return bits
 
 
 @inline
-def _row_offset(row: np.ndarray, center: np.ndarray) -> float:
-    largest = 0.0
-    for column in range(len(center)):
-        largest = max(largest, abs(row[column] - center[column]))
-    return largest
-
-
-@inline
-def _convert(row: np.ndarray, center: np.ndarray, scale: float, out: np.ndarray) -> float:
+def _convert(
+    rows: np.ndarray, row: int, center: np.ndarray, scale: float, out: np.ndarray, line: int
+) -> float:
     """Returns the squared norm."""
-    norm = 0.0
-    for column in range(len(center)):
-        value = (row[column] - center[column]) * scale
-        out[column] = value
-        norm += value * value
-    return norm
+    n_columns, norms = rows.shape[1], narrow(0.0)
+    for column in range(0, n_columns, LANES):
+        rest = n_columns - column
+        if rest < LANES:
+            offsets = load_first(rows, (row, column), rest) - load_first(center, (0, column), rest)
+        else:
+            offsets = load_lanes(rows, (row, column)) - load_lanes(center, (0, column))
+        offsets = offsets * scale
+        store(out, (line, column), offsets)
+        norms = fma(offsets, offsets, norms)
+    return total(norms)
 
 
 @inline
-def _set_limit(i: int, scale: float, space: Workspace, found: Neighbors) -> None:
-    worst = found.squares[space.chosen[i], found.squares.shape[1] - 1]
-    space.limits[i] = worst * scale * scale * (1 + 4 * FLOAT32_ROUNDING) - space.query_norms[i]
+def _set_limit(i: int, query: int, scale: float, space: Workspace, found: Neighbors) -> None:
+    worst = item(found.squares, (query, found.squares.shape[1] - 1))
+    limit = worst * scale * scale * (1 + 4 * FLOAT32_ROUNDING)
+    space.limits[np.uint64(i)] = limit - item(space.query_norms, (i,))
 
 
 @inline
-def _compare(panel: int, row: int, space: Workspace) -> tuple[int, int, int, int]:
-    """For each of four points, the queries of the panel that it may be a neighbour of."""
+def _compare(panel: int, row: int, space: Workspace) -> tuple[int, int]:
+    """For two pairs of points, the queries of the panel that each may be a neighbour of."""
     chunk = space.chunk
     s0, s1 = _norm(row, space), _norm(row + 1, space)
     s2, s3 = _norm(row + 2, space), _norm(row + 3, space)
-    for column in range(chunk.shape[1]):
-        queries = load_wide(space.panels, (panel, column, 0))
+    for column in range(space.panels.shape[1]):
+        queries = load_pair(space.panels, (panel, column, 0))
         s0 = fma(queries, item(chunk, (row, column)), s0)
         s1 = fma(queries, item(chunk, (row + 1, column)), s1)
         s2 = fma(queries, item(chunk, (row + 2, column)), s2)
         s3 = fma(queries, item(chunk, (row + 3, column)), s3)
-    limits = load_wide(space.limits, (panel * PANEL,))
+    limits = load_pair(space.limits, (panel * PANEL,))
     return (
-        lane_bits(s0 <= limits),
-        lane_bits(s1 <= limits),
-        lane_bits(s2 <= limits),
-        lane_bits(s3 <= limits),
+        lane_bits(s0 <= limits) | lane_bits(s1 <= limits) << PANEL,
+        lane_bits(s2 <= limits) | lane_bits(s3 <= limits) << PANEL,
     )
 
 
 @inline
 def _norm(row: int, space: Workspace) -> Vector:
-    return wide_float32(item(space.chunk_norms, (row,)))
+    return pair_float32(item(space.chunk_norms, (row,)))

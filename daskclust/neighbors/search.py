@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.data.scratch import ScratchArray
+from daskclust.neighbors.bounded_search import search_buckets
+from daskclust.neighbors.buckets import StoredBuckets
 from daskclust.neighbors.found import Neighbors
 from daskclust.neighbors.index import StoredTree
 from daskclust.neighbors.scan import Searched
@@ -27,7 +29,7 @@ class StoredCells(NamedTuple):
         cells = self.view()
         homes = np.searchsorted(cells.spans[:, 1], points, side="right").astype(np.int32)
         everything = Searched(tree.points.view(), groups)
-        queries = Searched(*(pages.take(array, points) for array in everything))
+        queries = _queries(everything, points)
         return search_cells(cells, self.reach, everything, tree.keys.view(), queries, homes, count)
 
     def view(self) -> VoronoiCells:
@@ -37,27 +39,43 @@ class StoredCells(NamedTuple):
 class NeighborSearch(NamedTuple):
     tree: StoredTree
     cells: StoredCells | None  # None searches the tree
+    buckets: StoredBuckets | None = None  # with these, the search is bounded
 
     def around_points(self, points: np.ndarray, count: int, groups: np.ndarray) -> Neighbors:
         """The nearest points outside each point's own group. `points` must be in order."""
-        if self.cells:
+        if not self.cells:
+            tree = self.tree.view()
+            return search_tree(
+                tree, tree.points.take(points, axis=0), count, groups, groups[points]
+            )
+        if not self.buckets:
             return self.cells.search(self.tree, points, count, groups)[0]
-        tree = self.tree.view()
-        return search_tree(tree, tree.points.take(points, axis=0), count, groups, groups[points])
+        everything = Searched(self.tree.points.view(), groups)
+        index = (self.cells.view(), self.buckets, everything, self.tree.keys.view())
+        found = search_buckets(*index, _queries(everything, points), count)
+        if len(short := np.flatnonzero(found.points[:, -1] < 0)):
+            wider, _ = self.cells.search(self.tree, points[short], count, groups)
+            found.points[short], found.squares[short] = wider
+        return found
 
     def nearest_to_rows(self, block: np.ndarray) -> Neighbors:
         """The nearest point to each new row."""
         tree = self.tree.view()
-        if self.cells:
-            cells, reach = self.cells.view(), self.cells.reach
-            homes = Voronoi(cells.centers).of_rows(block)
-            order = np.argsort(homes, kind="stable")
-            points, queries = Searched(tree.points, tree.keys), Searched.ungrouped(block[order])
-            found, _ = search_cells(cells, reach, points, tree.keys, queries, homes[order], 1)
-        else:
+        if not self.cells:
             order, _ = tree_order(block)
-            found = _nearest_in_tree(tree, block.take(order, axis=0))
+            return _nearest_in_tree(tree, block.take(order, axis=0)).part(inverse(order))
+        cells, searched = self.cells.view(), (Searched(tree.points, tree.keys), tree.keys)
+        if self.buckets:
+            return search_buckets(cells, self.buckets, *searched, Searched.ungrouped(block), 1)
+        homes = Voronoi(cells.centers).of_rows(block)
+        order = np.argsort(homes, kind="stable")
+        queries = Searched.ungrouped(block[order])
+        found, _ = search_cells(cells, self.cells.reach, *searched, queries, homes[order], 1)
         return found.part(inverse(order))
+
+
+def _queries(everything: Searched, points: np.ndarray) -> Searched:
+    return Searched(*(pages.take(array, points).astype(float, copy=False) for array in everything))
 
 
 def _nearest_in_tree(tree: Tree, rows: np.ndarray) -> Neighbors:

@@ -13,9 +13,10 @@ import numpy as np
 
 from daskclust.data.source import Span
 from daskclust.neighbors.found import Neighbors, nothing_found
-from daskclust.neighbors.scan import Searched, Workspace, batches, scan, square_between
+from daskclust.neighbors.scan import Searched, Workspace, batches, scan
 from daskclust.runtime import pages
 from daskclust.runtime.jit import all_readonly, kernel, readonly
+from daskclust.runtime.simd import square_between
 
 EXACT = 1.0
 ROUNDING = 1e-12
@@ -83,8 +84,8 @@ def _search(
     last, n_pairs = found.squares.shape[1] - 1, 0
 
     def visit(cell: int, n_chosen: int) -> int:
-        span = (spans[cell, 0], spans[cell, 1])
-        scan(points, keys, span, centers[cell], extents[cell], queries, n_chosen, space, found)
+        span, center = (spans[cell, 0], spans[cell, 1]), centers[cell : cell + 1]
+        scan(points, keys, span, center, extents[cell], queries, n_chosen, space, found)
         return n_chosen * (span[1] - span[0])
 
     for run in range(len(runs) - 1 if at_home else 0):

@@ -31,6 +31,7 @@ _INPUT_RECORDS = {"input_layout_": Layout, "preprocessing_": Preprocessing}
 _READERS = {"array": read_array, "rows": read_lazily, "scratch": read_into_scratch}
 # What a model of format 1 has in place of the attributes that came later, given its store.
 _ADDED_IN_FORMAT_2: dict[str, Callable[[Path], Any]] = {
+    "buckets_": lambda _: None,
     "merge_tree_": lambda _: None,
     "cluster_of_component_": lambda store: np.arange(
         len(read_array(store / "weights_")), dtype=np.int32

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -16,7 +17,7 @@ from distributed.system import MEMORY_LIMIT
 from daskclust.errors import BudgetError
 from daskclust.runtime import context
 from daskclust.runtime.allocation import available_cores, available_memory
-from daskclust.runtime.settings import current_settings
+from daskclust.runtime.settings import configure, current_settings
 
 MIB = 2**20
 SECONDS_KNOWN = 2
@@ -74,6 +75,14 @@ def current_budget() -> Budget:
         return _cluster_budget(_workers(client.id, int(time.monotonic() / SECONDS_KNOWN)), spare)
     workers = _threads(spare)
     return Budget(workers, task=spare // (2 * workers), resident=spare // 4, driver=spare // 4)
+
+
+def room_for_tasks(needed: int) -> AbstractContextManager[None]:
+    """Within this block, this process runs so few tasks at once that each has these bytes."""
+    spare = _spare_bytes(memory_budget(), "The memory budget")
+    if (fitting := max(spare // max(2 * needed, 1), 1)) >= _threads(spare):
+        return nullcontext()
+    return configure(workers=fitting)
 
 
 def local_threads() -> int:

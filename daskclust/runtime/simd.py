@@ -164,7 +164,7 @@ def _address(
         for value, kind in zip(cgutils.unpack_tuple(builder, values[1]), index_kinds, strict=True)
     ]
     if rows_down:
-        index[-2] = builder.add(index[-2], index[-2].type(rows_down))
+        index[0] = builder.add(index[0], index[0].type(rows_down))
     array = context.make_array(array_kind)(context, builder, values[0])
     if context.enable_boundscheck and count:
         _check_bounds(context, builder, cgutils.unpack_tuple(builder, array.shape), index, count)
@@ -219,17 +219,35 @@ def _filler(kind: _Vector) -> Any:
     return intrinsic(fill)
 
 
-load, load_wide = _loader(LANES), _loader(WIDE)
+load, load_pair, load_wide = _loader(LANES), _loader(2 * LANES), _loader(WIDE)
 narrow, wide = _filler(_Vector(LANES)), _filler(_Vector(WIDE))
+pair_float32 = _filler(_Vector(4 * LANES, types.float32))
 wide_float32 = _filler(_Vector(2 * WIDE, types.float32))
+
+
+def _widened(builder: Any, vector: Any) -> Any:
+    is_short = isinstance(vector.type.element, ir.FloatType)
+    return builder.fpext(vector, _Vector(LANES).llvm) if is_short else vector
+
+
+@intrinsic
+def load_lanes(_: Any, array: Any, index: Any) -> Any:
+    """`LANES` elements of any size. float32 becomes float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, LANES)
+        return _widened(builder, _read(builder, address, LANES))
+
+    element = types.float64 if array.dtype == types.float32 else array.dtype
+    return _Vector(LANES, element)(array, index), emit
 
 
 @intrinsic
 def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
-    """A narrow vector of `count` elements and then zeros. It reads nothing beyond them."""
+    """A narrow float64 vector of `count` elements and then zeros. It reads nothing beyond them."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind, lanes = _Vector(LANES).llvm, _Vector(LANES, types.int32)
+        kind, lanes = _Vector(LANES, array.dtype).llvm, _Vector(LANES, types.int32)
         limit = _fill(context, builder, values[2], signature.args[2], lanes)
         mask = builder.icmp_signed("<", lanes.llvm(list(range(LANES))), limit)
         wanted, most = context.cast(builder, values[2], count, types.intp), cgutils.intp_t(LANES)
@@ -237,15 +255,14 @@ def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
         address = _address(context, builder, signature, values, n_read)
         operands = (
             builder.bitcast(address, kind.as_pointer()),
-            cgutils.int32_t(8),
+            cgutils.int32_t(4),
             mask,
             kind(None),
         )
         prototype = ir.FunctionType(kind, [each.type for each in operands])
-        name = f"llvm.masked.load.v{LANES}f64.p0"
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, prototype, name), operands
-        )
+        name = f"llvm.masked.load.v{LANES}{kind.element.intrinsic_name}.p0"
+        function = cgutils.get_or_insert_function(builder.module, prototype, name)
+        return _widened(builder, builder.call(function, operands))
 
     return _Vector(LANES)(array, index, count), emit
 
@@ -259,6 +276,16 @@ def to_float32(_: Any, first: Any, second: Any) -> Any:
         return builder.fptrunc(_pick(builder, values[0], values[1], range(2 * WIDE)), kind.llvm)
 
     return kind(first, second), emit
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = f"llvm.sqrt.v{vector.count}{vector.llvm.element.intrinsic_name}"
+        prototype = ir.FunctionType(vector.llvm, [vector.llvm])
+        return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), values)
+
+    return vector(vector), emit
 
 
 @intrinsic
@@ -309,10 +336,25 @@ def load_stack(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """float64 is rounded if the array holds float32."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        _write(builder, _address(context, builder, signature, values, vector.count), values[2])
+        stored = values[2]
+        if (vector.element, array.dtype) == (types.float64, types.float32):
+            stored = builder.fptrunc(stored, _Vector(vector.count, types.float32).llvm)
+        _write(builder, _address(context, builder, signature, values, vector.count), stored)
 
     return types.void(array, index, vector), emit
+
+
+@intrinsic
+def shifted(_: Any, before: Any, vector: Any) -> Any:
+    """The vector moved up by one lane. The last lane of `before` comes in."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _pick(builder, values[0], values[1], range(vector.count - 1, 2 * vector.count - 1))
+
+    return vector(before, vector), emit
 
 
 @intrinsic
@@ -378,6 +420,15 @@ def any_lane(mask: Vector) -> bool:
     return lane_bits(mask) != 0
 
 
+@intrinsic
+def all_lanes(_: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = ir.IntType(mask.count)
+        return builder.icmp_signed("==", builder.bitcast(values[0], bits), bits(-1))
+
+    return types.boolean(mask), emit
+
+
 def _bit_operation(operation: Callable[[Any, Any], Any]) -> Any:
     def apply(_: Any, bits: Any) -> Any:
         return bits(bits), lambda _context, builder, _signature, values: operation(builder, *values)
@@ -400,7 +451,7 @@ def _low_bits_as_exponent(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def _prefetch_line(_: Any, array: Any, index: Any) -> Any:
+def prefetch_item(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         element = _address(context, builder, signature, values, count=0)  # a hint reads nothing
         address = builder.bitcast(element, cgutils.voidptr_t)
@@ -417,9 +468,32 @@ def prefetch(matrix: np.ndarray, start: int, count: int) -> int:
     """Ask the cache for `count` elements from flat index `start` on. Returns where they end."""
     stop = min(start + count, matrix.size)
     while start < stop:
-        _prefetch_line(matrix, (0, start))
-        start += 8
+        prefetch_item(matrix, (0, start))
+        start += 64 // matrix.itemsize
     return start
+
+
+@inline
+def prefetch_row(matrix: np.ndarray, row: int) -> None:
+    """Ask the cache for a row, or for the beginning of a long one."""
+    n_bytes = min(matrix.shape[1] * matrix.itemsize, 512)
+    for offset in range(0, n_bytes + 63, 64):  # the row need not start on a line
+        prefetch_item(matrix, (row, min(offset, n_bytes - 1) // matrix.itemsize))
+
+
+@inline
+def square_between(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+    """The squared distance between two rows."""
+    n_columns, sums = a.shape[1], narrow(0.0)
+    whole = n_columns - n_columns % LANES
+    for column in range(0, whole, LANES):
+        differences = load_lanes(a, (i, column)) - load_lanes(b, (j, column))
+        sums = fma(differences, differences, sums)
+    if whole < n_columns:
+        rest = n_columns - whole
+        differences = load_first(a, (i, whole), rest) - load_first(b, (j, whole), rest)
+        sums = fma(differences, differences, sums)
+    return total(sums)
 
 
 @inline

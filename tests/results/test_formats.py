@@ -53,3 +53,10 @@ def test_in_version_2_a_mixture_keeps_its_merges(tmp_path):
     unpack(2, tmp_path)
     model = load_model(tmp_path / "gmm")
     assert (model.n_components_, model.n_clusters_) == (5, 3)
+
+
+def test_in_version_2_an_index_may_have_buckets(tmp_path):
+    unpack(2, tmp_path)
+    model = load_model(tmp_path / "buckets")
+    assert model.buckets_.of_cells.shape == (1, 2)
+    np.testing.assert_array_equal(model.predict(BLOBS[::5]), model.labels_)
