@@ -26,6 +26,7 @@ from daskclust import LEGClust
 
 DATA = Path(sys.argv[1])
 FEWEST_IN_A_CLASS = 20
+JITTER = 0.5  # in root mean square deviations of the columns
 
 
 def legclust(rows, k):
@@ -87,6 +88,40 @@ def labelled(targets):
     targets.at_least("pbmc3k without k", without[list(sets).index("pbmc3k"), 0], 0.8)
 
 
+def bounded(targets):
+    """The search and the contraction of large wide data, forced on. Seeds change their results."""
+    sets = datasets.labelled(DATA / "labelled").values()
+
+    def means(seed):
+        methods = (
+            lambda rows, _: LEGClust(random_state=seed).fit_predict(rows),
+            lambda rows, k: LEGClust(k, random_state=seed).fit_predict(rows),
+        )
+        return np.mean([[three_scores(each, data) for each in methods] for data in sets], axis=0)
+
+    usual = means(0)
+    with patch("daskclust.neighbors.choice.BOUNDED_ROWS", 0):
+        falls = usual - [means(seed) for seed in range(4)]
+    print(f"the largest fall for one seed: {falls.max():.3f}")
+    for name, fall in zip(("without k", "with k"), falls.mean(axis=0), strict=True):
+        targets.at_most(f"fall in ARI, AMI, F1 {name} {fall.round(3)}", fall.max(), 0.01)
+
+
+def jittered(_):
+    """A million rows drawn from a set whose clusters touch, with noise in each column."""
+    sets, rng = datasets.labelled(DATA / "labelled"), np.random.default_rng(0)
+    for name in ("mnist10k", "levine13_20k"):
+        rows, (truth,) = sets[name]
+        drawn = rng.integers(len(rows), size=1_000_000)
+        noise = rng.normal(0, JITTER * rows.var(axis=0).mean() ** 0.5, (len(drawn), rows.shape[1]))
+        data = datasets.Labelled(np.float32(rows[drawn] + noise), [truth[drawn]])
+        for search in ("auto", "approximate"):
+            model = LEGClust(neighbors=search).fit(data.rows)
+            labels = (model.labels_, model.cut(truth.max()))
+            scores = np.round([three_scores(lambda *_, each=each: each, data) for each in labels], 2)
+            print(f"{name}, {search} at {model.recall_:.2f}: without and with k {scores.tolist()}")
+
+
 def battery(targets):
     sets = datasets.suite(DATA / "battery")
     targets.at_least(f"battery with k (Genie {mean(genie, sets):.3f})", mean(legclust, sets), 0.84)
@@ -136,12 +171,7 @@ def shapes(targets):
 
 def clouds(targets):
     sizes = [(n, d) for n in (2000, 20_000, 200_000) for d in (2, 3, 4, 6, 10, 20, 50)]
-    _one_cluster_each(targets, [*sizes, *((1_000_000, d) for d in (2, 3, 5))])
-
-
-def large_wide_clouds(targets):
-    """Without structure, the search compares most pairs of rows. This takes long."""
-    _one_cluster_each(targets, [(1_000_000, 10), (1_000_000, 50)])
+    _one_cluster_each(targets, [*sizes, *((1_000_000, d) for d in (2, 3, 5, 10, 50))])
 
 
 def _one_cluster_each(targets, sizes):
@@ -174,11 +204,12 @@ def mixtures(targets):
 if __name__ == "__main__":
     run_parts(
         labelled,
+        bounded,
+        jittered,
         battery,
         other_public_sets,
         shapes,
         clouds,
         hard_cases,
         mixtures,
-        large_wide_clouds,
     )

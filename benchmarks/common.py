@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -97,13 +98,18 @@ def run_command(*arguments):
 
 def write_populations(path, n_rows, draw):
     """Fill a Zarr array from `draw(rng, size)`, which gives rows and their truth. Returns that."""
-    rng, truth = np.random.default_rng(1), np.empty(n_rows, np.int8)
-    n_columns = draw(rng, 100)[0].shape[1]
-    step = 2**21 // n_columns
-    array = zarr.create_array(path, shape=(n_rows, n_columns), chunks=(step, n_columns), dtype="f8")
-    for start in range(0, n_rows, step):
+    like, truth = draw(np.random.default_rng(1), 100)[0], np.empty(n_rows, np.int8)
+    step, n_columns = 2**21 // like.shape[1], like.shape[1]
+    array = zarr.create_array(
+        path, shape=(n_rows, n_columns), chunks=(step, n_columns), dtype=like.dtype
+    )
+
+    def write(start):
         rows = slice(start, min(start + step, n_rows))
-        array[rows], truth[rows] = draw(rng, rows.stop - start)
+        array[rows], truth[rows] = draw(np.random.default_rng([1, start]), rows.stop - start)
+
+    with ThreadPoolExecutor(psutil.cpu_count()) as pool:
+        list(pool.map(write, range(0, n_rows, step)))
     return truth
 
 

@@ -55,9 +55,12 @@ def reaches(folder, title):
 
 
 def workers_of(driver):
+    workers = []
     with suppress(psutil.NoSuchProcess):
-        return [each for each in driver.children() if "spawn_main" in " ".join(each.cmdline())]
-    return []
+        for child in driver.children():
+            with suppress(psutil.NoSuchProcess):  # one that has just ended has no command
+                workers += [child] if "spawn_main" in " ".join(child.cmdline()) else []
+    return workers
 
 
 def listening(processes):

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import psutil
 import pytest
 from click.testing import CliRunner
@@ -10,8 +12,9 @@ from daskclust.cli.commands import cli
 def no_run_outlives_its_test():
     yield
     for child in psutil.Process().children():
-        if "daskclust" in child.cmdline():
-            child.terminate()
+        with suppress(psutil.NoSuchProcess):
+            if "daskclust" in child.cmdline():
+                child.terminate()
 
 
 @pytest.fixture(scope="package")
