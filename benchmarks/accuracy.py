@@ -118,7 +118,9 @@ def jittered(_):
         for search in ("auto", "approximate"):
             model = LEGClust(neighbors=search).fit(data.rows)
             labels = (model.labels_, model.cut(truth.max()))
-            scores = np.round([three_scores(lambda *_, each=each: each, data) for each in labels], 2)
+            scores = np.round(
+                [three_scores(lambda *_, each=each: each, data) for each in labels], 2
+            )
             print(f"{name}, {search} at {model.recall_:.2f}: without and with k {scores.tolist()}")
 
 

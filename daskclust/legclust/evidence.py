@@ -103,9 +103,20 @@ def measure_signs(
     return Signs(*map(np.clip, signs, LOWEST, HIGHEST, strict=True))
 
 
+def small_sides(linkage: np.ndarray, group_points: np.ndarray) -> np.ndarray:
+    """For each split, the node that is tiny beside the other, or -1."""
+    points = group_points.tolist()
+    for a, b in child_pairs(linkage):
+        points.append(points[a] + points[b])
+    children = linkage[:, :2].astype(np.intp)
+    sizes = np.take(points, children)
+    return np.where(sizes < NOTABLE_SHARE * sizes[:, ::-1], children, -1).max(axis=1)
+
+
 def with_dips(
     signs: Signs,
     linkage: np.ndarray,
+    small: np.ndarray,
     dimension: float,
     is_apart: np.ndarray,
     dip_of: Callable[[int], float],
@@ -120,9 +131,11 @@ def with_dips(
         if is_notable[split]:
             dips[split] = np.clip(dip_of(split), LOWEST.dip, HIGHEST.dip)
         total = totals[split] + weights[-1] * (dips[split] - LOWEST.dip)
-        debt = max(debt - float(squashed(total, is_apart[split])), 0)
-        below = [int(node) - n_groups for node in linkage[split, :2] if node >= n_groups]
-        pending += [(each, debt) for each in below if debt < HOPELESS_DEBT]
+        evidence = float(squashed(total, is_apart[split]))
+        for node in (int(each) for each in linkage[split, :2] if each >= n_groups):
+            is_spared = evidence < 0 and small[split] not in (-1, node)
+            if (owed := debt if is_spared else max(debt - evidence, 0)) < HOPELESS_DEBT:
+                pending.append((node - n_groups, owed))
     return signs._replace(dip=dips)
 
 

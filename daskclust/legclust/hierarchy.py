@@ -16,7 +16,7 @@ from daskclust.legclust.condense import Condensed, Limits, condense
 from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.legclust.dips import dip_meter
 from daskclust.legclust.elementary import Elementary, elementary_clusters
-from daskclust.legclust.evidence import measure_signs, share_of_many, weigh, with_dips
+from daskclust.legclust.evidence import measure_signs, share_of_many, small_sides, weigh, with_dips
 from daskclust.legclust.forest import in_leaf_order, join_components, order_branches
 from daskclust.legclust.gaps import measure_gaps
 from daskclust.legclust.groups import assign_groups, renumber_groups
@@ -85,13 +85,13 @@ def _gains(
     if len(linkage) == 0:
         return np.empty(0)
     signs = measure_signs(linkage, n_components, sums, borders, layers)
-    is_apart = borders.edges == 0
+    is_apart, small = borders.edges == 0, small_sides(linkage, sums.points)
     if layers.dimension < CURVED:
         is_apart |= clear_gaps(graph, layers, groups, sums.points, linkage)
     if share_of_many(layers.dimension):
         dip_of = dip_meter(graph, groups, sums.points, linkage, layers.redundancy)
-        signs = with_dips(signs, linkage, layers.dimension, is_apart, dip_of)
-    return split_gains(linkage, weigh(signs, layers.dimension, is_apart))
+        signs = with_dips(signs, linkage, small, layers.dimension, is_apart, dip_of)
+    return split_gains(linkage, weigh(signs, layers.dimension, is_apart), small)
 
 
 def _condensed_tree(

@@ -60,12 +60,23 @@ def _cut_cell(
     tree = condense(MemoryArray(clusters), [MemoryArray(merges)], n_rows, limits, memory)
     is_piece = tree.branches["children"][:, 0] < 0
     pieces = np.append(is_piece.cumsum() - 1, STRAY).take(tree.branch_of_cluster)
-    out.write(cell[0], pieces.take(of_point))
+    out.write(cell[0], _without_rims(pieces.take(of_point), alone.neighbors))
 
     kept, gone = pieces[merges["kept"]], pieces[merges["gone"]]
     within, cohesions = (kept == gone) & (kept != STRAY), np.full(tree.n_groups, np.inf)
     np.minimum.at(cohesions, kept[within], merges["similarity"][within])
     return cohesions
+
+
+def _without_rims(pieces: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+    """A point whose neighbours mostly lie in other cells was placed by few, and becomes a stray.
+
+    Each piece keeps those that do better than its mean, or a cluster across several cells could
+    lose all of its points.
+    """
+    inside = (neighbors.view(np.uint32) < len(neighbors)).mean(axis=1)
+    means = np.bincount(pieces - STRAY, inside) / np.maximum(np.bincount(pieces - STRAY), 1)
+    return np.where(inside >= np.minimum(means[pieces - STRAY] - 1e-9, 0.5), pieces, STRAY)
 
 
 def _shifted(in_cell: ScratchArray, cell: Span, pieces: Span) -> np.ndarray:

@@ -7,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from daskclust import LEGClust, configure, load_model, save_model
 from daskclust.legclust import agglomeration
+from daskclust.legclust.pieces import _without_rims
 from daskclust.neighbors import bounded_search, buckets, choice
 from daskclust.runtime import pages
 
@@ -71,6 +72,12 @@ def test_an_island_below_the_usual_size_is_a_cluster():
     island = 6 + 0.5 * np.random.default_rng(1).normal(size=(60, 10))
     cloud = np.random.default_rng(2).normal(size=(100_000, 10))
     assert np.bincount(LEGClust().fit_predict(np.r_[cloud, island])).tolist() == [100_000, 60]
+
+
+def test_a_piece_gives_up_the_points_that_few_neighbours_have_placed():
+    inside = np.array([4, 2, 1, 1, 0, 0])  # of four neighbours
+    neighbors = np.where(np.arange(4) < inside[:, None], 0, [-3, 6, 7, -1]).astype(np.int32)
+    assert _without_rims(np.array([0, 0, 0, 1, 1, -1]), neighbors).tolist() == [0, 0, -1, 1, -1, -1]
 
 
 def test_more_clusters_than_pieces_can_be_asked_for():

@@ -6,7 +6,8 @@ from samples import BLOBS, ari, read_zarr
 from scipy.signal import lfilter
 
 from daskclust import InputError, LEGClust, configure
-from daskclust.legclust.ordering import split_gains
+from daskclust.legclust.dendrogram import clusters_of_groups
+from daskclust.legclust.ordering import ClusterGraph, convincing_first, split_gains
 
 
 def noisy_blobs(sizes, gap, n_columns=30, seed=0):
@@ -90,8 +91,25 @@ def test_the_rules_do_not_depend_on_the_workers(X, on_disk):
 
 def test_a_weak_split_is_carried_by_strong_ones_below_it():
     linkage = np.array([[0, 1], [2, 3], [5, 6], [7, 4]])
-    gains = split_gains(linkage, np.array([0.9, -0.5, -0.3, 1.0]))
+    gains = split_gains(linkage, np.array([0.9, -0.5, -0.3, 1.0]), np.full(4, -1))
     np.testing.assert_allclose(gains, [0.3, -0.5, 0.3, 1.0])
+
+
+def test_specks_above_a_convincing_split_do_not_hide_it():
+    linkage = np.array([[0, 1, 1, 2], [2, 4, 2, 3], [3, 5, 3, 4]], float)
+    gains = split_gains(linkage, np.array([0.8, -1, -0.9]), np.array([-1, 2, 3]))
+    np.testing.assert_allclose(gains, [0.8, -1, -0.9])
+    # The two large clusters are far better connected than either is to a speck.
+    graph = ClusterGraph([900, 900, 1, 1], [{1: 1e20, 2: 1}, {0: 1e20, 3: 1}, {0: 1}, {1: 1}])
+    ordered = convincing_first(linkage, gains > 0, lambda clusters: graph)
+    assert clusters_of_groups(ordered[:2], 4).tolist() == [0, 1, 0, 1]
+
+
+def test_clumps_of_outliers_do_not_hide_clusters_that_touch():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], 15_000)
+    X = rng.normal(size=(len(truth), 30)) + 3.2 * np.eye(30)[truth]
+    clumps = np.repeat(0.8 * X[:20], 100, axis=0) + 0.56 * rng.normal(size=(2000, 30))
+    assert ari(truth, LEGClust().fit_predict(np.r_[X, clumps])[: len(X)]) > 0.9
 
 
 def test_a_higher_resolution_is_finer_and_needs_no_new_search():
