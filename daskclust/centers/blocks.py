@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.centers import kernels
-from daskclust.centers.groups import group_centers
+from daskclust.centers.bundles import bundle_centers
 from daskclust.centers.nearest import Workspace, new_workspace
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.simd import aligned
@@ -42,12 +42,12 @@ def _nearest(block: np.ndarray, centers: np.ndarray, squares: np.ndarray) -> np.
 
 
 def _arranged(block: np.ndarray, centers: np.ndarray) -> tuple[Workspace, np.ndarray]:
-    """Also an order that puts together the rows near each group. It is empty if there is one."""
-    groups, order = group_centers(centers, len(block)), np.empty(0, np.intp)
-    if len(groups.leaders) > 1:
-        leaders = nearest_centers(block, centers[groups.leaders])
+    """Also an order that puts together the rows near each bundle. It is empty if there is one."""
+    bundles, order = bundle_centers(centers, len(block)), np.empty(0, np.intp)
+    if len(bundles.leaders) > 1:
+        leaders = nearest_centers(block, centers[bundles.leaders])
         order = np.argsort(leaders.astype(np.uint16), kind="stable")
-    return new_workspace(centers, groups), order
+    return new_workspace(centers, bundles), order
 
 
 def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The nearest centre of each row in a step of rows.
 
 It is always the one that exact differences give. A float32 matrix product finds it several times
-faster, and is trusted only where the runner-up lies beyond all its rounding error. A group of
+faster, and is trusted only where the runner-up lies beyond all its rounding error. A bundle of
 centres is left out if its bounding ball is farther from every row than a centre already found.
 """
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.centers.groups import Groups
+from daskclust.centers.bundles import Bundles
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import (
     LANES,
@@ -48,84 +48,84 @@ type Ranking = tuple[Vector, Vector, Vector]  # the nearest so far, its score, t
 
 
 class Workspace(NamedTuple):
-    """A *slot* holds a centre. Slots go group by group, and the groups' means come last."""
+    """A *slot* holds a centre. Slots go bundle by bundle, and the bundles' means come last."""
 
     centers: np.ndarray  # its lines are padded to whole vectors
-    in_slot: np.ndarray  # the centre, or -1 where a group is padded to whole steps
-    borders: np.ndarray  # between the groups' slots
-    sizes: np.ndarray  # of the groups
-    means: np.ndarray  # of each group, and in a last line of all, which is the origin
-    radii: np.ndarray  # of each group's ball, scaled
+    in_slot: np.ndarray  # the centre, or -1 where a bundle is padded to whole steps
+    borders: np.ndarray  # between the bundles' slots
+    sizes: np.ndarray  # of the bundles
+    means: np.ndarray  # of each bundle, and in a last line of all, which is the origin
+    radii: np.ndarray  # of each bundle's ball, scaled
     offsets32: np.ndarray  # float32, by slot: minus the scaled offset from the origin, under 1 long
     halves: np.ndarray  # float32: half their squared lengths, or infinite in an empty slot
     gathered: np.ndarray  # a step of rows that do not follow each other
     tile: np.ndarray
     rows32: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin
-    mean_scores: np.ndarray  # float32: of those rows, for each group's mean
+    mean_scores: np.ndarray  # float32: of those rows, for each bundle's mean
     is_visited: np.ndarray
     nearest: np.ndarray  # int32
 
 
-def new_workspace(centers: np.ndarray, groups: Groups) -> Workspace:
-    (k, d), n_groups = centers.shape, len(groups.leaders)
+def new_workspace(centers: np.ndarray, bundles: Bundles) -> Workspace:
+    (k, d), n_bundles = centers.shape, len(bundles.leaders)
     own = aligned(k, -(-d // LANES) * LANES)
     own[:, :d] = centers
-    n_slots = k + CENTER_STEP * (n_groups + 1) + n_groups
+    n_slots = k + CENTER_STEP * (n_bundles + 1) + n_bundles
     space = Workspace(
         centers=own,
         in_slot=np.full(n_slots, -1, np.int32),
-        borders=np.zeros(n_groups + 1, np.intp),
-        sizes=np.bincount(groups.of_center),
-        means=np.empty((n_groups + 1, own.shape[1])),
-        radii=np.empty(n_groups, np.float32),
+        borders=np.zeros(n_bundles + 1, np.intp),
+        sizes=np.bincount(bundles.of_center),
+        means=np.empty((n_bundles + 1, own.shape[1])),
+        radii=np.empty(n_bundles, np.float32),
         offsets32=np.zeros((n_slots, d), np.float32),
         halves=np.full(n_slots, np.inf, np.float32),
-        gathered=np.empty((ROW_STEP if n_groups > 1 else 0, d)),
+        gathered=np.empty((ROW_STEP if n_bundles > 1 else 0, d)),
         tile=aligned(d, ROW_STEP),
         rows32=aligned(d, ROW_STEP, dtype=np.float32),
-        mean_scores=np.empty((n_groups + CENTER_STEP, ROW_STEP), np.float32),
-        is_visited=np.ones(n_groups, bool),
+        mean_scores=np.empty((n_bundles + CENTER_STEP, ROW_STEP), np.float32),
+        is_visited=np.ones(n_bundles, bool),
         nearest=np.empty(ROW_STEP, np.int32),
     )
-    _fill_slots(groups.of_center, space.in_slot, space.borders)
+    _fill_slots(bundles.of_center, space.in_slot, space.borders)
     return space
 
 
 @kernel
-def _fill_slots(group_of_center: np.ndarray, in_slot: np.ndarray, borders: np.ndarray) -> None:
+def _fill_slots(bundle_of_center: np.ndarray, in_slot: np.ndarray, borders: np.ndarray) -> None:
     slot = 0
-    for group in range(len(borders) - 1):
-        for center in range(len(group_of_center)):
-            if group_of_center[center] == group:
+    for bundle in range(len(borders) - 1):
+        for center in range(len(bundle_of_center)):
+            if bundle_of_center[center] == bundle:
                 in_slot[slot] = center
                 slot += 1
-        slot = borders[group + 1] = -(-slot // CENTER_STEP) * CENTER_STEP
+        slot = borders[bundle + 1] = -(-slot // CENTER_STEP) * CENTER_STEP
 
 
 @kernel
 def prepare_centers(space: Workspace) -> float:
     """Fill in what follows from the centres. Returns the factor by which offsets are scaled."""
     centers, means, borders = space.centers, space.means, space.borders
-    n_groups, longest = len(space.radii), 1e-300
+    n_bundles, longest = len(space.radii), 1e-300
     means[:] = 0.0
-    for group in range(n_groups):
-        members = space.in_slot[borders[group] : borders[group] + space.sizes[group]]
+    for bundle in range(n_bundles):
+        members = space.in_slot[borders[bundle] : borders[bundle] + space.sizes[bundle]]
         for center in members:
             for column in range(centers.shape[1]):
-                means[group, column] += item(centers, (center, column)) * (1 / len(members))
+                means[bundle, column] += item(centers, (center, column)) * (1 / len(members))
         for column in range(centers.shape[1]):
-            means[n_groups, column] += means[group, column] * (len(members) / len(centers))
+            means[n_bundles, column] += means[bundle, column] * (len(members) / len(centers))
     for center in range(len(centers)):
-        longest = max(square_between(centers, center, means, n_groups), longest)
+        longest = max(square_between(centers, center, means, n_bundles), longest)
     scale = longest**-0.5
-    for group in range(n_groups):
+    for bundle in range(n_bundles):
         widest = 0.0
-        for slot in range(borders[group], borders[group] + space.sizes[group]):
+        for slot in range(borders[bundle], borders[bundle] + space.sizes[bundle]):
             center = space.in_slot[slot]
             _fill_slot(slot, centers, center, scale, space)
-            widest = max(widest, square_between(centers, center, means, group))
-        _fill_slot(borders[-1] + group, means, group, scale, space)
-        space.radii[group] = math.sqrt(widest) * scale
+            widest = max(widest, square_between(centers, center, means, bundle))
+        _fill_slot(borders[-1] + bundle, means, bundle, scale, space)
+        space.radii[bundle] = math.sqrt(widest) * scale
     return scale
 
 
@@ -149,26 +149,26 @@ def assign_rows(
         count, upcoming = fill_tile(space.gathered[: len(rows)], space.tile), block[:0]
     else:
         count = fill_tile(rows, space.tile)
-    n_groups, borders = len(space.radii), space.borders
+    n_bundles, borders = len(space.radii), space.borders
     per_step = -(-ROW_STEP * n_columns * CENTER_STEP // borders[-1])
     lengths = _rows_to_float32(scale, space)
     # Twice the error of a score is under (d + 4) roundings of 2 + the row's squared length.
     error = (lengths + 2.0) * ((n_columns + 4) * 2.0**-23)
     ranking = (wide_float32(0.0), wide_float32(np.inf), wide_float32(np.inf))
-    if n_groups > 1:
-        _choose_nearest_groups(space)
-    # The groups with the nearest means come first, and then those that they do not rule out.
-    for sweep in range(min(n_groups, 2)):
+    if n_bundles > 1:
+        _choose_nearest_bundles(space)
+    # The bundles with the nearest means come first, and then those that they do not rule out.
+    for sweep in range(min(n_bundles, 2)):
         reach = sqrt(fma(ranking[1] + error, 2.0, lengths) + error) if sweep else lengths
-        for group in range(n_groups):
+        for bundle in range(n_bundles):
             if sweep == 0:
-                is_due = space.is_visited[group]
+                is_due = space.is_visited[bundle]
             else:
-                square = fma(load_wide(space.mean_scores, (group, 0)) - error, 2.0, lengths)
-                limit = reach + space.radii[group]
-                is_due = not (space.is_visited[group] or all_lanes(limit * limit < square))
-                space.is_visited[group] |= is_due
-            for first in range(borders[group], borders[group + 1] if is_due else 0, CENTER_STEP):
+                square = fma(load_wide(space.mean_scores, (bundle, 0)) - error, 2.0, lengths)
+                limit = reach + space.radii[bundle]
+                is_due = not (space.is_visited[bundle] or all_lanes(limit * limit < square))
+                space.is_visited[bundle] |= is_due
+            for first in range(borders[bundle], borders[bundle + 1] if is_due else 0, CENTER_STEP):
                 fetched = prefetch(upcoming, fetched, per_step)
                 ranking = _ranked_step(first, ranking, space)
     nearest, least, second = ranking
@@ -195,15 +195,15 @@ def _gather(block: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _choose_nearest_groups(space: Workspace) -> None:
+def _choose_nearest_bundles(space: Workspace) -> None:
     scores, least = space.mean_scores, wide_float32(np.inf)
-    for group in range(0, len(space.radii), CENTER_STEP):
-        four = _scores(space.borders[-1] + group, space)
+    for bundle in range(0, len(space.radii), CENTER_STEP):
+        four = _scores(space.borders[-1] + bundle, space)
         for i in range(CENTER_STEP):
-            store(scores, (group + i, 0), four[i])
+            store(scores, (bundle + i, 0), four[i])
             least = smaller(four[i], least)
-    for group in range(len(space.radii)):
-        space.is_visited[group] = any_lane(load_wide(scores, (group, 0)) == least)
+    for bundle in range(len(space.radii)):
+        space.is_visited[bundle] = any_lane(load_wide(scores, (bundle, 0)) == least)
 
 
 @inline
@@ -262,9 +262,9 @@ def _assign_exactly(unsure: int, space: Workspace) -> None:
         if unsure >> row & (2**LANES - 1) == 0:
             continue
         least, nearest = narrow(np.inf), narrow(0.0)
-        for group in range(len(space.radii)):
-            for place in range(space.sizes[group] if space.is_visited[group] else 0):
-                center, square = space.in_slot[space.borders[group] + place], narrow(0.0)
+        for bundle in range(len(space.radii)):
+            for place in range(space.sizes[bundle] if space.is_visited[bundle] else 0):
+                center, square = space.in_slot[space.borders[bundle] + place], narrow(0.0)
                 for column in range(len(space.tile)):
                     gap = load(space.tile, (column, row)) - item(space.centers, (center, column))
                     square = fma(gap, gap, square)

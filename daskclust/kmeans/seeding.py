@@ -11,7 +11,7 @@ from daskclust.centers.blocks import (
     nearest_with_squares,
     squared_distances,
 )
-from daskclust.centers.groups import MANY_CENTERS
+from daskclust.centers.bundles import MANY_CENTERS
 from daskclust.runtime.jit import readonly
 
 Seeding = Literal["k-means++", "random"]

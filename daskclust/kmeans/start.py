@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from daskclust.centers.blocks import Clustering, lloyd_in_memory, nearest_centers
-from daskclust.centers.groups import MANY_CENTERS
+from daskclust.centers.bundles import MANY_CENTERS
 from daskclust.data.rows import Rows
 from daskclust.errors import InputError
 from daskclust.estimator import require_shape

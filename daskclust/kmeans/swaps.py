@@ -15,7 +15,7 @@ from daskclust.centers.blocks import (
     nearest_with_squares,
     squared_distances,
 )
-from daskclust.centers.groups import MANY_CENTERS
+from daskclust.centers.bundles import MANY_CENTERS
 from daskclust.kmeans.sample import Sample
 from daskclust.kmeans.seeding import draw
 from daskclust.runtime.jit import readonly

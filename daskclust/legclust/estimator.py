@@ -391,7 +391,8 @@ class LEGClust(ClusterMixin, Estimator):
         tables = (self.group_of_point_, self.label_of_group_, self.noise_radii_)
         label = partial(nearest_labels, search, *tables)
         # In a large block, more rows share each part of the tree that is fetched.
-        return rows.map_rows(label, np.int32, extra_columns=6, in_cache=False)
+        extra_columns = 50 if self.buckets_ else 6
+        return rows.map_rows(label, np.int32, extra_columns=extra_columns, in_cache=False)
 
     def cut(self, n_clusters: int | None = None, *, resolution: float = 1.0) -> RowValues:
         """The labels of the fitted rows for another count or resolution, without a new search.

@@ -65,7 +65,7 @@ def _cut_cell(
     kept, gone = pieces[merges["kept"]], pieces[merges["gone"]]
     within, cohesions = (kept == gone) & (kept != STRAY), np.full(tree.n_groups, np.inf)
     np.minimum.at(cohesions, kept[within], merges["similarity"][within])
-    return cohesions
+    return np.nan_to_num(cohesions, posinf=0)
 
 
 def _without_rims(pieces: np.ndarray, neighbors: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Groups of centres, the start in rounds, and momentum."""
+"""Bundles of centres, the start in rounds, and momentum."""
 
 import numpy as np
 import pytest
@@ -30,7 +30,7 @@ def test_no_nearest_centre_is_passed_over(n_columns, k, apart, scale):
     np.testing.assert_allclose(found.counts, np.bincount(labels, weights, k))
 
 
-def test_a_tie_goes_to_the_first_centre_whatever_its_group():
+def test_a_tie_goes_to_the_first_centre_whatever_its_bundle():
     lattice = np.random.default_rng(0).integers(12, size=(4000, 3)).astype(float)
     rows, centers = readonly(lattice[300:]), lattice[:300]
     labels = nearest_with_squares(rows, centers)[0]

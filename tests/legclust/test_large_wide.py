@@ -6,8 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from daskclust import LEGClust, configure, load_model, save_model
-from daskclust.legclust import agglomeration
-from daskclust.legclust.pieces import _without_rims
+from daskclust.legclust import agglomeration, pieces
 from daskclust.neighbors import bounded_search, buckets, choice
 from daskclust.runtime import pages
 
@@ -77,7 +76,8 @@ def test_an_island_below_the_usual_size_is_a_cluster():
 def test_a_piece_gives_up_the_points_that_few_neighbours_have_placed():
     inside = np.array([4, 2, 1, 1, 0, 0])  # of four neighbours
     neighbors = np.where(np.arange(4) < inside[:, None], 0, [-3, 6, 7, -1]).astype(np.int32)
-    assert _without_rims(np.array([0, 0, 0, 1, 1, -1]), neighbors).tolist() == [0, 0, -1, 1, -1, -1]
+    kept = pieces._without_rims(np.array([0, 0, 0, 1, 1, -1]), neighbors)
+    assert kept.tolist() == [0, 0, -1, 1, -1, -1]
 
 
 def test_more_clusters_than_pieces_can_be_asked_for():
@@ -113,6 +113,20 @@ def test_workers_files_and_windows_change_nothing(request, monkeypatch):
         model = LEGClust(30).fit(X)
     np.testing.assert_array_equal(model.layers_, expected.layers_)
     np.testing.assert_array_equal(model.labels_, expected.labels_)
+
+
+@pytest.mark.parametrize("scratch", ["scratch", "memory://scratch"])
+def test_an_interrupted_fit_resumes_from_a_folder_or_a_url(scratch, on_disk, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    expected, cut = LEGClust().fit_predict(X), []
+    with configure(scratch=scratch, resume=True):
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
+            patch.setattr(pieces, "adopt_strays", lambda *_: 1 / 0)
+            LEGClust().fit(X)
+        monkeypatch.setattr(pieces, "components", cut.append)
+        save_model(LEGClust().fit(X), "out")
+    assert not cut
+    np.testing.assert_array_equal(load_model("out").predict(X), expected)
 
 
 def test_a_short_budget_runs_fewer_threads_instead_of_refusing():
