@@ -38,6 +38,9 @@ def nearest_with_squares(block: np.ndarray, centers: np.ndarray) -> tuple[np.nda
 def _nearest(block: np.ndarray, centers: np.ndarray, squares: np.ndarray) -> np.ndarray:
     (space, order), labels = _arranged(block, centers), np.empty(len(block), np.int32)
     kernels.assign(block, order, space, labels, squares)
+    if len(order):
+        for values in filter(len, (labels, squares)):
+            values[order] = values.copy()
     return labels
 
 

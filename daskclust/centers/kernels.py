@@ -29,18 +29,18 @@ ROUNDING, EPSILON = 2.0**-40, 2.0**-52
 def assign(
     block: np.ndarray, order: np.ndarray, space: Workspace, labels: np.ndarray, squares: np.ndarray
 ) -> None:
-    """Fill `labels`, and unless it is empty, `squares` with the squared distances."""
+    """In that order, fill `labels`, and unless it is empty, `squares` with squared distances."""
     scale = prepare_centers(space)
     for start in range(0, len(block), ROW_STEP):
         count = assign_rows(block, order, start, scale, space)
         for place in range(count):
-            labels[np.uint64(row_at(order, start + place))] = item(space.nearest, (place,))
+            labels[np.uint64(start + place)] = item(space.nearest, (place,))
         for place in range(start, start + count if len(squares) else 0):
             row, lanes = row_at(order, place), narrow(0.0)
             for column in range(0, block.shape[1], LANES):
-                offset = _offset(block, row, column, space.centers, item(labels, (row,)))
+                offset = _offset(block, row, column, space.centers, item(labels, (place,)))
                 lanes = fma(offset, offset, lanes)
-            squares[row] = total(lanes)
+            squares[place] = total(lanes)
 
 
 @kernel
