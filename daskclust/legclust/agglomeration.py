@@ -21,6 +21,7 @@ from daskclust.legclust.linkage import (
     graph_bytes,
     remaining_edges,
 )
+from daskclust.legclust.neighborhoods import ALL_POINTS
 from daskclust.neighbors.graph import NeighborGraph
 from daskclust.runtime.budget import current_budget
 
@@ -53,7 +54,7 @@ def merge_graph(
 ) -> list[ScratchArray]:
     """All merges, in parts, each after those that it builds on."""
     # Without the list of cells, of which a worker would hold one copy for each of its tasks.
-    arrays = (elementary.of_point, elementary.clusters)
+    arrays = (elementary.of_point, elementary.clusters, elementary.strides)
     shrink = partial(_shrink, layers, *arrays, min_connections)
     store = partial(_store, scratch, scratch.sibling())
     parts = graph.collect(shrink, elementary.cells, finalize=store, checkpoint="cells")
@@ -67,11 +68,13 @@ def _shrink(
     layers: Layers,
     of_point: ScratchArray,
     all_clusters: ScratchArray,
+    strides: ScratchArray | None,
     min_connections: int,
     cell: Span,
     owned: Span,
 ) -> _Shrunk[np.ndarray]:
-    edges = cell_edges(cell, layers.view(), of_point.view(), min_connections)
+    sampled = strides.view() if strides else ALL_POINTS
+    edges = cell_edges(cell, layers.view(), of_point.view(), min_connections, sampled)
     numbers = _renumber(edges, *owned)
     clusters, memory = all_clusters.take(numbers), Scratch()
     graph = build_graph(clusters, lambda: [edges], memory)

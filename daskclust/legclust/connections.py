@@ -8,14 +8,16 @@ import numpy as np
 from daskclust.data.source import Span
 from daskclust.legclust.linkage import EDGE
 from daskclust.legclust.neighborhoods import (
+    ALL_POINTS,
     Neighborhoods,
     count_shared,
     list_leaving,
     padded_neighbors,
     prefetch_leaving,
+    sampling_weight,
 )
 from daskclust.legclust.weighting import affinity, paired_rows
-from daskclust.runtime.jit import inline, kernel
+from daskclust.runtime.jit import inline, kernel, readonly
 from daskclust.runtime.simd import item
 
 # Edges between the same two clusters are summed while a table of this size remembers the first.
@@ -30,7 +32,11 @@ class _Workspace(NamedTuple):
 
 
 def cell_edges(
-    cell: Span, layers: Neighborhoods, of_point: np.ndarray, min_connections: int
+    cell: Span,
+    layers: Neighborhoods,
+    of_point: np.ndarray,
+    min_connections: int,
+    strides: np.ndarray = ALL_POINTS,
 ) -> np.ndarray:
     """The edges that lead from the cell's points to other elementary clusters."""
     n_layers = layers.neighbors.shape[1]
@@ -40,7 +46,7 @@ def cell_edges(
         recent=np.zeros(RECENT_EDGES, np.uint64),
     )
     edges = np.zeros((cell[1] - cell[0]) * n_layers, EDGE)
-    return edges[: _weigh(cell, layers, of_point, min_connections, space, edges)]
+    return edges[: _weigh(cell, layers, of_point, readonly(strides), min_connections, space, edges)]
 
 
 @kernel
@@ -48,6 +54,7 @@ def _weigh(
     cell: Span,
     layers: Neighborhoods,
     of_point: np.ndarray,
+    strides: np.ndarray,
     min_connections: int,
     space: _Workspace,
     edges: np.ndarray,
@@ -55,6 +62,9 @@ def _weigh(
     neighbors, n_edges = layers.neighbors, 0
     for point in range(cell[0], cell[1]):
         cluster = of_point[point]
+        times = sampling_weight(point, cluster, strides)
+        if times == 0:
+            continue
         for layer in range(neighbors.shape[1]):
             space.own[layer] = item(neighbors, (point, layer))
         n_leaving = list_leaving(neighbors, point, of_point, space.leaving)
@@ -69,7 +79,7 @@ def _weigh(
             # layers hold the neighbours that disturb the local structure least.
             factor = connections * connections / math.sqrt(layer + 1)
             weight = int(factor * affinity(layers, point, other)) + 1
-            weight *= paired_rows(layers, point, other)
+            weight *= times * paired_rows(layers, point, other)
             n_edges = _add(edges, n_edges, space.recent, cluster, item(of_point, (other,)), weight)
     return n_edges
 

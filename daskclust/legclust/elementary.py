@@ -24,6 +24,7 @@ class Elementary(NamedTuple):
     of_point: ScratchArray
     clusters: ScratchArray  # of dtype CLUSTER, numbered by their first point
     cells: list[Span]  # the clusters whose first point lies in each cell
+    strides: ScratchArray | None = None  # if only a sample of each cluster's points gives edges
 
 
 def elementary_clusters(

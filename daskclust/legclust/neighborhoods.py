@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.runtime.jit import inline
+from daskclust.runtime.jit import inline, readonly
 from daskclust.runtime.simd import (
     LANES,
     count_bits,
@@ -16,6 +16,9 @@ from daskclust.runtime.simd import (
 )
 
 POINT_LANES = 2 * LANES  # point numbers in a vector
+ALL_POINTS = readonly(np.empty(0, np.int32))  # as strides
+# The edges of this many points tell well enough how a large set is connected.
+SAMPLED_POINTS = 512
 
 
 class Neighborhoods(NamedTuple):
@@ -30,6 +33,15 @@ class Neighborhoods(NamedTuple):
 def is_among(point: int, by_point: np.ndarray) -> bool:
     """Where one cell is taken alone, some neighbours lie before or after its points."""
     return (point >= 0) & (point < len(by_point))
+
+
+@inline
+def sampling_weight(point: int, own: int, strides: np.ndarray) -> int:
+    """For how many points of its set this one stands, or 0. Without strides, all are taken."""
+    if len(strides) == 0:
+        return 1
+    stride = item(strides, (own,))
+    return 0 if np.uint32(point) % np.uint32(stride) else stride
 
 
 @inline
@@ -54,6 +66,10 @@ def prefetch_leaving(layers: Neighborhoods, point: int, leaving: np.ndarray, cou
         prefetch_row(layers.neighbors, other)
         prefetch_item(layers.radii, (other,))
         prefetch_item(layers.counts, (other,))
+
+
+def sampling_strides(set_sizes: np.ndarray) -> np.ndarray:
+    return np.maximum(set_sizes // SAMPLED_POINTS, 1).astype(np.int32)
 
 
 def padded_neighbors(n_layers: int) -> np.ndarray:

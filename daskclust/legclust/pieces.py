@@ -1,8 +1,8 @@
 """Contracts a large, wide graph on the workers, to *pieces* that stand for elementary clusters.
 
 In many dimensions nearly every point has a neighbour in another cell, so no merge within a cell is
-certain. Each cell is therefore clustered alone, down to groups. Those are the pieces, and all the
-edges then count in merging them.
+certain. Each cell is therefore clustered alone, down to groups. Those are the pieces, and their
+edges to all cells then count in merging them.
 """
 
 from functools import partial
@@ -20,6 +20,7 @@ from daskclust.legclust.elementary import Elementary, components, describe
 from daskclust.legclust.groups import adopt_strays
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.linkage import CLUSTER, agglomerate, build_graph
+from daskclust.legclust.neighborhoods import sampling_strides
 from daskclust.neighbors.graph import NeighborGraph
 from daskclust.runtime.jit import all_readonly, readonly
 
@@ -40,7 +41,9 @@ def contract_cells(
     of_point, _ = adopt_strays(graph, layers, known, count)
     pieces = graph.reduce(partial(_describe_cell, layers, graph.keys, of_point, count), _joined)
     pieces["cohesion"], pieces["waits"] = np.concatenate(cohesions), True
-    return Elementary(of_point, scratch.store(pieces), spans)
+    points = graph.reduce(partial(_count_points, of_point, count))
+    strides = scratch.store(sampling_strides(points))
+    return Elementary(of_point, scratch.store(pieces), spans, strides)
 
 
 def _cut_cell(
@@ -74,9 +77,10 @@ def _without_rims(pieces: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
     Each piece keeps those that do better than its mean, or a cluster across several cells could
     lose all of its points.
     """
-    inside = (neighbors.view(np.uint32) < len(neighbors)).mean(axis=1)
+    inside = (neighbors.view(np.uint32) < len(neighbors)).sum(axis=1)
     means = np.bincount(pieces - STRAY, inside) / np.maximum(np.bincount(pieces - STRAY), 1)
-    return np.where(inside >= np.minimum(means[pieces - STRAY] - 1e-9, 0.5), pieces, STRAY)
+    least = np.minimum(means[pieces - STRAY], neighbors.shape[1] / 2)
+    return np.where(inside >= least, pieces, STRAY)
 
 
 def _shifted(in_cell: ScratchArray, cell: Span, pieces: Span) -> np.ndarray:
@@ -90,6 +94,10 @@ def _describe_cell(
     pieces = np.zeros(count, CLUSTER)
     describe(layers.view(), keys.view(), np.array([cell]), of_point.view(), pieces)
     return pieces
+
+
+def _count_points(of_point: ScratchArray, count: int, cell: Span) -> np.ndarray:
+    return np.bincount(of_point.rows(*cell), minlength=count)
 
 
 def _joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:

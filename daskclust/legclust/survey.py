@@ -9,11 +9,14 @@ from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Span
 from daskclust.legclust.layers import Layers
 from daskclust.legclust.neighborhoods import (
+    ALL_POINTS,
     Neighborhoods,
     count_shared,
     list_leaving,
     padded_neighbors,
     prefetch_leaving,
+    sampling_strides,
+    sampling_weight,
 )
 from daskclust.legclust.splits import Splits, split_between, split_table
 from daskclust.legclust.weighting import affinity, paired_rows
@@ -48,7 +51,11 @@ def survey(
     add_up = partial(_sum_groups, layers, has_repeats, groups, len(linkage) + 1, log_densities)
     sums = GroupSums(*graph.reduce(add_up))
     group_densities, splits = sums.log_densities / sums.points, split_table(linkage)
-    measure = partial(_measure_cell, layers, log_densities, groups, group_densities, splits)
+    # Only the cells of a bounded search number their points alike under any budget.
+    strides = sampling_strides(sums.points) if graph.search.buckets else ALL_POINTS
+    measure = partial(
+        _measure_cell, layers, log_densities, groups, group_densities, strides, splits
+    )
     borders = graph.reduce(measure, _combine)
     typical = _typical_overlap(graph, layers) if len(linkage) else 1.0
     return sums, borders._replace(overlaps=borders.overlaps / typical)
@@ -100,6 +107,7 @@ def _measure_cell(
     log_densities: ScratchArray,
     groups: ScratchArray,
     group_densities: np.ndarray,
+    strides: np.ndarray,
     splits: Splits,
     cell: Span,
 ) -> Borders:
@@ -107,8 +115,8 @@ def _measure_cell(
     borders.saddles[:] = -np.inf
     by_point, leaving = (log_densities.view(), groups.view()), np.empty(layers.n_layers, np.uint32)
     own = padded_neighbors(layers.n_layers)
-    by_group, splits = readonly(group_densities), all_readonly(splits)
-    _measure(cell, layers.view(), *by_point, by_group, splits, leaving, own, borders)
+    by_group, splits = (readonly(group_densities), readonly(strides)), all_readonly(splits)
+    _measure(cell, layers.view(), *by_point, *by_group, splits, leaving, own, borders)
     return borders
 
 
@@ -129,6 +137,7 @@ def _measure(
     log_densities: np.ndarray,
     groups: np.ndarray,
     group_densities: np.ndarray,
+    strides: np.ndarray,
     splits: Splits,
     leaving: np.ndarray,
     near: np.ndarray,
@@ -137,6 +146,9 @@ def _measure(
     neighbors = layers.neighbors
     for point in range(cell[0], cell[1]):
         own = groups[point]
+        times = sampling_weight(point, own, strides)
+        if times == 0:
+            continue
         n_leaving = list_leaving(neighbors, point, groups, leaving)
         prefetch_leaving(layers, point, leaving, n_leaving)
         for layer in range(neighbors.shape[1] if n_leaving else 0):
@@ -145,11 +157,11 @@ def _measure(
             other = item(neighbors, (point, leaving[i]))
             group = item(groups, (other,))
             split = split_between(splits, min(own, group), max(own, group))
-            weight = affinity(layers, point, other) * paired_rows(layers, point, other)
+            weight = times * affinity(layers, point, other) * paired_rows(layers, point, other)
             lower = min(group_densities[own], group_densities[group])
             both = log_densities[point] + item(log_densities, (other,))
-            borders.edges[split] += 1
-            borders.overlaps[split] += (1 + count_shared(near, neighbors, other)) ** 2
+            borders.edges[split] += times
+            borders.overlaps[split] += times * (1 + count_shared(near, neighbors, other)) ** 2
             borders.affinities[split] += weight
             borders.log_densities[split] += weight * both / 2
             borders.saddles[split] = max(borders.saddles[split], lower)

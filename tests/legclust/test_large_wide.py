@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from daskclust import LEGClust, configure, load_model, save_model
-from daskclust.legclust import agglomeration, pieces
+from daskclust.legclust import agglomeration, neighborhoods, pieces
 from daskclust.neighbors import bounded_search, buckets, choice
 from daskclust.runtime import pages
 
@@ -78,6 +78,15 @@ def test_a_piece_gives_up_the_points_that_few_neighbours_have_placed():
     neighbors = np.where(np.arange(4) < inside[:, None], 0, [-3, 6, 7, -1]).astype(np.int32)
     kept = pieces._without_rims(np.array([0, 0, 0, 1, 1, -1]), neighbors)
     assert kept.tolist() == [0, 0, -1, 1, -1, -1]
+
+
+def test_a_sample_of_each_piece_gives_the_same_clusters_and_like_evidence(monkeypatch):
+    whole = LEGClust().fit(X)
+    monkeypatch.setattr(neighborhoods, "SAMPLED_POINTS", 12)
+    sampled = LEGClust().fit(X)
+    assert not np.array_equal(sampled.linkage_, whole.linkage_)
+    np.testing.assert_array_equal(sampled.labels_, whole.labels_)
+    assert sampled.cluster_counts_[5] == pytest.approx(whole.cluster_counts_[5], abs=0.1)
 
 
 def test_more_clusters_than_pieces_can_be_asked_for():
