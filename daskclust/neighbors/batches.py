@@ -11,6 +11,8 @@ from daskclust.runtime.tasks import Tasks, name_of
 
 # A task has a price, and so has each object that it stores behind a URL.
 BATCH_POINTS, FEWEST_BATCHES = 2**15, 32
+# Beyond this, a cluster would wait for its scheduler.
+MOST_BATCHES = 2048
 
 
 def over_cells[T, U](
@@ -27,7 +29,8 @@ def over_cells[T, U](
 
 def _batches(cells: Sequence[Span]) -> list[slice]:
     """From the cells alone, so that a run resumes with any number of workers."""
-    step = max(min(BATCH_POINTS, cells[-1][1] // FEWEST_BATCHES), 1)
+    n_points = cells[-1][1]
+    step = max(min(BATCH_POINTS, n_points // FEWEST_BATCHES), n_points // MOST_BATCHES + 1)
     firsts = [i for i in range(1, len(cells)) if cells[i][0] // step > cells[i - 1][0] // step]
     return list(starmap(slice, pairwise([0, *firsts, len(cells)])))
 

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 
 from daskclust import LEGClust, configure
 from daskclust.neighbors import choice
+from daskclust.neighbors.batches import over_cells
 from daskclust.neighbors.scan import Searched, scan_nearest
 from daskclust.neighbors.tree import build_tree
 from daskclust.neighbors.tree_search import search_across_groups, search_tree
@@ -85,3 +86,10 @@ def test_both_searches_find_the_nearest_point_of_another_group():
     tagged = Searched(points, groups)
     for found in (search_across_groups(tree, groups), scan_nearest(tagged, tree.keys, tagged)):
         np.testing.assert_array_equal(found.points[:, 0], expected)
+
+
+def test_a_pass_over_a_billion_points_has_few_tasks_and_misses_no_cell():
+    cells = [(start, start + 50_000) for start in range(0, 10**9, 50_000)]
+    tasks = over_cells(cells, tuple, finalize=list)
+    assert 1000 < len(tasks.nodes) <= 2048
+    assert [cell for task in tasks.compute() for cell in task] == cells
