@@ -16,6 +16,7 @@ from daskclust.runtime.simd import (
     load,
     load_first,
     narrow,
+    square_between,
     store,
     total,
 )
@@ -36,11 +37,8 @@ def assign(
         for place in range(count):
             labels[np.uint64(start + place)] = item(space.nearest, (place,))
         for place in range(start, start + count if len(squares) else 0):
-            row, lanes = row_at(order, place), narrow(0.0)
-            for column in range(0, block.shape[1], LANES):
-                offset = _offset(block, row, column, space.centers, item(labels, (place,)))
-                lanes = fma(offset, offset, lanes)
-            squares[place] = total(lanes)
+            row, center = row_at(order, place), item(labels, (place,))
+            squares[place] = square_between(block, row, space.centers, center)
 
 
 @kernel

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.centers.blocks import lloyd_in_memory, nearest_with_squares
+from daskclust.centers.blocks import nearest_with_squares
 from daskclust.data.scratch import Scratch, ScratchArray
+from daskclust.neighbors.voronoi import round_off
 from daskclust.runtime.jit import readonly
 
 BUCKET_ROWS = 256
 SAMPLE_ROWS_PER_BUCKET = 32
-LLOYD_STEPS = 4
 
 
 class StoredBuckets(NamedTuple):
@@ -50,6 +50,5 @@ class StoredBuckets(NamedTuple):
 
 def _centers(values: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     count = min(max(len(values) // BUCKET_ROWS, 1), 2**16)
-    sample = readonly(values[np.argsort(hashes)[: SAMPLE_ROWS_PER_BUCKET * count]])
-    unweighted = readonly(np.empty(0))
-    return lloyd_in_memory(sample, unweighted, sample[:count], LLOYD_STEPS, tol=0.0).centers
+    sample = values[np.argsort(hashes)[: SAMPLE_ROWS_PER_BUCKET * count]]
+    return round_off(sample, sample[:count]).centers

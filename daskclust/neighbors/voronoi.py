@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.centers.blocks import lloyd_in_memory, nearest_centers
+from daskclust.centers.blocks import Clustering, lloyd_in_memory, nearest_centers
 from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
 from daskclust.neighbors.tree import tree_order
@@ -59,11 +59,16 @@ def plan_voronoi(rows: Rows, rng: np.random.Generator, bucketed_rows: int | None
     if wanted == 1:
         return Voronoi(sample.mean(axis=0, keepdims=True), *settings)
     seeds = sample[rng.choice(len(sample), wanted, replace=False)]
-    unweighted = readonly(np.empty(0))
-    found = lloyd_in_memory(readonly(sample), unweighted, seeds, LLOYD_STEPS, tol=0.0)
+    found = round_off(sample, seeds)
     centers = found.centers[found.counts > 0]
     # Near numbers are near in space, so that successive tasks read the same cells.
     return Voronoi(centers[tree_order(centers)[0]], *settings)
+
+
+def round_off(sample: np.ndarray, seeds: np.ndarray) -> Clustering:
+    """Move the seeds to centres whose Voronoi cells are roughly round."""
+    unweighted = readonly(np.empty(0))
+    return lloyd_in_memory(readonly(sample), unweighted, seeds, LLOYD_STEPS, tol=0.0)
 
 
 def _is_float32(block: np.ndarray, _: np.ndarray | None = None) -> bool:
