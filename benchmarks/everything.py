@@ -10,13 +10,15 @@ from common import run_parts
 from paths.calls import calls, chunks, options, processes, small
 from paths.commands import features, scale, start
 from paths.passes import disk, passes, spark
-from paths.readers import readers, transforms
+from paths.readers import objects, readers, transforms
+from paths.wide import avx2, wide
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     run_parts(
         *(passes, spark, disk),
         *(calls, small, options, chunks, processes),
-        *(readers, transforms),
+        *(wide, avx2),
+        *(readers, objects, transforms),
         *(start, features, scale),
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from samples import save_zarr
 
-from daskclust import KMeans, configure, open_data
+from daskclust import InputError, KMeans, configure, open_data
 from daskclust.data.reduction import Reduction
 from daskclust.inputs.formats import zarr_arrays
 from daskclust.runtime.tasks import Tasks
@@ -58,3 +58,13 @@ def test_input_may_itself_call_a_model():
     assert found.inertia_ == pytest.approx(
         KMeans(2, random_state=0).fit(inner.transform(X)).inertia_
     )
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("value", "named"), [(np.nan, "NaN"), (np.inf, "inf"), (-np.inf, "-inf")])
+def test_float32_is_checked_while_it_is_converted(value, named, order):
+    X = np.random.default_rng(0).normal(size=(999, 5)).astype(np.float32, order=order)
+    np.testing.assert_array_equal(open_data(X).to_dask(), X)
+    X[998, 4] = value
+    with pytest.raises(InputError, match=rf"Row 998 .* column 4 .*{named}"):
+        KMeans(2).fit(X)

@@ -11,7 +11,7 @@ from datasets import blobs, wine
 from distributed import Client, LocalCluster
 from sklearn import cluster, mixture, neighbors
 
-from daskclust import GaussianMixture, KMeans, LEGClust
+from daskclust import GaussianMixture, KMeans, LEGClust, configure
 from daskclust.methods import method_of
 
 SHAPES = [
@@ -74,6 +74,9 @@ def options(targets):
     ):
         times = side_by_side(partial(model.fit, *arguments), plain)
         targets.beside(f"200,000 x 7, {name}", *times, 1, "scikit-learn's plain fit")
+    with large_folder() as folder, configure(resume=True, scratch=folder):
+        times = side_by_side(partial(GaussianMixture(5, random_state=0).fit, X), plain)
+    targets.beside("200,000 x 7, resume", *times, 1, "scikit-learn's plain fit")
     times = side_by_side(
         partial(GaussianMixture("1..6", random_state=0).fit, X),
         lambda: [mixture.GaussianMixture(k, random_state=0).fit(X).bic(X) for k in range(1, 7)],

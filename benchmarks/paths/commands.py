@@ -71,6 +71,7 @@ def features(targets):
         cases = {
             "gmm": ("gmm", ["gmm", plain, "-k", 5]),
             "choice": ("choice", ["gmm", plain, "-k", "1..5"]),
+            "merging": ("choice", ["gmm", plain]),
             "weights": ("gmm", ["gmm", weighted, "-k", 5, "--weights", 3]),
             "missing": ("gmm", ["gmm", gaps, "-k", 5, "--missing", "marginalize"]),
             "pca": ("gmm", ["gmm", plain, "-k", 5, "--standardize", "--pca", 2]),
@@ -81,6 +82,7 @@ def features(targets):
                 ["predict", folder / "gmm", plain, "--probabilities", "--densities"],
             ),
             "cut": ("read", ["cut", folder / "legclust", "-k", 3]),
+            "resolution": ("read", ["cut", folder / "legclust", "--resolution", 2]),
         }
         peers = {peer: run_peer(peer, plain, 5) for peer in {peer for peer, _ in cases.values()}}
         for case, (peer, command) in cases.items():

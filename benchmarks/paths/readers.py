@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import anndata
+import dask.array as da
 import flowio
 import h5py
 import numpy as np
@@ -66,6 +67,22 @@ def readers(targets):
                 *side_by_side(partial(load, path), partial(read, path)),
                 peer="its library",
             )
+
+
+def objects(targets):
+    """Beside the plainest way to the same rows, and a test that they are finite."""
+    X = blobs(1_000_000, 7, 5)
+    for name, data, convert in (
+        ("a pyarrow table", pyarrow.table([*X.T.copy()], [*"abcdefg"]), np.column_stack),
+        ("a list of arrays", np.array_split(X, 50), np.concatenate),
+        ("an AnnData object", anndata.AnnData(np.float32(X)), lambda each: np.float64(each.X)),
+    ):
+        times = side_by_side(partial(load, data), lambda f=convert, d=data: np.isfinite(f(d)).all())
+        targets.beside(name, *times, peer="NumPy")
+    with large_folder() as folder:
+        zarr.create_array(folder, data=X)
+        lazy = (lambda: open_data(folder).to_dask().compute(), da.from_zarr(folder).compute)
+        targets.beside("to_dask", *side_by_side(*lazy), peer="Dask")
 
 
 def transforms(targets):

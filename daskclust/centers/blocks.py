@@ -55,8 +55,8 @@ def _arranged(block: np.ndarray, centers: np.ndarray) -> tuple[Workspace, np.nda
 
 def squared_distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """Squared Euclidean distances, of shape (centres, rows)."""
-    squares = np.empty((len(centers), len(block)))
-    kernels.distances(block, readonly(centers), new_tile(block.shape[1] + 1), squares)
+    squares, d = np.empty((len(centers), len(block))), block.shape[1]
+    kernels.distances(block, readonly(centers), new_tile(d + 1, cached_lines=d), squares)
     return squares
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from daskclust.centers.nearest import ROW_STEP, Workspace, assign_rows, prepare_centers, row_at
+from daskclust.centers.nearest import Workspace, assign_rows, prepare_centers, row_at
 from daskclust.runtime.jit import inline, kernel
 from daskclust.runtime.simd import (
     LANES,
@@ -32,7 +32,7 @@ def assign(
 ) -> None:
     """In that order, fill `labels`, and unless it is empty, `squares` with squared distances."""
     scale = prepare_centers(space)
-    for start in range(0, len(block), ROW_STEP):
+    for start in range(0, len(block), len(space.nearest)):
         count = assign_rows(block, order, start, scale, space)
         for place in range(count):
             labels[np.uint64(start + place)] = item(space.nearest, (place,))
@@ -102,7 +102,7 @@ def _accumulate(
 ) -> float:
     scale, inertia, centers = prepare_centers(space), narrow(0.0), space.centers
     whole = block.shape[1] - block.shape[1] % LANES
-    for start in range(0, len(block), ROW_STEP):
+    for start in range(0, len(block), len(space.nearest)):
         for place in range(assign_rows(block, order, start, scale, space)):
             row, center = row_at(order, start + place), np.uint32(item(space.nearest, (place,)))
             weight, squares = item(weights, (row,)) if len(weights) else 1.0, narrow(0.0)

@@ -3,6 +3,7 @@
 It is always the one that exact differences give. A float32 matrix product finds it several times
 faster, and is trusted only where the runner-up lies beyond all its rounding error. A bundle of
 centres is left out if its bounding ball is farther from every row than a centre already found.
+For a few centres of many columns, the differences alone are quicker.
 """
 
 import math
@@ -43,6 +44,9 @@ from daskclust.runtime.tiles import fill_tile
 CENTER_STEP = 4
 # Few enough rows at a time that they stay in the nearest cache until they are added up.
 ROW_STEP = 2 * WIDE
+# Without the product, a row is not transposed. That pays from this many columns for each centre,
+# up to so many centres, and a step of fewer rows then stays in the cache.
+DIRECT_COLUMNS, MOST_DIRECT_CENTERS, DIRECT_STEP = 64, 24, 4
 
 type Ranking = tuple[Vector, Vector, Vector]  # the nearest so far, its score, the runner-up's
 
@@ -59,11 +63,11 @@ class Workspace(NamedTuple):
     offsets32: np.ndarray  # float32, by slot: minus the scaled offset from the origin, under 1 long
     halves: np.ndarray  # float32: half their squared lengths, or infinite in an empty slot
     gathered: np.ndarray  # a step of rows that do not follow each other
-    tile: np.ndarray
+    tile: np.ndarray  # empty if there is no product
     rows32: np.ndarray  # float32: a wide vector of rows, as scaled offsets from the origin
     mean_scores: np.ndarray  # float32: of those rows, for each bundle's mean
     is_visited: np.ndarray
-    nearest: np.ndarray  # int32
+    nearest: np.ndarray  # int32, for the rows of one step
 
 
 def new_workspace(centers: np.ndarray, bundles: Bundles) -> Workspace:
@@ -71,6 +75,8 @@ def new_workspace(centers: np.ndarray, bundles: Bundles) -> Workspace:
     own = aligned(k, -(-d // LANES) * LANES)
     own[:, :d] = centers
     n_slots = k + CENTER_STEP * (n_bundles + 1) + n_bundles
+    is_direct = k <= min(d // DIRECT_COLUMNS, MOST_DIRECT_CENTERS)
+    tile_shape = (0 if is_direct else d, ROW_STEP)
     space = Workspace(
         centers=own,
         in_slot=np.full(n_slots, -1, np.int32),
@@ -81,11 +87,11 @@ def new_workspace(centers: np.ndarray, bundles: Bundles) -> Workspace:
         offsets32=np.zeros((n_slots, d), np.float32),
         halves=np.full(n_slots, np.inf, np.float32),
         gathered=np.empty((ROW_STEP if n_bundles > 1 else 0, d)),
-        tile=aligned(d, ROW_STEP),
-        rows32=aligned(d, ROW_STEP, dtype=np.float32),
+        tile=aligned(*tile_shape),
+        rows32=aligned(*tile_shape, dtype=np.float32),
         mean_scores=np.empty((n_bundles + CENTER_STEP, ROW_STEP), np.float32),
         is_visited=np.ones(n_bundles, bool),
-        nearest=np.empty(ROW_STEP, np.int32),
+        nearest=np.empty(DIRECT_STEP if is_direct else ROW_STEP, np.int32),
     )
     _fill_slots(bundles.of_center, space.in_slot, space.borders)
     return space
@@ -142,6 +148,8 @@ def assign_rows(
     block: np.ndarray, order: np.ndarray, start: int, scale: float, space: Workspace
 ) -> int:
     """Fill `space.nearest` for one step of rows, and return their number."""
+    if len(space.tile) == 0:
+        return _assign_directly(block[start : start + DIRECT_STEP], space.centers, space.nearest)
     rows, n_columns = block[start : start + ROW_STEP], block.shape[1]
     upcoming, fetched = block[start + 2 * ROW_STEP : start + 3 * ROW_STEP], 0
     if len(order):
@@ -176,6 +184,17 @@ def assign_rows(
     if not all_lanes(error < second - least):
         _assign_exactly(~lane_bits(error < second - least), space)
     return count
+
+
+@kernel
+def _assign_directly(rows: np.ndarray, centers: np.ndarray, nearest: np.ndarray) -> int:
+    for row in range(len(rows)):
+        least, best = np.inf, 0
+        for center in range(len(centers)):
+            square = square_between(rows, row, centers, center)
+            least, best = min(square, least), center if square < least else best
+        nearest[row] = best
+    return len(rows)
 
 
 @inline

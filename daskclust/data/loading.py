@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskclust.data.missing import Missing, require_usable, with_skipped
+from daskclust.data.missing import Missing, require_usable, widened, with_skipped
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.source import Span
 from daskclust.runtime.jit import readonly
@@ -36,9 +36,11 @@ class BlockLoader:
     preprocessing: Preprocessing | None
 
     def load(self, values: Any, first_row: int) -> np.ndarray:
-        block = readonly(np.ascontiguousarray(values, np.float64))
+        block, is_usable = widened(values)
         place_of = partial(self._place, first_row)
-        require_usable(with_skipped(block, self.skipped, first_row, 0.0), self.missing, place_of)
+        if not is_usable:
+            counted = with_skipped(block, self.skipped, first_row, 0.0)
+            require_usable(counted, self.missing, place_of)
         block = with_skipped(block, self.skipped, first_row, np.nan)
         if self.preprocessing is None:
             return block

@@ -15,6 +15,15 @@ Missing = Literal["error", "drop", "marginalize"]
 LARGEST_VALUE = 1e100
 
 
+def widened(values: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A block of float64, and whether making it has shown that all of its values are usable."""
+    if values.dtype != np.float32 or not values.flags.c_contiguous:
+        return readonly(np.ascontiguousarray(values, np.float64)), values.dtype.kind in "biu"
+    block = np.empty(values.shape)
+    n_unusable = _widen(readonly(values).reshape(-1), block.reshape(-1))
+    return readonly(block), n_unusable == 0
+
+
 def require_usable(
     block: np.ndarray, missing: Missing, place_of: Callable[[int, int], str]
 ) -> None:
@@ -92,4 +101,14 @@ def _count_unusable(values: np.ndarray, allows_gaps: bool) -> int:
     count = 0
     for i in range(len(values)):
         count += (abs(values[i]) > LARGEST_VALUE) | ((values[i] != values[i]) & (not allows_gaps))
+    return count
+
+
+@kernel
+def _widen(values: np.ndarray, out: np.ndarray) -> int:
+    """Returns how many are not finite."""
+    count = 0
+    for i in range(len(values)):
+        out[i] = value = np.float64(values[i])
+        count += not abs(value) <= LARGEST_VALUE
     return count

@@ -6,12 +6,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from daskclust.errors import InputError
+from daskclust.runtime.jit import kernel, readonly
 
 Curve = Literal["linear", "log", "arcsinh", "angle"]
 
 
 class Preprocessing(NamedTuple):
-    """A curve for each column, then a shift, a scaling and a projection, each if it is set.
+    """A curve for each column, then a shift with a scaling, and a projection, if they are set.
 
     An angle becomes its cosine, and its sine follows after the last column. A fitted model has one
     as `preprocessing_`. Its only public method is `invert`.
@@ -56,9 +57,7 @@ class Preprocessing(NamedTuple):
             values = np.concatenate([values, np.sin(radians)], axis=1)
             values[:, angles] = np.cos(radians)
         if self.center is not None:
-            values = values - self.center
-        if self.scale is not None:
-            values = values / self.scale
+            values = _standardized(values, self.center, self.scale)
         return values if self.axes is None else values @ self.axes
 
     def invert(self, values: np.ndarray) -> np.ndarray:
@@ -114,6 +113,23 @@ class Preprocessing(NamedTuple):
 
     def _units(self, columns: list[int]) -> np.ndarray:
         return np.take(self.units, columns)
+
+
+def _standardized(values: np.ndarray, center: np.ndarray, scale: np.ndarray | None) -> np.ndarray:
+    """NumPy's broadcasting takes several times as long on short rows."""
+    out, divisors = np.empty(values.shape), np.empty(0) if scale is None else scale
+    _standardize(readonly(values), readonly(center), readonly(divisors), out)
+    return out
+
+
+@kernel
+def _standardize(
+    values: np.ndarray, center: np.ndarray, scale: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            offset = values[row, column] - center[column]
+            out[row, column] = offset / scale[column] if len(scale) else offset
 
 
 def _require_none(

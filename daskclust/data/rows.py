@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import starmap
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -194,7 +194,7 @@ class Rows:
         spans, height = self.plan()
         within = [_within(chosen, *span) for span in spans if span[0] <= chosen[-1]]
         needed = self.but(weights=None).partitions(Plan(spans[: len(within)], height))
-        return readonly(stacked(needed.map(_take, within).compute()))
+        return readonly(stacked([*chain.from_iterable(needed.map(_take, within).compute())]))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return self.take(self.spread_out(size, rng))
@@ -251,7 +251,7 @@ def _within(chosen: np.ndarray, start: int, stop: int) -> np.ndarray:
     return chosen[slice(*chosen.searchsorted((start, stop)))]
 
 
-def _take(partition: Partition, chosen: np.ndarray) -> np.ndarray:
-    return stacked(
-        [b.values.take(_within(chosen, b.start, b.stop) - b.start, axis=0) for b in partition]
-    )
+def _take(partition: Partition, chosen: np.ndarray) -> list[np.ndarray]:
+    """From each block. One that is wanted whole is not copied."""
+    wanted = ((b.values, _within(chosen, b.start, b.stop) - b.start) for b in partition)
+    return [each if len(rows) == len(each) else each.take(rows, axis=0) for each, rows in wanted]

@@ -22,6 +22,8 @@ from daskclust.runtime.jit import readonly
 
 # Optima that differ enough to matter can be told apart on this many rows, at this tolerance.
 SEARCHED_ROWS, SEARCH_TOL = 1024, 1e-4
+# Two centres in one cloud keep turning long after it is clear what they gain.
+SPLIT_TOL = 1e-2
 PATIENCE, MOST_PATIENCE, NEGLIGIBLE = 3, 8, 1e-4
 # Many centres have few of the sample's rows each. Long runs and small gains would only fit those.
 FEW_STEPS, SMALL_GAIN = 3, 0.02
@@ -37,7 +39,8 @@ def improve_by_swaps(
     while failures < patience and 1 < k < len(sample.values):
         if not len(added := _added_centers(sample, best, slice(failures, failures + at_once), rng)):
             break
-        trial = iterate(_merged(iterate(np.concatenate([best.centers, added])), k))
+        grown = iterate(np.concatenate([best.centers, added]), tol=max(tol, SPLIT_TOL))
+        trial = iterate(_merged(grown, k))
         if k > MANY_CENTERS and trial.inertia > (1 - SMALL_GAIN) * best.inertia:
             return min(best, trial, key=attrgetter("inertia"))
         if trial.inertia < (1 - NEGLIGIBLE) * best.inertia:

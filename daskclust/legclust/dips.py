@@ -17,6 +17,7 @@ from daskclust.data.scratch import ScratchArray
 from daskclust.legclust.dendrogram import group_ranges
 from daskclust.neighbors.graph import NeighborGraph, PointSample, least_key
 from daskclust.runtime.jit import kernel
+from daskclust.runtime.simd import LANES, exp, fma, load, smaller, store, where
 
 SAMPLE_VALUES, FEWEST_PER_GROUP = 2**21, 4
 FEWEST_PER_SIDE, MOST_PER_SIDE = 6, 1000
@@ -27,6 +28,7 @@ STANDARD_ERRORS = 1.5  # by which a dip is reduced
 # The density is taken at even places, from one step outside one side's median to one outside the
 # other's.
 PLACES = 17
+PADDED_PLACES = -(-PLACES // LANES) * LANES
 KERNEL_REACH = 6  # in bandwidths
 
 _TINY = float(np.finfo(float).tiny)
@@ -78,15 +80,15 @@ def _dip(a: np.ndarray, weight_a: float, b: np.ndarray, weight_b: float) -> floa
     """It overwrites the two samples."""
     if min(len(a), len(b)) < FEWEST_PER_SIDE:
         return 0.0
-    (on_a, on_b), sums = _projected(a, b), np.zeros((2, PLACES))
+    (on_a, on_b), sums = _projected(a, b), np.zeros((2, PADDED_PLACES))
     (low, spread_a), (high, spread_b) = _median_and_spread(on_a), _median_and_spread(on_b)
     if not low < high:
         return -np.inf
     # The narrower side sets the bandwidth, unless the other would then be all gaps.
     spread = max(min(spread_a, spread_b), max(spread_a, spread_b) / 3, (high - low) / 20)
-    step = (high - low) / (PLACES - 3)
+    places = low + np.arange(-1, PADDED_PLACES - 1) * ((high - low) / (PLACES - 3))
     for values, weight in ((on_a, weight_a), (on_b, weight_b)):
-        _add_kernels(values, weight, low - step, step, BANDWIDTH * spread, sums)
+        _add_kernels(values, weight, places, BANDWIDTH * spread, sums)
     density = sums[0] + min(weight_a, weight_b)  # one more point bounds an empty gap
     return _deepest(np.log(density), sums[1] / density**2)
 
@@ -159,16 +161,18 @@ def _project(
 
 @kernel
 def _add_kernels(
-    values: np.ndarray, weight: float, first: float, step: float, bandwidth: float, sums: np.ndarray
+    values: np.ndarray, weight: float, places: np.ndarray, bandwidth: float, sums: np.ndarray
 ) -> None:
     """Add each value's Gaussian kernel to `sums[0]`, and its square to `sums[1]`."""
-    for value in values:
-        for place in range(PLACES):
-            square = ((first + place * step - value) / bandwidth) ** 2
-            if square < KERNEL_REACH**2:
-                height = weight * math.exp(-square / 2)
-                sums[0, place] += height
-                sums[1, place] += height * height
+    for first in range(0, PADDED_PLACES, LANES):
+        heights, squares = load(sums, (0, first)), load(sums, (1, first))
+        for value in values:
+            gap = (load(places, (first,)) - value) / bandwidth
+            square = smaller(gap * gap, KERNEL_REACH**2)
+            height = where(square < KERNEL_REACH**2, exp(square * -0.5) * weight, 0.0)
+            heights, squares = heights + height, fma(height, height, squares)
+        store(sums, (0, first), heights)
+        store(sums, (1, first), squares)
 
 
 @kernel

@@ -24,6 +24,8 @@ from daskclust.legclust.neighborhoods import sampling_strides
 from daskclust.neighbors.graph import NeighborGraph
 from daskclust.runtime.jit import all_readonly, readonly
 
+type Described = tuple[np.ndarray, np.ndarray]  # the pieces, and how many points each has
+
 
 def contract_cells(
     graph: NeighborGraph, layers: Layers, limits: Limits, min_connections: int, scratch: Scratch
@@ -39,9 +41,9 @@ def contract_cells(
         return None
     known = graph.map(partial(_shifted, in_cell), np.float64, spans)
     of_point, _ = adopt_strays(graph, layers, known, count)
-    pieces = graph.reduce(partial(_describe_cell, layers, graph.keys, of_point, count), _joined)
+    measure = partial(_describe_cell, layers, graph.keys, of_point, count)
+    pieces, points = graph.reduce(measure, _joined)
     pieces["cohesion"], pieces["waits"] = np.concatenate(cohesions), True
-    points = graph.reduce(partial(_count_points, of_point, count))
     strides = scratch.store(sampling_strides(points))
     return Elementary(of_point, scratch.store(pieces), spans, strides)
 
@@ -90,18 +92,14 @@ def _shifted(in_cell: ScratchArray, cell: Span, pieces: Span) -> np.ndarray:
 
 def _describe_cell(
     layers: Layers, keys: ScratchArray, of_point: ScratchArray, count: int, cell: Span
-) -> np.ndarray:
+) -> Described:
     pieces = np.zeros(count, CLUSTER)
     describe(layers.view(), keys.view(), np.array([cell]), of_point.view(), pieces)
-    return pieces
+    return pieces, np.bincount(of_point.rows(*cell), minlength=count)
 
 
-def _count_points(of_point: ScratchArray, count: int, cell: Span) -> np.ndarray:
-    return np.bincount(of_point.rows(*cell), minlength=count)
-
-
-def _joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    joined = a.copy()
+def _joined(a: Described, b: Described) -> Described:
+    joined = a[0].copy()
     for field, combine in (("size", np.add), ("rows", np.add), ("key", np.maximum)):
-        joined[field] = combine(a[field], b[field])
-    return joined
+        joined[field] = combine(a[0][field], b[0][field])
+    return joined, a[1] + b[1]

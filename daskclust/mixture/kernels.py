@@ -73,7 +73,8 @@ def new_workspace(components: Components) -> Workspace:
     k, p = components.means.shape
     for_products = p if components.factors.ndim == 3 else 0
     borders = list(itertools.accumulate((p, k, k, 3, for_products, for_products), initial=0))
-    lines = new_tile(borders[-1])
+    # Products gain more from long lines than from the cache.
+    lines = new_tile(borders[-1], cached_lines=0 if for_products else p)
     near, n_near = np.zeros((k, lines.shape[1] // LANES), np.intp), np.zeros(k, np.intp)
     return Workspace._make([*(lines[a:b] for a, b in itertools.pairwise(borders)), near, n_near])
 
@@ -108,15 +109,20 @@ def evaluate(
     labels: np.ndarray,
     probabilities: np.ndarray,
     log_densities: np.ndarray,
-) -> None:
-    """Fill those of the last three arrays that are not empty."""
+) -> bool:
+    """Fill those of the last three arrays that are not empty.
+
+    Returns whether any row has no density, as one with a missing value has not.
+    """
     summary, responsibilities = space.summary, space.responsibilities
-    step = tile_rows(space.tile)
+    step, n_lost = tile_rows(space.tile), 0
     for start in range(0, len(block), step):
         count = fill_tile(block[start : start + step], space.tile)
         _e_step(
             count, components, components.factors, space, block[start + step : start + 2 * step]
         )
+        for row in range(count):
+            n_lost += item(summary, (PEAK, row)) == -np.inf
         for row in range(count if len(labels) else 0):
             labels[start + row] = summary[BEST, row]
         for row in range(count if len(probabilities) else 0):
@@ -124,6 +130,7 @@ def evaluate(
                 probabilities[start + row, component] = responsibilities[component, row]
         for row in range(count if len(log_densities) else 0):
             log_densities[start + row] = summary[PEAK, row] + math.log(summary[SCALED_DENSITY, row])
+    return n_lost > 0
 
 
 # `factors` is passed on its own because numba drops the dead side of a test on `ndim`

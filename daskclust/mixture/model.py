@@ -164,7 +164,8 @@ def log_certainties(components: Components, block: np.ndarray) -> np.ndarray:
 
 
 def _evaluate(components: Components, block: np.ndarray, wanted: Evaluation) -> Evaluation:
-    kernels.evaluate(block, all_readonly(components), new_workspace(components), *wanted)
+    if not kernels.evaluate(block, all_readonly(components), new_workspace(components), *wanted):
+        return wanted
     incomplete = incomplete_rows(block)
     for batch in batches(components, block, incomplete) if len(incomplete) else ():
         best = (

@@ -10,7 +10,7 @@ from daskclust.data.source import Span
 from daskclust.runtime.tasks import Tasks, name_of
 
 # A task has a price, and so has each object that it stores behind a URL.
-BATCH_POINTS, FEWEST_BATCHES = 2**15, 32
+BATCH_POINTS, FEWEST_BATCHES = 2**16, 32
 # Beyond this, a cluster would wait for its scheduler.
 MOST_BATCHES = 2048
 

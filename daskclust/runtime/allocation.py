@@ -70,11 +70,12 @@ def _tasks_here() -> int:
 
 def _size(variable: str) -> int:
     """Bytes, from a value such as 4096, 0x1000, 4kb or 4.000K. All these units are binary."""
-    value = os.environ.get(variable, "").lower()
+    if not (value := os.environ.get(variable, "").lower()):
+        return 0
     try:
         if value.startswith("0x"):
             return int(value, 16)
-        return int(parse_bytes(re.sub(r"(?<=\d)([kmgt])b?$", r"\1ib", value) or 0))
+        return int(parse_bytes(re.sub(r"(?<=\d)([kmgt])b?$", r"\1ib", value)))
     except ValueError:
         return 0
 

@@ -17,6 +17,7 @@ from daskclust.runtime.simd import (
 
 MOST_TILE_ROWS = 256
 TILE_VALUES = 2**21  # beyond this, a tile has fewer rows, so that very wide ones fit a task
+CACHED_VALUES = 2**15  # of the rows in a tile, if they are to stay in the second cache
 # A spare cache line keeps the lines of a tile from competing for the same cache sets.
 SPARE_LANES = 8
 # Matrix kernels take four columns at a time.
@@ -27,9 +28,9 @@ def padded(n_columns: int) -> int:
     return -(-n_columns // COLUMN_STEP) * COLUMN_STEP
 
 
-def new_tile(height: int) -> np.ndarray:
-    n_rows = min(max(TILE_VALUES // height // WIDE, 1) * WIDE, MOST_TILE_ROWS)
-    return aligned(height, n_rows + SPARE_LANES)
+def new_tile(height: int, cached_lines: int) -> np.ndarray:
+    fitting = min(TILE_VALUES // height, CACHED_VALUES // max(cached_lines, 1), MOST_TILE_ROWS)
+    return aligned(height, max(fitting // WIDE, 1) * WIDE + SPARE_LANES)
 
 
 @inline

@@ -85,9 +85,14 @@ def test_an_em_step_and_the_densities(kind):
         check_em_step(blobs(n, d, k, apart)[0], k, kind)
 
 
+@pytest.mark.parametrize("kind", ["diag", "spherical"])
+def test_an_em_step_on_rows_so_wide_that_tiles_are_short(kind):
+    check_em_step(blobs(83, 301, 2)[0], 2, kind)
+
+
 def test_a_step_of_lloyds_iteration():
-    """Beside a distant centre, float32 cannot tell the others apart."""
-    for (n, d, k), distant in product([*SHAPES, (333, 9, 19)], (0, 1e5)):
+    """Beside a distant centre, float32 cannot tell the others apart. Wide rows do without it."""
+    for (n, d, k), distant in product([*SHAPES, (333, 9, 19), (71, 203, 3)], (0, 1e5)):
         X, weights = blobs(n, d, k)[0], np.linspace(1, 2, n)
         X[0] += distant
         model = KMeans(k, init=X[:k], max_iter=1).fit(X, sample_weight=weights)

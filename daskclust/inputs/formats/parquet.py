@@ -193,7 +193,8 @@ def _read_groups(
     names = list(map(str, positions))
     for arrays in _batches(_open(path), positions, batch_size=height, row_groups=groups):
         batch = pa.RecordBatch.from_arrays(list(map(_for_tensor, arrays)), names)
-        yield batch.to_tensor(null_to_nan=True).to_numpy()
+        # They become rows when they are stored, which saves a copy.
+        yield batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
 
 
 def _side_by_side(copies: list[ScratchArray], start: int, stop: int) -> np.ndarray:
