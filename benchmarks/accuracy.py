@@ -107,17 +107,41 @@ def bounded(targets):
         targets.at_most(f"fall in ARI, AMI, F1 {name} {fall.round(3)}", fall.max(), 0.01)
 
 
+def _jittered(data, n_rows):
+    """Rows drawn from the set, with noise in each column."""
+    (rows, (truth,)), rng = data, np.random.default_rng(0)
+    drawn = rng.integers(len(rows), size=n_rows)
+    noise = rng.normal(0, JITTER * rows.var(axis=0).mean() ** 0.5, (n_rows, rows.shape[1]))
+    return datasets.Labelled(np.float32(rows[drawn] + noise), [truth[drawn]])
+
+
+def specks(_):
+    """The two constants that keep small clumps from hiding or outranking large clusters."""
+    plain = list(datasets.labelled(DATA / "labelled").values())
+    copies = [_jittered(data, 100_000) for data in plain if data.rows.shape[1] <= 64]
+
+    def without_and_with_k(data):
+        model = LEGClust().fit(data.rows)
+        told = data.score(lambda k: model.cut(min(k, len(model.linkage_) + 1)))
+        return data.score(lambda _: model.labels_), told
+
+    for speck, contact in ((0.01, 0), (0.1, 0.05), (0.01, 0.05), (0.1, 0), (0.3, 0.05), (0.1, 0.3)):
+        with (
+            patch("daskclust.legclust.evidence.SPECK_SHARE", speck),
+            patch("daskclust.legclust.cluster_graph.CONTACT_SHARE", contact),
+        ):
+            means = [np.mean([*map(without_and_with_k, sets)], axis=0) for sets in (plain, copies)]
+        print(f"speck {speck}, contact {contact}: plain, jittered {np.round(means, 3).tolist()}")
+
+
 def jittered(_):
-    """A million rows drawn from a set whose clusters touch, with noise in each column."""
-    sets, rng = datasets.labelled(DATA / "labelled"), np.random.default_rng(0)
+    """A million rows from each of two sets whose clusters touch."""
+    sets = datasets.labelled(DATA / "labelled")
     for name in ("mnist10k", "levine13_20k"):
-        rows, (truth,) = sets[name]
-        drawn = rng.integers(len(rows), size=1_000_000)
-        noise = rng.normal(0, JITTER * rows.var(axis=0).mean() ** 0.5, (len(drawn), rows.shape[1]))
-        data = datasets.Labelled(np.float32(rows[drawn] + noise), [truth[drawn]])
+        data = _jittered(sets[name], 1_000_000)
         for search in ("auto", "approximate"):
             model = LEGClust(neighbors=search).fit(data.rows)
-            labels = (model.labels_, model.cut(truth.max()))
+            labels = (model.labels_, model.cut(data.references[0].max()))
             scores = np.round(
                 [three_scores(lambda *_, each=each: each, data) for each in labels], 2
             )
@@ -207,6 +231,7 @@ if __name__ == "__main__":
     run_parts(
         labelled,
         bounded,
+        specks,
         jittered,
         battery,
         other_public_sets,

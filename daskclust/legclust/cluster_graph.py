@@ -15,6 +15,10 @@ from daskclust.legclust.layers import Layers
 from daskclust.legclust.ordering import ClusterGraph
 from daskclust.neighbors.graph import NeighborGraph
 
+# Of a typical edge, added for any contact. Clumps that share one faint edge would otherwise stay
+# apart longer than those that share none. benchmarks/accuracy.py scores other values.
+CONTACT_SHARE = 0.05
+
 
 def cluster_graph(
     graph: NeighborGraph,
@@ -30,8 +34,9 @@ def cluster_graph(
     sizes = graph.reduce(label)
     edges = graph.reduce(partial(_cell_links, layers, clusters, count)).tocoo()
     links: list[dict[int, float]] = [{} for _ in range(count)]
-    pairs = zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True)
     typical_edge = (layers.spread * layers.n_layers / 2) ** 2
+    weights = edges.data + CONTACT_SHARE * typical_edge
+    pairs = zip(edges.row.tolist(), edges.col.tolist(), weights.tolist(), strict=True)
     bridges = [
         (*cluster_of_group[[near, far]].tolist(), typical_edge * _fading(width, layers))
         for width, near, far in gaps

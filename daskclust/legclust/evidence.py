@@ -62,6 +62,7 @@ DEEPEST_PASS = 3.0
 PSEUDOCOUNT, DAMPING_POINTS = 0.3, 2
 # A dip is looked for if the smaller side has this share of the points, or the border is a neck.
 NOTABLE_SHARE = 0.01
+SPECK_SHARE = 0.1  # of the other side. benchmarks/accuracy.py scores other values
 HOPELESS_DEBT = 2.5  # evidence against the splits above, below which no dip is looked for
 
 
@@ -104,13 +105,13 @@ def measure_signs(
 
 
 def small_sides(linkage: np.ndarray, group_points: np.ndarray) -> np.ndarray:
-    """For each split, the node that is tiny beside the other, or -1."""
+    """For each split, the node that is small beside the other, or -1."""
     points = group_points.tolist()
     for a, b in child_pairs(linkage):
         points.append(points[a] + points[b])
     children = linkage[:, :2].astype(np.intp)
     sizes = np.take(points, children)
-    return np.where(sizes < NOTABLE_SHARE * sizes[:, ::-1], children, -1).max(axis=1)
+    return np.where(sizes < SPECK_SHARE * sizes[:, ::-1], children, -1).max(axis=1)
 
 
 def with_dips(

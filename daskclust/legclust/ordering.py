@@ -4,8 +4,8 @@ The convincing splits come first. They are those of the pruning with the most ev
 clusters that they leave are then merged anew with an eye to their sizes, so that a small island
 joins a neighbour before two large clusters join each other.
 
-A *speck* is a side of a split that is tiny beside the other, and that the evidence does not uphold.
-Large data has many near the top of the tree. Those above a convincing split are merged first.
+A *speck* is a side of a split that is small beside the other, and that the evidence does not
+uphold. Large data has many near the top of the tree. Those above a convincing split merge first.
 """
 
 import heapq

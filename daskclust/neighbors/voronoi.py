@@ -15,7 +15,7 @@ from daskclust.runtime.jit import readonly
 SMALLEST_CELL_ROWS = 1024
 # A cell with buckets holds this many times the root of all rows, unless its task would then
 # need more bytes than this.
-BUCKETED_ROOTS, BUCKETED_BYTES = 8, 2**26
+BUCKETED_ROOTS, BUCKETED_BYTES = 8, 2**25
 # Large cells get a larger sample, which evens out their sizes.
 SAMPLE_ROWS_PER_CELL, SAMPLE_ROWS_PER_BUCKETED_CELL = 32, 128
 SAMPLE_VALUES = 2**22
