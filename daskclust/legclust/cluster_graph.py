@@ -15,8 +15,9 @@ from daskclust.legclust.layers import Layers
 from daskclust.legclust.ordering import ClusterGraph
 from daskclust.neighbors.graph import NeighborGraph
 
-# Of a typical edge, added for any contact. Clumps that share one faint edge would otherwise stay
-# apart longer than those that share none. benchmarks/accuracy.py scores other values.
+# A contact adds this share of a typical edge, times the ratio of the two sizes, and at most a whole
+# one. A clump with one faint edge would otherwise stay apart longer than one with none.
+# benchmarks/accuracy.py scores other values.
 CONTACT_SHARE = 0.05
 
 
@@ -35,7 +36,8 @@ def cluster_graph(
     edges = graph.reduce(partial(_cell_links, layers, clusters, count)).tocoo()
     links: list[dict[int, float]] = [{} for _ in range(count)]
     typical_edge = (layers.spread * layers.n_layers / 2) ** 2
-    weights = edges.data + CONTACT_SHARE * typical_edge
+    smaller, larger = np.sort([sizes[edges.row], sizes[edges.col]], axis=0)
+    weights = edges.data + typical_edge * np.minimum(CONTACT_SHARE * larger / smaller, 1)
     pairs = zip(edges.row.tolist(), edges.col.tolist(), weights.tolist(), strict=True)
     bridges = [
         (*cluster_of_group[[near, far]].tolist(), typical_edge * _fading(width, layers))

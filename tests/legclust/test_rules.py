@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 from daskclust import InputError, LEGClust, configure
 from daskclust.legclust.dendrogram import clusters_of_groups
+from daskclust.legclust.evidence import small_sides
 from daskclust.legclust.ordering import ClusterGraph, convincing_first, split_gains
 
 
@@ -110,6 +111,21 @@ def test_clumps_of_outliers_do_not_hide_clusters_that_touch():
     X = rng.normal(size=(len(truth), 30)) + 3.2 * np.eye(30)[truth]
     clumps = np.repeat(0.8 * X[:20], 100, axis=0) + 0.56 * rng.normal(size=(2000, 30))
     assert ari(truth, LEGClust().fit_predict(np.r_[X, clumps])[: len(X)]) > 0.9
+
+
+def test_chance_sides_of_a_few_percent_do_not_hide_a_split():
+    points = np.array([500, 500, 40, 40, 40, 40])
+    linkage = np.array([[0, 1], [2, 6], [3, 7], [4, 8], [5, 9]])
+    gains = split_gains(linkage, np.array([0.8, -1, -1, -1, -1]), small_sides(linkage, points))
+    np.testing.assert_allclose(gains, [0.8, -1, -1, -1, -1])
+
+
+@pytest.mark.parametrize("distance", [1, 1.3])
+def test_clumps_with_faint_edges_do_not_use_up_a_given_count(distance):
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], 3000)
+    X = rng.normal(size=(len(truth), 30)) + 3.2 * np.eye(30)[truth]
+    clumps = np.repeat(distance * X[::600], 60, axis=0) + 0.5 * rng.normal(size=(600, 30))
+    assert ari(truth, LEGClust(2).fit_predict(np.r_[X, clumps])[: len(X)]) > 0.9
 
 
 def test_a_higher_resolution_is_finer_and_needs_no_new_search():
