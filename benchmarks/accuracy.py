@@ -7,6 +7,7 @@ DATA is a folder with labelled/, battery/, large/ and real/. The parts are the f
 
 import sys
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -125,7 +126,7 @@ def specks(_):
         told = data.score(lambda k: model.cut(min(k, len(model.linkage_) + 1)))
         return data.score(lambda _: model.labels_), told
 
-    for speck, contact in ((0.01, 0), (0.1, 0.05), (0.01, 0.05), (0.1, 0), (0.3, 0.05), (0.1, 0.2)):
+    for speck, contact in product((0.01, 0.05, 0.1), (0, 0.05, 0.2)):
         with (
             patch("daskclust.legclust.evidence.SPECK_SHARE", speck),
             patch("daskclust.legclust.cluster_graph.CONTACT_SHARE", contact),

@@ -117,7 +117,12 @@ class Preprocessing(NamedTuple):
 
 def _standardized(values: np.ndarray, center: np.ndarray, scale: np.ndarray | None) -> np.ndarray:
     """NumPy's broadcasting takes several times as long on short rows."""
-    out, divisors = np.empty(values.shape), np.empty(0) if scale is None else scale
+    out, line = (
+        np.empty(values.shape),
+        values.shape[1:],
+    )  # the kernel would not notice another width
+    center = center.reshape(line)
+    divisors = np.empty(0) if scale is None else scale.reshape(line)
     _standardize(readonly(values), readonly(center), readonly(divisors), out)
     return out
 

@@ -62,7 +62,7 @@ DEEPEST_PASS = 3.0
 PSEUDOCOUNT, DAMPING_POINTS = 0.3, 2
 # A dip is looked for if the smaller side has this share of the points, or the border is a neck.
 NOTABLE_SHARE = 0.01
-SPECK_SHARE = 0.1  # of the other side. benchmarks/accuracy.py scores other values
+SPECK_SHARE = 0.05  # of the other side. benchmarks/accuracy.py scores other values
 HOPELESS_DEBT = 2.5  # evidence against the splits above, below which no dip is looked for
 
 
