@@ -117,10 +117,8 @@ class Preprocessing(NamedTuple):
 
 def _standardized(values: np.ndarray, center: np.ndarray, scale: np.ndarray | None) -> np.ndarray:
     """NumPy's broadcasting takes several times as long on short rows."""
-    out, line = (
-        np.empty(values.shape),
-        values.shape[1:],
-    )  # the kernel would not notice another width
+    out, line = np.empty(values.shape), values.shape[1:]
+    # Reshaping refuses another width, which the kernel would not notice.
     center = center.reshape(line)
     divisors = np.empty(0) if scale is None else scale.reshape(line)
     _standardize(readonly(values), readonly(center), readonly(divisors), out)

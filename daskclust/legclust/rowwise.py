@@ -48,7 +48,7 @@ def nearest_labels(
 
 
 def _labels(label_of_group: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return np.append(label_of_group, np.int32(NOISE)).take(groups, mode="wrap")  # twice as fast
+    return np.append(label_of_group, np.int32(NOISE)).take(groups)
 
 
 def _join(
