@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from daskclust.report.figures import figures
     from daskclust.results.models import load_model, save_model
     from daskclust.runtime.settings import configure
+    from daskclust.study import Result, open_result, run
 
 __version__ = "0.2.0"
 __all__ = [
@@ -21,10 +22,13 @@ __all__ = [
     "InputError",
     "KMeans",
     "LEGClust",
+    "Result",
     "configure",
     "figures",
     "load_model",
     "open_data",
+    "open_result",
+    "run",
     "save_model",
 ]
 
@@ -36,6 +40,7 @@ _MODULES = {
     "load_model": "results.models",
     "open_data": "inputs.dataset",
     "save_model": "results.models",
+    **dict.fromkeys(("Result", "open_result", "run"), "study"),
 }
 
 

@@ -1,5 +1,6 @@
-"""Errors that a user can mend. The command line prints them without a traceback."""
+"""Errors that a user can mend, and the handling of the users' text that they quote."""
 
+import csv
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -53,6 +54,11 @@ class NotKeptError(InputError, AttributeError):
 def shown(text: object) -> str:
     """As valid Unicode, without the passwords and signatures that URLs in it may carry."""
     return _QUERY.sub(r"\1", _USER.sub("", str(text).encode(errors="backslashreplace").decode()))
+
+
+def listed_in(text: str) -> list[str]:
+    """The items between its commas. One with a comma in it goes in double quotes."""
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -23,7 +23,7 @@ from daskclust.data.missing import Missing
 from daskclust.data.permissions import Barrier, barriers_of
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.resuming import resuming_fit
-from daskclust.data.rows import Rows, gather
+from daskclust.data.rows import Rows, RowValues, gather, relabelled
 from daskclust.data.scratch import Scratch, ScratchArray
 from daskclust.data.stamps import require_unchanged
 from daskclust.errors import InputError
@@ -96,8 +96,10 @@ class Estimator(BaseEstimator, ABC):
     verbose: int = 0
     weight_type: WeightType = "importance"
     n_features_in_: int
+    labels_: RowValues
     input_layout_: Layout
     preprocessing_: Preprocessing | None
+    cluster_names_: list[str] | None = None
     _barriers: Sequence[Barrier] = ()  # that its input lay behind, and that its files inherit
 
     @classmethod
@@ -177,6 +179,55 @@ class Estimator(BaseEstimator, ABC):
             self._fit_rows(self._open_rows(X))
         return self
 
+    def with_names(self, names: Mapping[int, str]) -> Self:
+        """A copy of this fitted model in which clusters have names. Equal names merge.
+
+        Parameters
+        ----------
+        names : dict of int to str
+            By cluster. One that is left out keeps its name, or is called "cluster 3" or the like.
+
+        Returns
+        -------
+        The same kind of model
+            `cluster_names_` holds the names. Clusters keep their order, and are numbered anew.
+
+        Examples
+        --------
+        >>> from daskclust import KMeans
+        >>> model = KMeans(3, init=[[0], [5], [9]]).fit([[0], [5], [9]])
+        >>> named = model.with_names({0: "low", 1: "low", 2: "high"})
+        >>> named.cluster_names_, named.predict([[4], [8]]).tolist()
+        (['low', 'high'], [0, 1])
+        """
+        other = type(self)()
+        other.__dict__.update(self.__dict__)
+        other.cluster_names_, new_of_old = self._named_labels(names)
+        if len(other.cluster_names_) < len(new_of_old):
+            other._merge_labels(new_of_old)
+            if hasattr(self, "labels_"):
+                other.labels_ = relabelled(self.labels_, new_of_old)
+        return other
+
+    def _named_labels(self, names: Mapping[int, str]) -> tuple[list[str], np.ndarray]:
+        """The distinct names, and the new label of each old one."""
+        check_is_fitted(self)
+        labels = range(self._n_labels)
+        for label, name in names.items():
+            if label not in labels or not isinstance(name, str):
+                raise InputError(
+                    f"{name!r} is the name for cluster {label!r}, but the clusters are 0 to "
+                    f"{labels[-1]}, and their names are text. Give the names of this very result."
+                )
+        old = self.cluster_names_ or [f"cluster {label}" for label in labels]
+        each = [names.get(label, "").strip() or old[label] for label in labels]
+        places = {name: place for place, name in enumerate(dict.fromkeys(each))}
+        return list(places), np.array([places[name] for name in each], np.int32)
+
+    def _merge_labels(self, new_of_old: np.ndarray) -> None:
+        """Give these labels from now on."""
+        raise InputError(f"{type(self).__name__} cannot merge clusters. Give each its own name.")
+
     @contextmanager
     def _fitting(self, X: Any, weights: Any = None) -> Iterator[None]:
         """Check the parameters and show progress. A fit that fails leaves the model as it was."""
@@ -224,6 +275,7 @@ class Estimator(BaseEstimator, ABC):
         with one_blas_thread():
             self._fit(rows)
         require_unchanged(rows.stamps)
+        self.cluster_names_ = None
         self._warn_of_few_effective_rows(rows)
         self._barriers = barriers_of(rows.files)
         if not keeps_columns:

@@ -15,6 +15,7 @@ from daskclust.errors import InputError, did_you_mean, shown
 
 WINE_EXAMPLE = "example:wine"
 RESULT_MARKS = SUMMARY, RECORD = "summary.json", ".daskclust-files.json"  # of a result folder
+LABELS, FINEST = "labels.zarr", "finest.zarr"  # its arrays that another run may start from
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 REQUESTS_AT_ONCE = 32
 _HTTP_REFUSALS = (400, 401, 403, 405)

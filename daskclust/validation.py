@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,6 +71,31 @@ Count = Annotated[int, Field(ge=1)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 AS_TEXT = PlainSerializer(lambda path: shown(absolute(path)), return_type=str, when_used="json")
 FilePath = Annotated[Path, PlainValidator(from_file_folder, json_schema_input_type=str), AS_TEXT]
+
+
+@dataclass
+class Reference:
+    """A stored result. In a workflow, it may turn out to be the name of an earlier step."""
+
+    text: str
+    path: Path
+    is_step: bool = False
+
+    @staticmethod
+    def of(value: Any, info: ValidationInfo) -> Reference:
+        if isinstance(value, Reference):
+            return value
+        return Reference(str(value), from_file_folder(value, info))
+
+    def __str__(self) -> str:
+        return self.text if self.is_step else shown(absolute(self.path))
+
+
+ResultPath = Annotated[
+    Reference,
+    PlainValidator(Reference.of, json_schema_input_type=str),
+    PlainSerializer(str, return_type=str),
+]
 
 
 def one_or_more(item: Any) -> BeforeValidator:

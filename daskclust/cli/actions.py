@@ -23,8 +23,9 @@ from daskclust.runtime.display import showing_progress
 from daskclust.validation import build
 from daskclust.workflow.reporting import redraw_report
 from daskclust.workflow.runner import plan_workflow, run_workflow
-from daskclust.workflow.schema import Input, Workflow
+from daskclust.workflow.schema import Workflow
 from daskclust.workflow.scratch import local_parent
+from daskclust.workflow.sections import Input
 
 LARGEST_INSPECTED_BYTES = 2**26  # about a second of parsing
 
@@ -44,6 +45,9 @@ def check_file(path: Path, **given: Any) -> None:
         plans = plan_workflow(workflow, config, announce=show_input)
     for plan in plans:
         show_plan(plan)
+    for step, *_ in workflow.variants:
+        if earlier := [each.text for each in step.references if each.is_step]:
+            click.echo(f"{step.title}: planned after {' and '.join(earlier)}")
     click.echo(f"{path} is valid.")
 
 
@@ -87,7 +91,7 @@ def run_step(method: str, overwrite: bool, force: bool, **given: Any) -> None:
     """Each option goes to the section that has a key of its name, and the rest to the step."""
     config = take_config(given)
     values = {
-        "input": take(given, Input.model_fields) or None,
+        "input": take(given, Input.model_fields) if "path" in given else None,
         "preprocess": take(given, PreprocessOptions.model_fields),
         "output": take_output(given),
         **take(given, Workflow.model_fields),

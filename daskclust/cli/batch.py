@@ -19,7 +19,7 @@ from daskclust.results.lock import is_locked
 from daskclust.results.remote import result_folder
 from daskclust.results.status import current_status, queueing
 from daskclust.runtime.settings import configure
-from daskclust.workflow.origin import open_input, read_paths
+from daskclust.workflow.jobs import jobs_of, read_paths
 from daskclust.workflow.scratch import local_parent
 
 JOB_LOG = "job.log"
@@ -35,8 +35,9 @@ def submit_file(
         raise InputError(
             "A job script would keep the credentials in this URL. Use the environment."
         )
-    if workflow.input and not any(step.model_folder for step in workflow.steps):
-        workflow.input.opened(workflow.preprocess).describe()  # to fail now, not after the queue
+    jobs = jobs_of(workflow)
+    for data in (job.opened for job in jobs if not job.step.basis):
+        data.check_options()  # to fail now, not after the queue
     marker = f"{SUBMITTED_VARIABLE}={folder}"
     command = ["env", marker, sys.executable, "-m", "daskclust", "run", *arguments]
     script = job_script(config, command, workflow.output.folder.name, folder / JOB_LOG)
@@ -46,7 +47,7 @@ def submit_file(
     if is_locked(folder):
         raise InputError(f"Another run is writing to {workflow.output.folder}. Wait for it.")
     # The job's log will name columns, and may quote values.
-    make_folder(folder, barriers_of(read_paths(workflow, open_input(workflow)[1])))
+    make_folder(folder, barriers_of(read_paths(jobs)))
     with queueing(folder) as note_job:
         note_job(job := submit(config, script))
     click.echo(job)

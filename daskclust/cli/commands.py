@@ -115,6 +115,8 @@ def inspect(**given: Any) -> None:
     type=click.Choice(["error", "drop", "marginalize"]),
     help="What to do with rows that lack a value. [default: as in the fit]",
 )
+@options.weights
+@click.option("--noise", is_flag=True, help="Label -1 what lies outside what the model has seen.")
 @click.option("--probabilities", is_flag=True, help="Also write probabilities.zarr.")
 @click.option("--densities", is_flag=True, help="Also write log_densities.zarr.")
 @options.output(required=True)
@@ -128,11 +130,24 @@ def predict(**given: Any) -> None:
 @click.argument("model", metavar="MODEL_DIR")
 @click.option("-k", "n_clusters", type=COUNT, metavar="K", help="Clusters.")
 @click.option("--resolution", type=float, metavar="R", help="Instead of -k. Higher is finer.")
+@options.sweep
+@options.weights
 @options.output(required=True)
 @options.resources
 def cut(**given: Any) -> None:
     """Cut a stored LEGClust result or mixture at another count or resolution."""
     _actions().run_step("cut", **given)
+
+
+@cli.command()
+@click.argument("model", metavar="DIR")
+@click.argument("names", metavar="NAMES.csv")
+@options.weights
+@options.output(required=True)
+@options.resources
+def name(**given: Any) -> None:
+    """Name a result's clusters from a table of cluster,name. Equal names merge."""
+    _actions().run_step("name", **given)
 
 
 @cli.command()

@@ -24,6 +24,8 @@ def show_input(description: dict[str, Any], in_full: bool = False) -> None:
         _line("left out", f"{_listed(names, most)} ({reason})")
     for action, names in description["preprocessing"].items():
         _line("applied", f"{action} to {_listed(names, most)}" if names else action)
+    if chosen := description["chosen_rows"]:
+        _line("rows", " and ".join(chosen))
     for note in description["notes"]:
         _line("note", note)
 
@@ -53,12 +55,17 @@ def show_status(status: Status) -> None:
 
 
 def show_result(summary: dict[str, Any], folder: str) -> None:
-    for step in summary.get("steps", {"": summary}).values():
-        _show_step(step)
-    for pair in summary.get("agreement", ()):
+    swept = {row["step"] for row in summary.get("sweep", ())}
+    for title, step in summary.get("steps", {"": summary}).items():
+        if title in summary.get("kept", ()):
+            click.echo(f"{title}: unchanged, and not run again")
+        elif title not in swept:
+            _show_step(step)
+        _show_warnings(step["warnings"])
+    _show_sweep(summary.get("sweep", ()))
+    for pair in (each for each in summary.get("agreement", ()) if each["steps"][0] not in swept):
         click.echo(f"{' and '.join(pair['steps'])} agree with an ARI of {pair['ari']:.2f}")
-    for message in summary.get("warnings", ()) if "steps" in summary else ():
-        click.echo(f"Warning: {printable(message)}", err=True)
+    _show_warnings(summary.get("warnings", ()) if "steps" in summary else ())
     entries = dict.fromkeys("".join(name.partition("/")[:2]) for name in summary["files"])
     click.echo(f"Wrote {printable(folder)}: {_listed([*entries, 'summary.json'], MOST_LISTED)}")
 
@@ -68,7 +75,9 @@ def _show_step(summary: dict[str, Any]) -> None:
     click.echo(
         f"{summary['name']}: {len(sizes):,} cluster{'s' * (len(sizes) != 1)} in {n_rows:,} rows"
     )
-    _show_shares(Shares.of(summary))
+    if skipped := summary.get("rows_skipped"):
+        _line("left out", f"{skipped:,} rows, which have the label -1")
+    _show_shares(Shares.of(summary), _captions(summary))
     if len(tried := scores.get("candidates", ())) > 1:
         _line("chosen", f"{scores['covariance_type']} covariances, among {len(tried)} models")
     if (n_components := len(scores.get("cluster_of_component", ()))) > len(sizes):
@@ -79,11 +88,39 @@ def _show_step(summary: dict[str, Any]) -> None:
         _line("also", f"{_listed(others, MOST_LISTED)} clusters are plausible (daskclust cut)")
     if truth := summary.get("truth"):
         _line("truth", f"ARI {truth['ari']:.3f} against {truth['column']}")
-    for message in summary["warnings"]:
+    for remark in summary.get("remarks", ()):
+        _line("note", remark)
+
+
+def _show_warnings(messages: Sequence[str]) -> None:
+    for message in messages:
         click.echo(f"Warning: {printable(message)}", err=True)
 
 
-def _show_shares(found: Shares) -> None:
+def _show_sweep(rows: Sequence[dict[str, Any]]) -> None:
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [keys, *([_cell(row.get(key)) for key in keys] for row in rows)] if rows else []
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else printable("" if value is None else value)
+
+
+def _captions(summary: dict[str, Any]) -> list[str]:
+    """For each cluster, its name and its free energy, as far as it has them."""
+    captions = [
+        printable(name) for name in summary.get("cluster_names", [""] * summary["n_clusters"])
+    ]
+    for label, (energy, error) in enumerate(summary.get("free_energies", ())):
+        if energy is not None:
+            captions[label] += f"  {energy:.2f} +- {error:.2f} {summary['thermal_energy'][1]}"
+    return [*map(str.strip, captions), ""]
+
+
+def _show_shares(found: Shares, captions: Sequence[str]) -> None:
     sizes, shares, is_weighted = found
     n_clusters, width = len(sizes) - 1, max(len(f"{sum(sizes):,}"), len("rows"))
     if is_weighted:
@@ -91,7 +128,8 @@ def _show_shares(found: Shares) -> None:
     labels = sorted(sorted(range(n_clusters), key=lambda label: -shares[label])[:MOST_CLUSTERS])
     for label in [*labels, -1] if sizes[-1] else labels:
         bar = "#" * round(BAR_WIDTH * shares[label] / max(shares))
-        click.echo(f"  {label:>7}  {sizes[label]:>{width},}  {shares[label]:6.1%}  {bar}".rstrip())
+        counted = f"{label:>7}  {sizes[label]:>{width},}  {shares[label]:6.1%}"
+        click.echo(f"  {counted}  {bar:{BAR_WIDTH}}  {captions[label]}".rstrip())
     if n_clusters > MOST_CLUSTERS:
         click.echo(f"  and {n_clusters - MOST_CLUSTERS:,} smaller ones")
 

@@ -8,7 +8,8 @@ from daskclust.cluster.config import Config
 from daskclust.validation import build
 from daskclust.workflow.loader import load
 from daskclust.workflow.overrides import override_value
-from daskclust.workflow.schema import Output, Workflow
+from daskclust.workflow.schema import Workflow
+from daskclust.workflow.sections import Output
 
 _CONFIG = "config."
 

@@ -1,7 +1,6 @@
 """The command of a method. Its options are the keys of that method's workflow step."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -11,9 +10,11 @@ from pydantic.fields import FieldInfo
 from daskclust.cli import options
 from daskclust.cli.actions import run_step
 from daskclust.methods import METHODS
-from daskclust.workflow.steps import FIT_STEPS
+from daskclust.validation import Reference
+from daskclust.workflow.steps import FIT_STEPS, FitStep
 
-_NOT_OPTIONS = ("method", "name", "random_state")  # the last is --seed
+# The options for these are shared by all methods, and `random_state` is --seed.
+_NOT_OPTIONS = (*FitStep.model_fields, "random_state")
 
 
 def command(method: str) -> click.Command:
@@ -27,8 +28,7 @@ def command(method: str) -> click.Command:
         for key, field in step.model_fields.items()
         if key not in _NOT_OPTIONS and (form := _form(field.annotation))
     ]
-    weights = [options.weights] if step.takes_weights else []
-    with_options = options.together(*own, *weights, options.fitting)(run)
+    with_options = options.together(*own, options.weights, options.fitting)(run)
     return click.command(method, help=METHODS[method].summary)(with_options)
 
 
@@ -40,10 +40,16 @@ def _flag(key: str, field: FieldInfo) -> str:
 def _settings(field: FieldInfo, form: dict[str, Any]) -> dict[str, Any]:
     """An option that is left out is None, and the step then applies its default."""
     if field.is_required():
-        return form | {"help": field.description, "required": True}
+        return form | {"help": f"{field.description} [required]", "callback": _unless_swept}
     is_shown = field.default is not None and field.default is not False
     default = f" [default: {field.default}]" if is_shown else ""
     return form | {"help": f"{field.description or ''}{default}", "default": None}
+
+
+def _unless_swept(context: click.Context, option: click.Parameter, value: Any) -> Any:
+    if value is None and option.name not in (context.params.get("sweep") or ()):
+        raise click.MissingParameter(ctx=context, param=option)
+    return value
 
 
 def _form(annotation: Any) -> dict[str, Any] | None:
@@ -51,7 +57,7 @@ def _form(annotation: Any) -> dict[str, Any] | None:
     members = list(_members(annotation))
     words = [each for each in members if isinstance(each, str)]
     numbers = [name for kind, name in ((int, "N"), (float, "NUMBER")) if kind in members]
-    if Path in members:
+    if Reference in members:
         return {"metavar": "MODEL_DIR"}
     if members == [bool]:
         return {"is_flag": True}

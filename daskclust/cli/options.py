@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-import csv
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import click
+
+from daskclust.errors import listed_in
 
 Decorator = Callable[[Any], Any]
 
@@ -21,17 +23,12 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, each: each(inner), reversed(decorators), command)
 
 
-def names(text: str) -> list[str]:
-    """A name with a comma in it goes in double quotes."""
-    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
-
-
 def periodic_names(text: str) -> list[str]:
-    return [] if text == "none" else names(text)
+    return [] if text == "none" else listed_in(text)
 
 
 def cofactors(text: str) -> float | dict[str, float]:
-    pairs = [name.rpartition("=") for name in names(text)]
+    pairs = [name.rpartition("=") for name in listed_in(text)]
     return {name: float(number) for name, _, number in pairs} if "=" in text else float(text)
 
 
@@ -50,6 +47,31 @@ def one_or_more(text: str) -> Any:
     return items if len(items) > 1 else items[0]
 
 
+def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    pairs = dict(each.partition("=")[::2] for each in given)
+    if not all(map(all, pairs.items())) or len(pairs) < len(given):
+        raise click.BadParameter(f"Write each as {option.metavar}, and none twice.")
+    return pairs or None
+
+
+def _swept(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    pairs = _pairs(context, option, given) or {}
+    values = {
+        key.replace("-", "_"): list(map(_plain, listed_in(text))) for key, text in pairs.items()
+    }
+    return {key: each if len(each) > 1 else each[0] for key, each in values.items()} or None
+
+
+def _plain(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text)
+    return text
+
+
+def _all_given(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
+    return list(given) or None
+
+
 def output(required: bool) -> Decorator:
     return together(
         click.option(
@@ -60,6 +82,11 @@ def output(required: bool) -> Decorator:
         _flag("--labels-per-file", "Also write a CSV file of labels for each input file."),
         _flag("--fcs-copies", "Also write each FCS file again, with a cluster channel."),
         click.option("--report/--no-report", default=None, help="[default: write report.html]"),
+        click.option(
+            "--embedding",
+            type=click.Choice(["discriminant", "pca", "umap"]),
+            help="The axes of the report's overview. [default: discriminant]",
+        ),
     )
 
 
@@ -68,7 +95,7 @@ def _flag(name: str, description: str) -> Decorator:
 
 
 def _columns(name: str, description: str) -> Decorator:
-    return click.option(name, type=names, metavar="A,B", help=description)
+    return click.option(name, type=listed_in, metavar="A,B", help=description)
 
 
 resources = together(
@@ -95,6 +122,23 @@ data = together(
     click.argument("path", metavar="DATA...", nargs=-1, required=True),
     _columns("--columns", "Names, patterns (CD*), or positions from 0 (2 or 2..9)."),
     _columns("--exclude", "Columns to leave out, written the same way."),
+    click.option(
+        "--where",
+        multiple=True,
+        callback=_all_given,
+        metavar="CONDITION",
+        help="Use only rows that meet it, such as 'CD45 > 100'. May be repeated.",
+    ),
+    click.option("--within", metavar="DIR:A,B", help="Use only these clusters of a stored result."),
+    click.option("--samples", metavar="FILE", help="A sheet that describes each input file."),
+    click.option(
+        "--alias",
+        "aliases",
+        multiple=True,
+        callback=_pairs,
+        metavar="OLD=NEW",
+        help="Rename a column wherever it is spelt so. May be repeated.",
+    ),
     click.option("--truth", metavar="COLUMN", help="Known classes, to compare the clusters with."),
     click.option("--array", metavar="NAME", help="Which array, variable, obsm entry or sheet."),
     click.option("--delimiter", type=delimiter, metavar="[,|;|tab|space]", help="[default: found]"),
@@ -127,7 +171,17 @@ preprocessing = together(
     click.option("--pca", type=COUNT, metavar="N", help="Keep N principal components."),
 )
 
+sweep = click.option(
+    "--sweep",
+    multiple=True,
+    callback=_swept,
+    is_eager=True,  # it stands in for required options
+    metavar="KEY=A,B",
+    help="Run for each value and compare, as in n_clusters=2..6 or pca=5,10. May be repeated.",
+)
+
 fitting = together(
+    sweep,
     data,
     preprocessing,
     click.option("--seed", type=int, default=0, show_default=True),
@@ -138,4 +192,11 @@ fitting = together(
 weights = together(
     click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight."),
     click.option("--log-weights", metavar="COLUMN", help="The same, as natural logarithms."),
+    click.option("--bias", metavar="COLUMN", help="The same, as a simulation's bias."),
+    click.option("--temperature", type=float, metavar="KELVIN", help="Also gives free energies."),
+    click.option(
+        "--energy-unit",
+        type=click.Choice(["kJ/mol", "kcal/mol", "eV", "hartree"]),
+        help="[default: kJ/mol]",
+    ),
 )

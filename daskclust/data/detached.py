@@ -5,10 +5,9 @@ from itertools import accumulate, pairwise
 import dask.array as da
 import numpy as np
 
-from daskclust.data.arrays import MemoryArray
 from daskclust.data.rechunking import before_rechunking
 from daskclust.data.rows import RowValues, gather
-from daskclust.data.scratch import collect, hold, room_to_hold
+from daskclust.data.scratch import collect_held
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.schedulers import shares_memory
 from daskclust.runtime.tasks import Tasks
@@ -24,8 +23,6 @@ def _detached(values: da.Array) -> da.Array:
         # Chunks inside the graph also reach workers that share no disk with this process.
         return da.from_array(gather(values), values.chunks, name=False)
     spans = list(pairwise(accumulate(values.chunks[0], initial=0)))
-    dtype, row, room = values.dtype, values.shape[1:], room_to_hold()
-    copy = collect("Keeping the labels", Tasks.of_array(values), spans, dtype, row, room)
-    if isinstance(copy, MemoryArray):
-        copy = hold(copy.view())
+    dtype, row = values.dtype, values.shape[1:]
+    copy = collect_held("Keeping the labels", Tasks.of_array(values), spans, dtype, row)
     return copy.read(spans).to_array(values.chunks[0], dtype, row)

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskclust.data.missing import Missing, require_usable, widened, with_skipped
+from daskclust.data.missing import LARGEST_VALUE, Missing, require_usable
 from daskclust.data.preprocessing import Preprocessing
-from daskclust.data.source import Span
-from daskclust.runtime.jit import readonly
+from daskclust.runtime.jit import kernel, readonly
 
 
 class Layout(NamedTuple):
@@ -21,6 +20,7 @@ class Layout(NamedTuple):
     input_width: int
     array: str | None = None  # as it was asked for
     fcs_state: str | None = None
+    aliases: Sequence[Sequence[str]] = ()  # pairs of a spelling and the name that it stands for
 
     @property
     def labels(self) -> list[str]:
@@ -30,25 +30,48 @@ class Layout(NamedTuple):
 @dataclass(frozen=True)
 class BlockLoader:
     layout: Layout
-    origins: list[tuple[int, str]]  # the first row and the name of each file
     missing: Missing
-    skipped: Sequence[Span]
     preprocessing: Preprocessing | None
+    origins: list[tuple[int, str]]  # the first row and the name of each file
+    start: int = 0  # of its partition
+    numbers: np.ndarray | None = (
+        None  # of that partition's rows in the input, if they are a selection
+    )
 
     def load(self, values: Any, first_row: int) -> np.ndarray:
         block, is_usable = widened(values)
         place_of = partial(self._place, first_row)
         if not is_usable:
-            counted = with_skipped(block, self.skipped, first_row, 0.0)
-            require_usable(counted, self.missing, place_of)
-        block = with_skipped(block, self.skipped, first_row, np.nan)
+            require_usable(block, self.missing, place_of)
         if self.preprocessing is None:
             return block
         self.preprocessing.require_in_domain(block, place_of)
         return readonly(self.preprocessing.apply(block))
 
     def _place(self, first_row: int, row: int, column: int) -> str:
-        start, origin = [each for each in self.origins if each[0] <= first_row + row][-1]
+        row += first_row
+        if self.numbers is not None:
+            row = self.numbers[row - self.start]
+        start, origin = [each for each in self.origins if each[0] <= row][-1]
         names = self.layout.names
         label = repr(names[column]) if names else self.layout.positions[column]
-        return f"Row {first_row + row - start} (counting from 0), column {label} of {origin}"
+        return f"Row {row - start} (counting from 0), column {label} of {origin}"
+
+
+def widened(values: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A block of float64, and whether making it has shown that all of its values are usable."""
+    if values.dtype != np.float32 or not values.flags.c_contiguous:
+        return readonly(np.ascontiguousarray(values, np.float64)), values.dtype.kind in "biu"
+    block = np.empty(values.shape)
+    n_unusable = _widen(readonly(values).reshape(-1), block.reshape(-1))
+    return readonly(block), n_unusable == 0
+
+
+@kernel
+def _widen(values: np.ndarray, out: np.ndarray) -> int:
+    """Returns how many are not finite."""
+    count = 0
+    for i in range(len(values)):
+        out[i] = value = np.float64(values[i])
+        count += not abs(value) <= LARGEST_VALUE
+    return count

@@ -1,11 +1,10 @@
 """Missing and unusable values: refused, or worked around."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
-from daskclust.data.source import Span
 from daskclust.errors import InputError
 from daskclust.runtime.jit import kernel, readonly
 
@@ -13,15 +12,6 @@ Missing = Literal["error", "drop", "marginalize"]
 
 # Squares of larger values, times a precision, would overflow.
 LARGEST_VALUE = 1e100
-
-
-def widened(values: np.ndarray) -> tuple[np.ndarray, bool]:
-    """A block of float64, and whether making it has shown that all of its values are usable."""
-    if values.dtype != np.float32 or not values.flags.c_contiguous:
-        return readonly(np.ascontiguousarray(values, np.float64)), values.dtype.kind in "biu"
-    block = np.empty(values.shape)
-    n_unusable = _widen(readonly(values).reshape(-1), block.reshape(-1))
-    return readonly(block), n_unusable == 0
 
 
 def require_usable(
@@ -48,7 +38,11 @@ def require_usable(
 def incomplete_rows(block: np.ndarray) -> np.ndarray:
     if not _count_unusable(block.reshape(-1), False):
         return np.empty(0, np.intp)
-    return np.flatnonzero(np.isnan(np.einsum("ij->i", block)))
+    return np.flatnonzero(~is_complete(block))
+
+
+def is_complete(block: np.ndarray) -> np.ndarray:
+    return ~np.isnan(np.einsum("ij->i", block))
 
 
 def rows_that_count(
@@ -72,18 +66,6 @@ def without_rows(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return readonly(block.take(np.delete(np.arange(len(block)), rows), axis=0))
 
 
-def with_skipped(
-    block: np.ndarray, skipped: Sequence[Span], first_row: int, value: float
-) -> np.ndarray:
-    """The block that begins at `first_row`, with this value throughout its skipped rows."""
-    if not skipped:
-        return block
-    block = block.copy()
-    for start, stop in np.maximum(np.subtract(skipped, first_row), 0):
-        block[start:stop] = value
-    return readonly(block)
-
-
 def on_complete_rows(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> np.ndarray:
     """Apply `function` to the complete rows. The others get -1, or NaN among floats."""
     incomplete = incomplete_rows(block)
@@ -101,14 +83,4 @@ def _count_unusable(values: np.ndarray, allows_gaps: bool) -> int:
     count = 0
     for i in range(len(values)):
         count += (abs(values[i]) > LARGEST_VALUE) | ((values[i] != values[i]) & (not allows_gaps))
-    return count
-
-
-@kernel
-def _widen(values: np.ndarray, out: np.ndarray) -> int:
-    """Returns how many are not finite."""
-    count = 0
-    for i in range(len(values)):
-        out[i] = value = np.float64(values[i])
-        count += not abs(value) <= LARGEST_VALUE
     return count

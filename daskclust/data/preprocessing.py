@@ -32,6 +32,10 @@ class Preprocessing(NamedTuple):
     scale: np.ndarray | None = None
     axes: np.ndarray | None = None
 
+    @staticmethod
+    def none(n_columns: int) -> Preprocessing:
+        return Preprocessing(["linear"] * n_columns, [1.0] * n_columns, [0.0] * n_columns)
+
     @property
     def width(self) -> int:
         return (

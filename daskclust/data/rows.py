@@ -14,19 +14,14 @@ from dask.task_spec import Task
 from numpy.typing import DTypeLike
 
 from daskclust.data.loading import BlockLoader, Layout
-from daskclust.data.missing import (
-    Missing,
-    no_result,
-    on_complete_rows,
-    rows_that_count,
-    with_skipped,
-)
+from daskclust.data.missing import Missing, on_complete_rows, rows_that_count
 from daskclust.data.partitions import NO_WEIGHTS, Block, Partition, in_blocks, pin_to_workers
 from daskclust.data.planning import Plan, plan_partitions
 from daskclust.data.preprocessing import Preprocessing
-from daskclust.data.rechunking import as_computed, rechunked
+from daskclust.data.rechunking import as_computed, before_rechunking, rechunked
 from daskclust.data.reduction import Reduction
 from daskclust.data.scratch import ScratchArray
+from daskclust.data.selection import Selection
 from daskclust.data.source import ChunkedSource, MemorySource, Source, Span, StoredSource
 from daskclust.data.stamps import Stamp, require_unchanged
 from daskclust.runtime.budget import current_budget
@@ -44,7 +39,7 @@ class Rows:
     preprocessing: Preprocessing | None = None
     is_resident: bool = False  # then the source is checked and preprocessed already
     missing: Missing = "error"
-    skipped: Sequence[Span] = ()  # rows that do not count and get no cluster, in ascending order
+    selection: Selection | None = None  # which of the input's rows these are, unless they are all
     weights: ScratchArray | None = None
     pinned: Tasks[Partition] | None = None  # those of every pass, if the workers keep them
     input_chunks: tuple[int, ...] | None = None  # the lengths of a Dask input's chunks
@@ -57,8 +52,8 @@ class Rows:
         return self.source.shape[0]
 
     @property
-    def n_skipped(self) -> int:
-        return sum(stop - start for start, stop in self.skipped)
+    def n_input(self) -> int:
+        return self.selection.n_input if self.selection else self.n_rows
 
     @property
     def n_columns(self) -> int:
@@ -72,10 +67,12 @@ class Rows:
     def read_width(self) -> int:
         return max(self.source.shape[1] + self.source.unused_columns, self.n_columns)
 
-    @property
-    def nan_policy(self) -> Missing:
-        """How to treat the NaN in a block. A skipped row is all NaN, whatever `missing` says."""
-        return "drop" if self.skipped and self.missing == "error" else self.missing
+    def chosen(self, selection: Selection | None) -> Rows:
+        """Only these rows. Results for each row still line up with all."""
+        if selection is None:
+            return self
+        source = selection.source(self.source, self.plan(None).spans)
+        return self.but(source=source, selection=selection, pinned=None)
 
     def plan(self, results: int | None = 0, extra_columns: int = 2, in_cache: bool = True) -> Plan:
         """Partitions for tasks that need `extra_columns` more float64 for each row of a block.
@@ -94,7 +91,7 @@ class Rows:
         starts = [start for start, _ in spans]
         weights = self.weights.read(spans) if self.weights else [NO_WEIGHTS] * len(spans)
         cut = partial(in_blocks, height)
-        return self.source.read(spans).map(cut, map(self._loader, spans), starts, weights)
+        return self.source.read(spans).map(cut, self._loaders(spans), starts, weights)
 
     def blocks(self, plan: Plan) -> Tasks[np.ndarray]:
         """The values of each partition, in one piece."""
@@ -105,12 +102,16 @@ class Rows:
         """Splitting a stored chunk means decoding it twice, so that is done only if it must be."""
         return not (self.source.decode_bytes or self.is_resident)
 
-    def _loader(self, span: Span) -> BlockLoader | None:
+    def _loaders(self, spans: Sequence[Span]) -> Iterable[BlockLoader | None] | Tasks[BlockLoader]:
         if self.is_resident:
-            return None
-        skipped = [each for each in self.skipped if each[0] < span[1] and span[0] < each[1]]
-        origins = self.source.origins(span)
-        return BlockLoader(self.layout, origins, self.missing, skipped, self.preprocessing)
+            return [None] * len(spans)
+        loaders = (
+            BlockLoader(self.layout, self.missing, self.preprocessing, self.source.origins(span))
+            for span in spans
+        )
+        if self.selection is None:
+            return loaders
+        return self.selection.numbers.read(spans).map(_numbered, loaders, spans)
 
     def fits_in_memory(self) -> bool:
         return self.n_bytes <= current_budget().resident
@@ -148,7 +149,7 @@ class Rows:
     def reduce[T](self, reduction: Reduction[T]) -> T:
         """One pass over the rows that count."""
         partitions = self.pinned or self.partitions(self.plan())
-        summaries = partitions.map(partial(_summarize, reduction, self.nan_policy))
+        summaries = partitions.map(partial(_summarize, reduction, self.missing))
         return summaries.named(reduction.name).reduce(reduction.combine)
 
     def map_rows(
@@ -159,30 +160,30 @@ class Rows:
         extra_columns: int = 1,
         in_cache: bool = True,
     ) -> RowValues:
-        """A result of shape `row` for each row. A dropped or skipped row gets -1 or NaN."""
+        """A result of shape `row` for each input row. One that is left out gets -1 or NaN."""
         name = name_of(function)
-        if self.nan_policy == "drop":
+        if self.missing == "drop":
             function = partial(on_complete_rows, function)
         plan = self.plan(math.prod(row), extra_columns, in_cache)
-        # A skipped row is all NaN, which only dropping would otherwise leave without a result.
-        skipped = self.skipped if self.nan_policy == "marginalize" else ()
-        values = (
-            self.but(weights=None)
-            .partitions(plan)
-            .map(partial(_map_blocks, function, skipped))
-            .named(name)
-        )
+        values = self.but(weights=None).partitions(plan).map(partial(_map_blocks, function))
+        values = values.named(name)
         if self.stamps and not self.is_resident:
             values = values.after(partial(require_unchanged, self.stamps))
         return self.like_input(join_rows(values, plan.spans, dtype, row, self.lazy))
 
     def like_input(self, values: RowValues) -> RowValues:
-        """A result for each row, lazy if the input is, and in the chunks of a Dask input."""
-        if not self.lazy:
-            return values
-        if isinstance(values, np.ndarray):
+        """Results for these rows as results for the input's: lazy if it is, and in its chunks."""
+        if self.lazy and isinstance(values, np.ndarray):
             values = da.from_array(values, ("auto", *values.shape[1:]), name=False)
-        return rechunked(values, self.input_chunks) if self.input_chunks else values
+        if self.selection:
+            values = self.selection.spread(values)
+        return rechunked(values, self.input_chunks) if self.lazy and self.input_chunks else values
+
+    def numbered_like_input(self, numbers: da.Array) -> da.Array:
+        """The same for results that are numbers of these rows. They stay lazy."""
+        if self.selection is None:
+            return numbers
+        return self.selection.spread(self.selection.renumbered(numbers))
 
     def spread_out(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Row numbers drawn evenly across the data."""
@@ -226,6 +227,18 @@ def gather(values: RowValues) -> np.ndarray:
     return np.concatenate(Tasks.of_array(as_computed(values)).compute())
 
 
+def relabelled(labels: RowValues, new_of_old: np.ndarray) -> RowValues:
+    """-1 stays -1."""
+    if isinstance(labels, np.ndarray):
+        return np.append(new_of_old, np.int32(-1)).take(labels)
+    change = partial(relabelled, new_of_old=new_of_old)
+    return before_rechunking(partial(da.map_blocks, change, dtype=np.int32), labels)
+
+
+def _numbered(numbers: np.ndarray, loader: BlockLoader, span: Span) -> BlockLoader:
+    return replace(loader, start=span[0], numbers=numbers)
+
+
 def _values(partition: Partition) -> np.ndarray:
     return readonly(stacked([block.values for block in partition]))
 
@@ -240,11 +253,8 @@ def _summarize[T](reduction: Reduction[T], missing: Missing, partition: Partitio
     return reduce(reduction.combine, starmap(reduction.chunk, blocks))
 
 
-def _map_blocks(
-    function: Callable[[np.ndarray], np.ndarray], skipped: Sequence[Span], partition: Partition
-) -> np.ndarray:
-    results = ((function(block.values), block.start) for block in partition)
-    return stacked([with_skipped(each, skipped, at, no_result(each)) for each, at in results])
+def _map_blocks(function: Callable[[np.ndarray], np.ndarray], partition: Partition) -> np.ndarray:
+    return stacked([function(block.values) for block in partition])
 
 
 def _within(chosen: np.ndarray, start: int, stop: int) -> np.ndarray:

@@ -115,6 +115,19 @@ def collect(
     return array
 
 
+def collect_held(
+    purpose: str,
+    parts: Tasks[np.ndarray],
+    spans: Sequence[Span],
+    dtype: DTypeLike,
+    row: tuple[int, ...] = (),
+) -> ScratchArray:
+    """The same within the room that `hold` has left."""
+    room = room_to_hold() if workers_reach_scratch() else current_budget().driver // 2
+    array = collect(purpose, parts, spans, dtype, row, room)
+    return hold(array.view()) if isinstance(array, MemoryArray) else array
+
+
 def _write_at(values: np.ndarray, start: int, array: ScratchArray) -> None:
     array.write(start, values)
 

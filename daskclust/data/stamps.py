@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from daskclust.errors import ChangedInputError, shown
 from daskclust.locations import ZARR_MARKS, at_once, files_in, is_listed_folder, is_remote
 
+LARGEST_HASHED_BYTES = 2**28
 _REMOTE_MARKS = (
     "size",
     "ETag",
@@ -66,6 +67,11 @@ def _info(path: Any) -> dict[str, Any]:
         return path.fs.info(path.path)
     except FileNotFoundError:
         return {}
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hash_of(description: Any) -> str:

@@ -3,11 +3,11 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import zarr
 from dask.base import tokenize
@@ -19,13 +19,15 @@ from daskclust.data.source import Source, joined
 from daskclust.errors import InputError
 from daskclust.inputs.columns import label_of
 from daskclust.inputs.copies import copy_rows
-from daskclust.inputs.features import matching, share_hints
+from daskclust.inputs.features import join_spellings, matching, share_hints
 from daskclust.inputs.files import explained, find_files, is_loaded_whole, open_files, with_links
 from daskclust.inputs.guesses import Audit
 from daskclust.inputs.joins import chunk_spans
 from daskclust.inputs.objects import object_table, wine_table
 from daskclust.inputs.options import Reading
+from daskclust.inputs.sheets import Sheet, samples_of
 from daskclust.inputs.table import Table
+from daskclust.inputs.versions import FilesVersion
 from daskclust.locations import WINE_EXAMPLE, locate
 from daskclust.runtime import progress
 from daskclust.runtime.blas import one_blas_thread
@@ -36,13 +38,33 @@ from daskclust.runtime.schedulers import on_driver, side_by_side
 _AS_IT_IS = Reading()
 
 
+class _Parsed(NamedTuple):
+    positions: Sequence[int]
+    parts: list[Source]
+    is_audited: bool
+
+    def serves(self, positions: Sequence[int], needs_audit: bool) -> bool:
+        """Only a copy is worth reading for some of its columns."""
+        is_copy = all(part.is_copy for part in self.parts)
+        has_all = set(positions) <= set(self.positions) if is_copy else positions == self.positions
+        return has_all and (self.is_audited or not needs_audit)
+
+
 @dataclass
 class Contents:
     data: Any = field(repr=False)
     reading: Reading = _AS_IT_IS
-    _parsed: dict[tuple[int, ...], list[Source]] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _parsed: list[_Parsed] = field(default_factory=list, repr=False)
+
+    def reread(self, reading: Reading) -> Contents:
+        """The same input with other options. What they leave alone is not read again."""
+        if reading.format_options != self.reading.format_options:
+            return Contents(self.data, reading)
+        other = Contents(self.data, reading, self._parsed)
+        kept = ["files", "files_with_links", "version"]
+        kept += ["tables"] if reading.columns == self.reading.columns else []
+        vars(other).update({name: vars(self)[name] for name in kept if name in vars(self)})
+        return other
 
     @cached_property
     def files(self) -> list[Path]:
@@ -55,15 +77,29 @@ class Contents:
         return with_links(self.files)
 
     @cached_property
+    def version(self) -> FilesVersion:
+        """As the files were when this was first asked."""
+        return FilesVersion.of(self.files_with_links)
+
+    @cached_property
     def tables(self) -> list[Table]:
         if not self.files:
-            return [object_table(self.data, self.reading)]
-        if self.files == [Path(WINE_EXAMPLE)]:
-            return [wine_table()]
-        return share_hints(open_files(self.files, self.reading), self.reading)
+            tables = [object_table(self.data, self.reading)]
+        elif self.files == [Path(WINE_EXAMPLE)]:
+            tables = [wine_table()]
+        else:
+            tables = open_files(self.files, self.reading)
+        if self.reading.aliases:
+            join_spellings(tables, self.reading.aliases)
+        return share_hints(tables, self.reading)
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        """With a line for each file. It is empty if there is none."""
+        return samples_of(self.files, self.reading.samples) if self.reading.samples else {}
 
     def numbers(
-        self, positions: Sequence[int], audits: Iterator[Audit], lasting: bool
+        self, positions: Sequence[int], audits: Iterator[Audit] | None, lasting: bool
     ) -> list[Source]:
         """From each table, the columns that the first has at these positions.
 
@@ -73,12 +109,20 @@ class Contents:
         if not self.files:  # what is computed for one fit is not kept for the next
             table = self.tables[0]
             return [table.lasting_numbers(wanted[0]) if lasting else table.numbers(wanted[0])]
-        if (key := tuple(positions)) not in self._parsed:
-            with progress.stage("read"), nullcontext() if self._workers_parse else on_driver():
-                self._parsed[key] = self._parse(wanted, audits)
-        return self._parsed[key]
+        found = next((each for each in self._parsed if each.serves(positions, bool(audits))), None)
+        if found is None:
+            with (
+                progress.stage("read"),
+                nullcontext() if self._workers_parse else on_driver(),
+                self._checkpoints(positions),
+            ):
+                no_audits = (Audit(table.origin, {}) for table in self.tables)
+                found = _Parsed(positions, self._parse(wanted, audits or no_audits), bool(audits))
+            self._parsed.append(found)
+        places = {position: place for place, position in enumerate(found.positions)}
+        return [part.selected([places[at] for at in positions]) for part in found.parts]
 
-    def for_workers(self, parts: Sequence[Source]) -> Source:
+    def for_workers(self, parts: Sequence[Source], positions: Sequence[int]) -> Source:
         """The parts joined, in a place where the workers can read them."""
         whole = joined(parts)
         if not active_client() or not (stored := self._stored_files):
@@ -88,8 +132,13 @@ class Contents:
             return relayed(whole) if has_copies and not workers_reach_scratch() else whole
         if not workers_reach_scratch():
             return relayed(whole)
-        with progress.stage("read"), on_driver():
+        with progress.stage("read"), on_driver(), self._checkpoints(positions):
             return joined([_copied(number, part) for number, part in enumerate(parts)])
+
+    def _checkpoints(self, positions: Sequence[int]) -> AbstractContextManager[None]:
+        """A run may read several inputs, and several choices of columns from each."""
+        origins = [table.origin for table in self.tables]
+        return checkpoints.within(tokenize(origins, self.reading.format_options, list(positions)))
 
     @property
     def _stored_files(self) -> list[Path]:
@@ -123,7 +172,7 @@ class Contents:
 
 def _parse_file(number: int, table: Table, positions: Sequence[int], audit: Audit) -> Source:
     progress.describe(table.origin)
-    with explained(table.origin), checkpoints.within(f"file-{number}-{tokenize(positions)}"):
+    with explained(table.origin), checkpoints.within(f"file-{number}"):
         return table.audited_numbers(positions, audit)
 
 

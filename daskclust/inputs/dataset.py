@@ -1,7 +1,7 @@
 """A data set: one or more files or an array, the columns to use, and their preprocessing."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from daskclust.data.loading import Layout
 from daskclust.data.missing import Missing
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows
+from daskclust.data.selection import Selection
 from daskclust.data.source import MemorySource, Source, Span
 from daskclust.data.stamps import Stamp
 from daskclust.errors import InputError
@@ -19,6 +20,7 @@ from daskclust.inputs import decisions
 from daskclust.inputs.columns import find_column, names_of
 from daskclust.inputs.contents import Contents
 from daskclust.inputs.dask_arrays import DaskTable
+from daskclust.inputs.enclosure import Enclosure
 from daskclust.inputs.features import (
     choose_features,
     fitted_features,
@@ -26,9 +28,11 @@ from daskclust.inputs.features import (
     require_same_treatment,
 )
 from daskclust.inputs.files import takes
-from daskclust.inputs.guesses import Audit
+from daskclust.inputs.gates import Conditions, Gate, select, text_gate
+from daskclust.inputs.joins import side_by_side
 from daskclust.inputs.objects import is_anndata_object
 from daskclust.inputs.options import PreprocessOptions, Reading
+from daskclust.inputs.others import other_columns, readable
 from daskclust.inputs.restarts import describe_superseded, superseded_frames
 from daskclust.inputs.table import Table
 from daskclust.inputs.transforms import (
@@ -75,6 +79,7 @@ class Dataset:
     preprocess: PreprocessOptions = _UNTOUCHED
     fitted: Fitted | None = None
     is_read_once: bool = False
+    given_enclosure: Enclosure | None = None  # in place of the one that `within` names
     _rows: dict[Missing, Rows] = field(default_factory=dict, init=False, repr=False)
     _client_id: str | None = field(default=None, init=False, repr=False)  # when it was read
 
@@ -83,8 +88,12 @@ class Dataset:
         contents, array = self.contents, fitted.layout.array
         has_arrays = (takes(file, "array") for file in self.files)
         if array and not self.reading.array and (is_anndata_object(self.data) or any(has_arrays)):
-            contents = replace(contents, reading=self.reading.model_copy(update={"array": array}))
-        data = Dataset(contents, self.preprocess, fitted)
+            contents = contents.reread(contents.reading.model_copy(update={"array": array}))
+        if kept := {pair[0]: pair[1] for pair in fitted.layout.aliases}:
+            names = {column.name for table in contents.tables for column in table.columns}
+            aliases = {old: kept[old] for old in kept.keys() & names} | self.reading.aliases
+            contents = contents.reread(contents.reading.model_copy(update={"aliases": aliases}))
+        data = replace(self, contents=contents, fitted=fitted, is_read_once=False)
         if self.preprocess != _UNTOUCHED:
             require_same_preprocessing(
                 data.tables[0], data.features, self.preprocess, fitted.preprocessing
@@ -127,7 +136,14 @@ class Dataset:
         if self.fitted:
             require_same_treatment(first, self.reading, self.fitted.layout)
         names = names_of(first, self.features)
-        return Layout(names, self.features, len(first.columns), self.reading.array, first.fcs_state)
+        treatment = (self.reading.array, first.fcs_state, sorted(self.reading.aliases.items()))
+        return Layout(names, self.features, len(first.columns), *treatment)
+
+    @cached_property
+    def enclosure(self) -> Enclosure | None:
+        if self.given_enclosure or not (within := self.reading.within):
+            return self.given_enclosure
+        return Enclosure.of(within.result.path, within.clusters, self.contents)
 
     @cached_property
     def time(self) -> int | None:
@@ -149,7 +165,35 @@ class Dataset:
         if isinstance(self.tables[0], DaskTable):
             lengths = np.diff(source.chunk_starts, append=source.shape[0])
             rows = rows.but(input_chunks=tuple(lengths.tolist()))
-        return rows.but(sparse_store=self.reading.sparse_store, skipped=self._superseded)
+        return rows.but(sparse_store=self.reading.sparse_store).chosen(self._selection())
+
+    def _selection(self) -> Selection | None:
+        contents, conditions, whole = self.contents, self._conditions, self._numbers
+        barred = self._superseded + conditions.failing_files(contents, self.file_sizes)
+        gates = [
+            Gate(self._column(at), each.holds_for_numbers) for at, each in conditions.of_numbers
+        ]
+        gates += [text_gate(contents, *each) for each in conditions.of_texts]
+        if enclosure := self.enclosure:
+            is_chosen = partial(np.isin, test_elements=enclosure.chosen)
+            gates.append(Gate(enclosure.source(whole.shape[0]), is_chosen))
+        if not (barred or gates):
+            return None
+        with progress.stage("choose rows"):
+            selection = select(Rows(whole, False, self.layout).plan(None).spans, barred, gates)
+        if selection and not selection.n_chosen:
+            raise InputError(f"No row meets {' and '.join(self._demands)}. Check values and units.")
+        return selection
+
+    @cached_property
+    def _conditions(self) -> Conditions:
+        return Conditions.of(self.contents)
+
+    @property
+    def _demands(self) -> list[str]:
+        """What a row must meet, in words."""
+        within = [f"within {self.enclosure.prefix}"] if self.enclosure else []
+        return [*within, *self.reading.where]
 
     @cached_property
     def _preprocessing(self) -> Preprocessing | None:
@@ -168,17 +212,16 @@ class Dataset:
                 and rows.preprocessing.axes is not None
             ):
                 raise InputError("PCA needs whole rows. Use --missing drop, or leave out --pca.")
-            weights = self._column(self._weight_column)
-            rows = weighted(rows, weights, logarithms=bool(self.reading.log_weights))
+            if self._weight_column is not None:
+                weights = self._column(self._weight_column)
+                rows = weighted(rows, weights, log_unit=self.reading.log_unit)
             self._rows[missing] = rows if self.fitted else fit_preprocessing(rows, self.preprocess)
         return self._rows[missing]
 
     def _follow_client(self) -> None:
         """Rows are placed for one set of workers. Another may not reach them."""
         if self._client_id != client_id():
-            self._rows.clear()
-            for name in ("outline", "_numbers", "_parts"):
-                vars(self).pop(name, None)
+            self.release()
 
     def to_dask(self, missing: Literal["error", "drop"] = "error") -> da.Array:
         """The rows as a model sees them: the chosen columns, preprocessed.
@@ -187,7 +230,8 @@ class Dataset:
         ----------
         missing : {"error", "drop"}
             With "drop", a row with a missing value is all NaN, and plays no part in the
-            preprocessing. So is a frame that a restart has superseded, in any case.
+            preprocessing. So, in any case, is one that fails `where` or `within`, and a frame that
+            a restart has superseded.
 
         Returns
         -------
@@ -214,14 +258,26 @@ class Dataset:
             self._rows[missing] = rows.resident()
         return self._rows[missing]
 
+    def release(self) -> None:
+        """Give up the rows that are kept in memory or in a copy of their own."""
+        self._rows.clear()
+        for name in ("outline", "_numbers", "_parts"):
+            vars(self).pop(name, None)
+
+    def check_options(self) -> None:
+        """Raise if they do not fit the files' heads."""
+        _ = self.layout, self._conditions, self._preprocessing
+
     def describe(self) -> dict[str, Any]:
         """What is read and what is done to it, as plain values. It reads no more than the heads."""
+        self.check_options()
         return {
             "files": [table.origin for table in self.tables],
             "columns": self.layout.labels,
             "has_names": bool(self.layout.names),
             "left_out": left_out(self.tables[0], self.features, self.reading),
             "preprocessing": describe_preprocessing(self._preprocessing, self.layout.labels),
+            "chosen_rows": self._demands,
             "notes": self.tables[0].hints + self._reader_notes + self._row_notes,
         }
 
@@ -255,7 +311,7 @@ class Dataset:
 
     @property
     def times(self) -> Source | None:
-        return self._column(self.time)
+        return None if self.time is None else self._column(self.time)
 
     @property
     def file_sizes(self) -> list[int]:
@@ -267,27 +323,33 @@ class Dataset:
 
     @cached_property
     def _weight_column(self) -> int | None:
-        name = self.reading.weights or self.reading.log_weights
+        name = self.reading.weight_column
         return find_column(self.tables[0], name) if name else None
 
     @cached_property
     def _numeric_columns(self) -> list[int]:
         """All that is parsed, in the one reading of each file."""
         extras = [each for each in (self._weight_column, self.time) if each is not None]
-        return list(dict.fromkeys([*self.features, *extras]))
+        tested = [position for position, _ in self._conditions.of_numbers]
+        return list(dict.fromkeys([*self.features, *extras, *tested]))
 
-    def _column(self, position: int | None) -> Source | None:
-        if position is None:
-            return None
+    def _column(self, position: int) -> Source:
         return self._numbers.selected([self._numeric_columns.index(position)])
+
+    def all_columns(self) -> tuple[list[int], Source]:
+        """The features and then the other numeric columns, and their values in all rows."""
+        positions, source = self._numeric_columns, self._numbers
+        unread = other_columns(self.tables, positions)
+        for more, values in readable(self.contents, unread):
+            positions, source = positions + more, side_by_side(source, values)
+        return positions, source
 
     @cached_property
     def _parts(self) -> list[Source]:
         self._client_id = client_id()
-        audits = decisions.audits(self.tables, self.features, self.reading)
-        no_audits = (Audit(table.origin, {}) for table in self.tables)
+        is_guessed = not (self.fitted or self.reading.columns)
+        audits = decisions.audits(self.tables, self.features, self.reading) if is_guessed else None
         lasting = not (self.fitted or self.is_read_once)
-        audits = no_audits if self.fitted else audits
         return self.contents.numbers(self._numeric_columns, audits, lasting)
 
     @cached_property
@@ -313,7 +375,7 @@ class Dataset:
     def _numbers(self) -> Source:
         if not any(self.file_sizes):
             raise InputError(f"{self.tables[0].origin} has no rows.")
-        return self.contents.for_workers(self._parts)
+        return self.contents.for_workers(self._parts, self._numeric_columns)
 
 
 def open_data(data: Any, **options: Any) -> Dataset:
@@ -332,8 +394,22 @@ def open_data(data: Any, **options: Any) -> Dataset:
     ----------------
     columns, exclude : str, int or list
         The columns to use and to leave out: names, patterns such as "CD*", or positions from 0.
+    where : str or list
+        Conditions that a row must all meet, such as "CD45 > 100" or "group == treated". The other
+        rows take no part, and get the label -1.
+    within : str
+        The same for the rows of some clusters of a stored result, as in "lineages:0,3".
+    samples : path, dict or dataframe
+        A sheet with a column `file`. Its other columns can be used in `where`.
+    aliases : dict of str to str
+        Other spellings of columns, and the names that they stand for.
     weights, log_weights : str or int
         The column that holds each row's weight, or its natural logarithm.
+    bias : str or int
+        Or that of a simulation's bias, V, which gives the weight exp(V / kT).
+    temperature : float
+        In kelvin.
+    energy_unit : {"kJ/mol", "kcal/mol", "eV", "hartree"}, default="kJ/mol"
     truth : str or int
         A column of known classes, which is no feature.
     array : str

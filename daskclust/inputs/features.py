@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from daskclust.data.loading import Layout
-from daskclust.errors import InputError
+from daskclust.errors import InputError, spelling_hint
 from daskclust.inputs.columns import find_column, find_columns, find_named, label_of, names_of
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Column, Table
@@ -32,9 +32,26 @@ def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
             if position not in matched and table.columns[position].name not in names:
                 raise InputError(
                     f"{table.origin} has the column {label_of(table, position)!r}, which "
-                    f"{first.origin} lacks. Choose with --columns or --exclude."
+                    f"{first.origin} lacks. Choose with --columns or --exclude, or join two "
+                    "spellings with --alias."
                 )
     return features
+
+
+def join_spellings(tables: list[Table], aliases: Mapping[str, str]) -> None:
+    """Rename each column that has one of these spellings."""
+    known = dict.fromkeys(column.name for table in tables for column in table.columns)
+    for spelling in aliases.keys() - known:
+        hint = spelling_hint(spelling, filter(None, known))
+        raise InputError(f"No file has a column {spelling!r} for its alias to rename. {hint}")
+    for table in tables:
+        old = dict.fromkeys(column.name or "" for column in table.columns)
+        name, times = Counter(aliases.get(each, each) for each in old).most_common(1)[0]
+        if times > 1:
+            raise InputError(f"With the aliases, {table.origin} has {name!r} twice. Drop one.")
+        table.columns = [
+            each._replace(name=aliases.get(each.name or "", each.name)) for each in table.columns
+        ]
 
 
 def share_hints(tables: list[Table], reading: Reading) -> list[Table]:
@@ -161,8 +178,9 @@ def _require_markers(first: Table, other: Table, wanted: Sequence[Column]) -> No
         if column.alias in markers and _spelling(column.name) not in known:
             raise InputError(
                 f"The channel {column.alias!r} is {column.name!r} in {first.origin}, but "
-                f"{markers[column.alias]!r} in {other.origin}. If that is one stain, give "
-                "--columns the channels instead of the markers. If not, leave both out."
+                f"{markers[column.alias]!r} in {other.origin}. If that is one stain, join the "
+                "names with --alias, or give --columns the channels instead of the markers. If "
+                "not, leave both out."
             )
 
 
@@ -192,7 +210,7 @@ def _spelling(marker: str | None) -> str:
 
 def left_out(table: Table, features: Sequence[int], reading: Reading) -> dict[str, list[str]]:
     """The other columns, by the reason."""
-    uses = {position: use for use, position in _special(table, reading).items()}
+    uses = {position: use for use, position in special_columns(table, reading).items()}
     reasons: dict[str, list[str]] = {}
     for position in sorted(set(range(len(table.columns))) - set(features)):
         role = table.columns[position].role
@@ -212,11 +230,11 @@ def _chosen(table: Table, reading: Reading) -> list[int]:
 
 def excluded_columns(table: Table, reading: Reading) -> set[int]:
     by_pattern = {at for pattern in reading.exclude for at in _found(table, pattern)}
-    return by_pattern | set(_special(table, reading).values())
+    return by_pattern | set(special_columns(table, reading).values())
 
 
-def _special(table: Table, reading: Reading) -> dict[str, int]:
-    names = {"weights": reading.weights or reading.log_weights, "truth": reading.truth}
+def special_columns(table: Table, reading: Reading) -> dict[str, int]:
+    names = {"weights": reading.weight_column, "truth": reading.truth}
     return {use: find_column(table, name) for use, name in names.items() if name}
 
 

@@ -67,7 +67,17 @@ def _arrow_frame(frame: Any) -> Table:
     table = pa.table(frame)
     columns = [Column(field.name, is_numeric=is_arrow_number(field.type)) for field in table.schema]
     read = partial(_arrow_numbers, table)
-    return MatrixTable(origin="the dataframe", columns=columns, n_rows=len(table), read=read)
+    return _Arrow(
+        origin="the dataframe", columns=columns, n_rows=len(table), read=read, table=table
+    )
+
+
+@dataclass(kw_only=True)
+class _Arrow(MatrixTable):
+    table: Any
+
+    def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
+        return (batch.columns for batch in self.table.select(list(positions)).to_batches())
 
 
 @dataclass(kw_only=True)

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
 from dask.base import is_dask_collection
 
 from daskclust.data.loading import Layout
-from daskclust.data.missing import LARGEST_VALUE, with_skipped
+from daskclust.data.missing import LARGEST_VALUE
 from daskclust.data.reduction import weighted_sum
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import ScratchArray, collect
-from daskclust.data.source import Source, Span
+from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.objects import object_table
 from daskclust.inputs.options import Reading
@@ -24,28 +25,31 @@ WeightType = Literal["importance", "counts"]
 SAFE_LOGARITHM = 50
 
 
-def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
-    """`weights` is None, or one column: a source, an array of any kind, or opened data."""
+def weighted(rows: Rows, weights: Any, *, log_unit: float | None = None) -> Rows:
+    """`weights` is None, or one column: a source, an array of any kind, or opened data.
+
+    With a `log_unit`, a weight is the exponential of a value in that unit.
+    """
     if weights is None:
         return rows
     if rows.weights:
         raise InputError("The data has a column of weights already. Leave out sample_weight.")
     column = Rows(_open_column(weights, rows.sparse_store), False, Layout(["weights"], [0], 1))
-    if column.source.shape != (rows.n_rows, 1):
+    if column.source.shape != (rows.n_input, 1):
         raise InputError(
-            f"sample_weight should hold one number for each of the {rows.n_rows:,} rows, "
+            f"sample_weight should hold one number for each of the {rows.n_input:,} rows, "
             f"but has shape {column.source.shape}."
         )
+    column = column.chosen(rows.selection)
     spans = column.plan(None, 0).spans
-    starts = [start for start, _ in spans]
-    nothing = -np.inf if logarithms else 0.0
-    blocks = column.source.read(spans).map(partial(_counted, rows.skipped, nothing), starts)
-    if logarithms:
+    blocks = column.source.read(spans).map(partial(np.asarray, dtype=float))
+    if log_unit:
         # Counts keep their size. Only values that would overflow or vanish are rescaled.
         largest = blocks.map(np.max).reduce(max)
-        shift = largest if SAFE_LOGARITHM < abs(largest) < np.inf else 0
-        blocks = blocks.map(partial(_from_logarithms, shift))
-    checked, room = blocks.map(_checked_weights, starts), current_budget().driver // 2
+        shift = largest if SAFE_LOGARITHM < abs(largest / log_unit) < np.inf else 0
+        blocks = blocks.map(partial(_from_logarithms, shift, log_unit))
+    numbers = rows.selection.numbers.read(spans) if rows.selection else starmap(range, spans)
+    checked, room = blocks.map(_checked_weights, numbers), current_budget().driver // 2
     stored = collect("Keeping the weights", checked, spans, np.float64, (), room)
     if not stored.view().any():
         raise InputError("All weights are zero. At least one must be positive.")
@@ -54,7 +58,7 @@ def weighted(rows: Rows, weights: Any, *, logarithms: bool = False) -> Rows:
 
 def independent_rows(rows: Rows, weight_type: WeightType) -> float:
     """How many rows the data is worth. For importance weights that is Kish's effective size."""
-    if rows.nan_policy == "error":
+    if rows.missing == "error":
         return effective_size(rows.weights, weight_type) if rows.weights else rows.n_rows
     unit = float(rows.weights.view().max()) if rows.weights else 1.0
     return _size(
@@ -95,22 +99,17 @@ def _open_column(weights: Any, is_sparse: bool) -> Source:
         raise InputError(f"sample_weight is not usable: {error}") from error
 
 
-def _counted(skipped: Sequence[Span], nothing: float, block: Any, first_row: int) -> np.ndarray:
-    """A skipped row weighs nothing, whatever the column says."""
-    return with_skipped(np.asarray(block, float), skipped, first_row, nothing)
+def _from_logarithms(shift: float, unit: float, block: np.ndarray) -> np.ndarray:
+    return np.exp((block - shift) / unit)
 
 
-def _from_logarithms(shift: float, block: np.ndarray) -> np.ndarray:
-    return np.exp(block - shift)
-
-
-def _checked_weights(block: np.ndarray, first_row: int) -> np.ndarray:
+def _checked_weights(block: np.ndarray, numbers: Sequence[int]) -> np.ndarray:
     for row in np.flatnonzero(~((block >= 0) & (block <= LARGEST_VALUE)))[:1]:
         remedy = (
             "If these are logarithms, say so with --log-weights" if block[row] < 0 else "Correct it"
         )
         raise InputError(
-            f"Row {first_row + row} (counting from 0) has the weight {block[row, 0]:g}. Weights "
+            f"Row {numbers[row]} (counting from 0) has the weight {block[row, 0]:g}. Weights "
             f"must be finite and not negative, and 0 leaves a row out. {remedy}."
         )
     return block[:, 0]

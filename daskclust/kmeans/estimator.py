@@ -14,7 +14,7 @@ from daskclust.centers.blocks import assignment, distances, nearest_centers
 from daskclust.data.checkpoints import checkpointed
 from daskclust.data.detached import detached
 from daskclust.data.reduction import Reduction
-from daskclust.data.rows import Rows, RowValues
+from daskclust.data.rows import Rows, RowValues, relabelled
 from daskclust.estimator import (
     Estimator,
     Footprint,
@@ -88,6 +88,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         In the units after preprocessing. If the data has fewer distinct rows, they are repeated.
     labels_ : array of shape (n_samples,)
         The cluster of each fitted row. A Dask array unless X was in memory.
+    cluster_of_center_ : ndarray of shape (n_clusters,) or None
+        Each centre's label, once `with_names` has merged some.
     inertia_ : float
         The weighted sum of the squared distances from each row to its centre.
     n_iter_ : int
@@ -100,6 +102,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         The number of columns that were used, before preprocessing.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if they have any.
+    cluster_names_ : list of str or None
+        By label, after `with_names`.
 
     See Also
     --------
@@ -122,7 +126,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         defaults={"n_clusters": ...},
         flags={"n_clusters": "-k"},
     )
-    _stored_attributes = ("cluster_centers_", "inertia_", "n_iter_", "converged_")
+    _stored_attributes = (
+        "cluster_centers_",
+        "inertia_",
+        "n_iter_",
+        "converged_",
+        "cluster_of_center_",
+    )
+
+    cluster_of_center_: np.ndarray | None = None
 
     def __init__(
         self,
@@ -207,6 +219,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             solution = lloyd(rows, centers, self.max_iter, self.tol, isinstance(self.init, str))
         centers, sizes, self.inertia_, self.n_iter_, self.converged_ = solution
         self.cluster_centers_ = np.resize(centers, (self.n_clusters, rows.n_columns))
+        self.cluster_of_center_ = None
         self.labels_ = self._labels(rows)
         self._warn(len(centers))
         if rows.weights is None:
@@ -227,10 +240,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     @property
     def _n_labels(self) -> int:
         """Centres at the end that repeat earlier ones are nearest to no row."""
+        if self.cluster_of_center_ is not None:
+            return int(self.cluster_of_center_.max()) + 1
         centers, count = self.cluster_centers_, len(self.cluster_centers_)
         while (centers[: count - 1] == centers[count - 1]).all(axis=1).any():
             count -= 1
         return count
+
+    def _merge_labels(self, new_of_old: np.ndarray) -> None:
+        old = self.cluster_of_center_
+        self.cluster_of_center_ = new_of_old if old is None else new_of_old[old]
 
     def _fit_summary(self, rows: Rows) -> dict[str, Any]:
         return {"inertia": self.inertia_, "n_iter": self.n_iter_, "converged": self.converged_}
@@ -358,7 +377,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return len(self.cluster_centers_)
 
     def _labels(self, rows: Rows) -> RowValues:
-        return rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)
+        nearest = rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)
+        merges = self.cluster_of_center_
+        return nearest if merges is None else relabelled(nearest, merges)
 
 
 def _warn_of_outliers(sizes: np.ndarray) -> None:

@@ -48,7 +48,7 @@ def sample_for_scales(rows: Rows, n_clusters: int, rng: np.random.Generator) -> 
     """A small sample for a fit from a given start. It is larger if rows may lack values."""
     drawn, kept = drawn_rows(rows, n_clusters), max(SCALE_ROWS, 4 * n_clusters)
     return _sample(
-        rows, n_clusters, rng, min(drawn, kept) if rows.nan_policy == "error" else drawn, kept
+        rows, n_clusters, rng, min(drawn, kept) if rows.missing == "error" else drawn, kept
     )
 
 
@@ -67,7 +67,7 @@ def _sample(rows: Rows, n_clusters: int, rng: np.random.Generator, size: int, ke
         )
         values = np.r_[values, rare]
         order, merged = _distinct(values, np.r_[weights, np.full(len(rare), size / rows.n_rows)])
-    if rows.nan_policy != "error":
+    if rows.missing != "error":
         _require_observed(values, rows)
     return coreset_of_rows(values, order, merged / merged.sum(), kept, n_clusters, rng)
 
@@ -79,7 +79,7 @@ def _draw_rows(rows: Rows, size: int, rng: np.random.Generator) -> tuple[np.ndar
         chosen, weights = np.unique(_draw_by_weight(rows.weights, size, rng), return_counts=True)
     else:
         chosen, weights = rows.spread_out(size, rng), np.ones(size)
-    return rows_that_count(rows.take(chosen), weights.astype(float), rows.nan_policy)
+    return rows_that_count(rows.take(chosen), weights.astype(float), rows.missing)
 
 
 def _draw_by_weight(weights: ScratchArray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from daskclust.data import checkpoints
 from daskclust.data.checkpoints import checkpointed
-from daskclust.data.complete import CompleteRows
-from daskclust.data.rows import Rows, RowValues, gather
+from daskclust.data.missing import is_complete
+from daskclust.data.rows import Rows, RowValues, gather, relabelled
 from daskclust.data.scratch import (
     Scratch,
     ScratchArray,
@@ -20,6 +20,7 @@ from daskclust.data.scratch import (
     unshared_scratch,
     workers_reach_scratch,
 )
+from daskclust.data.selection import Selection
 from daskclust.errors import InputError, NotKeptError
 from daskclust.estimator import (
     Estimator,
@@ -31,6 +32,7 @@ from daskclust.estimator import (
     require_distinct,
     require_rows,
 )
+from daskclust.inputs.weights import weighted
 from daskclust.legclust.agglomeration import scratch_bytes_per_point, task_bytes_per_point
 from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.legclust.entropy import ranking_bytes
@@ -38,8 +40,9 @@ from daskclust.legclust.hierarchy import Demands, build_hierarchy
 from daskclust.legclust.layers import Layers, find_layers, global_bandwidth
 from daskclust.legclust.noise import mark_noise, noise_radii
 from daskclust.legclust.pairwise import merge_pairwise, pairwise_bytes
+from daskclust.legclust.populations import cluster_sums, group_sums
 from daskclust.legclust.probe import USUAL_LAYERS, SearchPlan, most_default_layers, plan_search
-from daskclust.legclust.rowwise import nearest_labels, row_groups, row_labels, row_layers
+from daskclust.legclust.rowwise import nearest_labels, row_groups, row_layers
 from daskclust.neighbors.buckets import StoredBuckets
 from daskclust.neighbors.cells import CELL_ROWS
 from daskclust.neighbors.choice import (
@@ -74,6 +77,15 @@ def _footprint_on_driver(needed: int) -> Footprint:
     if needed > room:
         raise unshared_scratch("LEGClust", needed, room)
     return Footprint(needed)
+
+
+def _complete_rows(rows: Rows) -> Rows:
+    """Those without a missing value. Their results line up with `rows`, not with the input."""
+    plan = rows.plan(None)
+    selection = Selection.of(rows.blocks(plan).map(is_complete), plan.spans)
+    if selection and selection.n_chosen < 2:
+        raise InputError("Fewer than two rows have no missing value. Use fewer columns.")
+    return rows.but(missing="error", selection=None, input_chunks=None).chosen(selection)
 
 
 class LEGClust(ClusterMixin, Estimator):
@@ -137,6 +149,8 @@ class LEGClust(ClusterMixin, Estimator):
         The number of columns that were used, before preprocessing.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if they have any.
+    cluster_names_ : list of str or None
+        By label, after `with_names`.
 
     See Also
     --------
@@ -154,6 +168,7 @@ class LEGClust(ClusterMixin, Estimator):
     """
 
     group_of_row_: RowValues
+    group_sums_: np.ndarray | None
 
     _interface = Interface(flags={"n_clusters": "-k"}, neutral={"resolution": 1})
     _most_rows = MOST_ROWS
@@ -169,6 +184,7 @@ class LEGClust(ClusterMixin, Estimator):
         "dendrogram_",
         "noise_radii_",
         "clusters_by_layer_",
+        "group_sums_",
     )
     _stored_records: ClassVar = {
         "tree_": StoredTree,
@@ -217,8 +233,6 @@ class LEGClust(ClusterMixin, Estimator):
         self._require_within_limit(n)
         if n < 2:
             raise InputError(f"LEGClust needs at least 2 rows, but n_samples={n}.")
-        if rows.weights:
-            raise InputError("LEGClust takes no weights. Leave them out, or fit a mixture.")
         ranking = ranking_bytes(min(n_layers, n - 1))
         budget.require(f"Ranking {n_layers} neighbours", task=ranking, remedy="lower n_neighbors")
         driver = 0
@@ -252,14 +266,19 @@ class LEGClust(ClusterMixin, Estimator):
         return self.n_neighbors or min(default, math.isqrt(rows.n_rows))
 
     def _fit(self, rows: Rows) -> None:
+        unweighted = rows.but(weights=None, pinned=None) if rows.weights else rows
         if workers_reach_scratch():
-            self._fit_tree(rows)
+            self._fit_tree(unweighted)
         else:  # tasks could not hand their arrays to each other
-            gathered = rows.gathered()
+            gathered = unweighted.gathered()
             with on_driver():
                 self._fit_tree(gathered)
+        self.group_sums_ = None
+        if rows.weights:
+            self.group_sums_ = group_sums(rows, self.group_of_row_, len(self.label_of_group_))
+        self.layers_ = rows.numbered_like_input(self._layers)
         self.group_of_row_ = rows.like_input(self.group_of_row_)
-        self.labels_ = row_labels(self.group_of_row_, self.label_of_group_)
+        self.labels_ = relabelled(self.group_of_row_, self.label_of_group_)
 
     def _fit_tree(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self._footprint(rows).scratch == 0)
@@ -268,13 +287,12 @@ class LEGClust(ClusterMixin, Estimator):
             room_for_tasks(largest_task_bytes(rows, self.neighbors, task_bytes)),
             checkpoints.within("legclust", worthwhile=scratch.folder is not None),
         ):
-            if rows.nan_policy == "error":
+            if rows.missing == "error":
                 self._fit_in(scratch, rows)
             else:
-                complete = CompleteRows.of(rows.resident(), scratch)
-                self._fit_in(scratch, complete.rows)
-                self.group_of_row_ = complete.spread(self.group_of_row_)
-                self.layers_ = complete.spread(self._layers, are_rows=True)
+                self._fit_in(scratch, complete := _complete_rows(rows.resident()))
+                self.group_of_row_ = complete.like_input(self.group_of_row_)
+                self.layers_ = complete.numbered_like_input(self._layers)
 
     def _fit_in(self, scratch: Scratch, rows: Rows) -> None:
         n_layers, rng = self._n_layers(rows), generator(self.random_state)
@@ -345,13 +363,41 @@ class LEGClust(ClusterMixin, Estimator):
         summary = {"n_neighbors": self.n_neighbors_, "neighbors": search, "recall": self.recall_}
         return summary | ({"cluster_counts": self.cluster_counts_} if self.dendrogram_ else {})
 
-    def fit_predict(self, X: Any, y: Any = None) -> RowValues:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the clusters.
+
+        Parameters
+        ----------
+        X : array or dataframe of shape (n_samples, n_features), paths, or opened data
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            They give `populations_` and `cluster_centers_`. The clusters follow from the rows
+            alone, so a state that was sampled well is found however little it weighs.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> LEGClust().fit(X).n_clusters_
+        2
+        """
+        with self._fitting(X, sample_weight):
+            self._fit_rows(weighted(self._open_rows(X), sample_weight))
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> RowValues:
         """Find the clusters, and return that of each row.
 
         Parameters
         ----------
         X : array or dataframe of shape (n_samples, n_features), paths, or opened data
         y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            As in `fit`.
 
         Returns
         -------
@@ -365,7 +411,7 @@ class LEGClust(ClusterMixin, Estimator):
         >>> LEGClust().fit_predict(X)[28:32].tolist()
         [0, 0, 1, 1]
         """
-        return self.fit(X).labels_
+        return self.fit(X, sample_weight=sample_weight).labels_
 
     def predict(self, X: Any) -> RowValues:
         """For each row, the cluster of the nearest fitted row.
@@ -442,10 +488,11 @@ class LEGClust(ClusterMixin, Estimator):
         """
         other = type(self)()
         other.__dict__.update(self.__dict__, n_clusters=n_clusters, resolution=resolution)
+        other.cluster_names_ = None
         other._check_parameters()
         other._require_one_way_to_cut()
         other.label_of_group_ = other._cut(self._dendrogram)
-        other.labels_ = row_labels(self.group_of_row_, other.label_of_group_)
+        other.labels_ = relabelled(self.group_of_row_, other.label_of_group_)
         return other
 
     @property
@@ -467,6 +514,51 @@ class LEGClust(ClusterMixin, Estimator):
         return int(self.label_of_group_.max()) + 1
 
     _n_labels = n_clusters_
+
+    def _merge_labels(self, new_of_old: np.ndarray) -> None:
+        self.label_of_group_ = new_of_old[self.label_of_group_]
+
+    @property
+    def populations_(self) -> np.ndarray:
+        """Each cluster's share of the weight, after a fit with weights.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters_,)
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> LEGClust().fit(X, sample_weight=[2] * 30 + [1] * 20).populations_.tolist()
+        [0.75, 0.25]
+        """
+        weights = self._cluster_sums[:, 0]
+        return weights[:-1] / weights.sum()
+
+    @property
+    def cluster_centers_(self) -> np.ndarray:
+        """Each cluster's weighted mean on the preprocessed scale, after a fit with weights.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters_, n_features)
+
+        Examples
+        --------
+        >>> from daskclust import LEGClust
+        >>> X = [[x] for x in [*range(30), *range(100, 120)]]
+        >>> LEGClust().fit(X, sample_weight=[2] * 30 + [1] * 20).cluster_centers_.tolist()
+        [[14.5], [109.5]]
+        """
+        weights, sums = np.split(self._cluster_sums[:-1], [1], axis=1)
+        return sums / np.where(weights > 0, weights, np.nan)
+
+    @property
+    def _cluster_sums(self) -> np.ndarray:
+        if self.group_sums_ is None:
+            raise NotKeptError("Populations and centres exist after a fit with weights.")
+        return cluster_sums(self.group_sums_, self.label_of_group_)
 
     @property
     def cluster_counts_(self) -> dict[int, float]:

@@ -6,8 +6,7 @@ from functools import partial
 import dask.array as da
 import numpy as np
 
-from daskclust.data.rechunking import before_rechunking
-from daskclust.data.rows import RowValues, join_rows
+from daskclust.data.rows import RowValues, join_rows, relabelled
 from daskclust.data.scratch import ScratchArray
 from daskclust.legclust.noise import NOISE
 from daskclust.neighbors.index import BlockMap, Index
@@ -24,13 +23,6 @@ def row_groups(blocks: list[BlockMap], group_of_point: ScratchArray, lazy: bool)
     return _join(partial(_of_rows, group_of_point), blocks, (), lazy)
 
 
-def row_labels(groups: RowValues, label_of_group: np.ndarray) -> RowValues:
-    if isinstance(groups, np.ndarray):
-        return _labels(label_of_group, groups)
-    label = partial(da.map_blocks, partial(_labels, label_of_group), dtype=np.int32)
-    return before_rechunking(label, groups)
-
-
 def nearest_labels(
     search: NeighborSearch,
     group_of_point: ScratchArray,
@@ -44,11 +36,7 @@ def nearest_labels(
     groups = group_of_point.take(nearest.points[:, 0])
     if noise_radii is not None:
         groups[np.sqrt(nearest.squares[:, 0]) > noise_radii.take(groups)] = NOISE
-    return _labels(label_of_group, groups)
-
-
-def _labels(label_of_group: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return np.append(label_of_group, np.int32(NOISE)).take(groups)
+    return relabelled(groups, label_of_group)
 
 
 def _join(

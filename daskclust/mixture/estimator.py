@@ -150,6 +150,8 @@ class GaussianMixture(DensityMixin, Estimator):
         The number of columns that were used, before preprocessing.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if they have any.
+    cluster_names_ : list of str or None
+        By label, after `with_names`.
 
     See Also
     --------
@@ -388,6 +390,7 @@ class GaussianMixture(DensityMixin, Estimator):
         check_is_fitted(self)
         other = type(self)()
         other.__dict__.update(self.__dict__, n_clusters=n_clusters)
+        other.cluster_names_ = None
         other._check_parameters()
         with one_blas_thread():
             other._merge()
@@ -454,6 +457,9 @@ class GaussianMixture(DensityMixin, Estimator):
         return int(self.cluster_of_component_.max()) + 1
 
     _n_labels = n_clusters_
+
+    def _merge_labels(self, new_of_old: np.ndarray) -> None:
+        self.cluster_of_component_ = new_of_old[self.cluster_of_component_]
 
     @property
     def _uses_distances(self) -> bool:

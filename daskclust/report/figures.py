@@ -13,13 +13,16 @@ from matplotlib.figure import Figure
 from daskclust.data.permissions import barriers_of, restrict
 from daskclust.errors import InputError
 from daskclust.locations import SUMMARY, locate
+from daskclust.report.energies import energy_panels
 from daskclust.report.findings import Findings
+from daskclust.report.markers import marker_panels
 from daskclust.report.mixtures import animate, mixture_panels
 from daskclust.report.overview import overview_panels
 from daskclust.report.quality import quality_panels
+from daskclust.report.samples import abundance_panels
 from daskclust.report.style import SETTINGS, Panel
 from daskclust.report.trees import legclust_panels
-from daskclust.results.folder import read_summary
+from daskclust.results.folder import read_summary, steps_of
 
 
 def figures(path: str | os.PathLike[str]) -> dict[str, Figure]:
@@ -49,13 +52,7 @@ def figures(path: str | os.PathLike[str]) -> dict[str, Figure]:
     >>> figures("wines")["scatter"].savefig("scatter.png")
     """
     folder = locate(path)
-    steps = read_steps(folder, read_summary(folder))
-    with styled():
-        return {
-            f"{name}-{panel.name}" if len(steps) > 1 else panel.name: panel.draw()
-            for name, found in steps.items()
-            for panel in panels(found)
-        }
+    return figures_of(read_steps(folder, read_summary(folder)))
 
 
 def save_figures(path: Path, target: Path, ending: str) -> list[Path]:
@@ -82,20 +79,37 @@ def _closed_like(result: Path, file: Path) -> Path:
 
 
 def read_steps(folder: Path, summary: dict[str, Any]) -> dict[str, Findings]:
-    if "steps" in summary:
-        return {name: Findings.read(folder / name, each) for name, each in summary["steps"].items()}
-    if "cluster_sizes" not in summary:
+    if "steps" not in summary and "cluster_sizes" not in summary:
         raise InputError(
             f"{folder} holds a model alone. Label data with it first: daskclust predict."
         )
-    return {summary["name"]: Findings.read(folder, summary)}
+    steps = steps_of(summary).items()
+    return {step["name"]: Findings(folder, folder / place, step) for place, step in steps}
 
 
 def panels(found: Findings) -> list[Panel]:
-    if not (found.sample and len(found.drawn)):
-        return list(legclust_panels(found))
-    kinds = (overview_panels, mixture_panels, legclust_panels, quality_panels)
+    """A step that only gives names has found nothing, and so has no figures of its method."""
+    of_method = [] if found.summary["method"] == "name" else [legclust_panels, mixture_panels]
+    kinds = of_method[:1]
+    if found.sample and len(found.drawn):
+        kinds = [
+            marker_panels,
+            overview_panels,
+            energy_panels,
+            abundance_panels,
+            *of_method,
+            quality_panels,
+        ]
     return [panel for kind in kinds for panel in kind(found)]
+
+
+def figures_of(steps: dict[str, Findings]) -> dict[str, Figure]:
+    with styled():
+        return {
+            f"{name}-{panel.name}" if len(steps) > 1 else panel.name: panel.draw()
+            for name, found in steps.items()
+            for panel in panels(found)
+        }
 
 
 @contextmanager

@@ -1,56 +1,96 @@
 """All that is stored about one step and is small enough to draw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from matplotlib.axes import Axes
 
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.mixture.covariance import COVARIANCE_TYPES
 from daskclust.mixture.model import Mixture
-from daskclust.report.projection import Projection, project
-from daskclust.report.style import NO_CLUSTER, PALETTE
+from daskclust.report.colors import cluster_colors
+from daskclust.report.style import plain
+from daskclust.results.embedding import read_embedding
+from daskclust.results.energies import Surface
+from daskclust.results.folder import EMBEDDING
 from daskclust.results.models import MODEL, read_attributes
-from daskclust.results.profile import PROFILE, Profile, read_profile
+from daskclust.results.profile import PROFILE, Profile, read_further
+from daskclust.results.projection import Projection
+from daskclust.results.sample import Sample, detailed_clusters
 from daskclust.results.shares import Shares
 from daskclust.results.tables import centers
 
-MOST_DRAWN = 100  # clusters
 _DRAWN_ATTRIBUTES = (
     "weights_", "means_", "covariances_", "covariance_type_", "lower_bounds_", "sample_bounds_",
-    "history_", "cluster_of_component_", "dendrogram_", "label_of_group_", "clusters_by_layer_",
+    "history_", "cluster_of_component_", "merge_tree_", "dendrogram_", "label_of_group_",
+    "group_sums_", "clusters_by_layer_",
 )  # fmt: skip
 
 
 @dataclass
 class Findings:
+    home: Path  # of the whole result
+    folder: Path  # of this step
     summary: dict[str, Any]
-    model: dict[str, Any]  # fitted attributes, if the step stored a model
-    sample: tuple[Profile, Preprocessing | None] | None  # None for a cut without its input
 
-    @staticmethod
-    def read(folder: Path, summary: dict[str, Any]) -> Findings:
-        has_model = (folder / MODEL).exists()
-        model = read_attributes(folder / MODEL, _DRAWN_ATTRIBUTES) if has_model else {}
-        sample = read_profile(folder / PROFILE) if summary["input"] else None
-        return Findings(summary, model, sample)
+    @cached_property
+    def model(self) -> dict[str, Any]:
+        """Fitted attributes, if the step stored a model."""
+        store = self.folder / MODEL
+        return read_attributes(store, _DRAWN_ATTRIBUTES) if store.exists() else {}
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        return Sample.read(self.folder, self.summary)
+
+    @property
+    def described(self) -> Sample:
+        """The sample, for the figures that need one."""
+        assert self.sample
+        return self.sample
 
     @property
     def profile(self) -> Profile:
-        assert self.sample
-        return self.sample[0]
+        return self.described.profile
 
     @property
     def preprocessing(self) -> Preprocessing | None:
-        return self.sample and self.sample[1]
+        return self.sample.preprocessing if self.sample else None
+
+    @property
+    def names(self) -> list[str]:
+        """Of the features."""
+        return self.described.features
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.described.labels
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.described.values
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.described.shares
 
     @cached_property
-    def names(self) -> list[str]:
-        labels = self.summary["input"]["columns"]
-        return labels if self.summary["input"]["has_names"] else [f"column {n}" for n in labels]
+    def curved(self) -> np.ndarray:
+        """The sample's values in all numeric columns, each on its curve."""
+        return self.profile.columns.curved(self.profile.columns.sample[self.described.is_kept])
+
+    @cached_property
+    def surface(self) -> Surface | None:
+        return read_further(self.folder / PROFILE, Surface)
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """The clusters' names or numbers, with -1 last."""
+        return [*(self.summary.get("cluster_names") or map(str, range(len(self.sizes)))), "none"]
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -72,9 +112,7 @@ class Findings:
 
     @cached_property
     def drawn(self) -> np.ndarray:
-        """The largest clusters, in the order of their numbers."""
-        largest = np.argsort(-self.cluster_shares[:-1], kind="stable")[:MOST_DRAWN]
-        return np.sort(largest[self.sizes[largest] > 0])
+        return detailed_clusters(self.summary)
 
     @cached_property
     def centers(self) -> np.ndarray:
@@ -94,40 +132,13 @@ class Findings:
         return np.where(self.profile.weights[:-1] > 0, contrasts, 0)[:, :d]
 
     @cached_property
-    def _whole(self) -> np.ndarray:
-        """The sampled rows, except those that were dropped."""
-        has_missing = np.isnan(self.profile.sample_values).any(axis=1)
-        return ~(has_missing & (self.profile.sample_labels < 0))
-
-    @cached_property
-    def labels(self) -> np.ndarray:
-        return self.profile.sample_labels[self._whole]
-
-    @cached_property
-    def values(self) -> np.ndarray:
-        """The sample as the model sees it."""
-        values = self.profile.sample_values[self._whole]
-        axes = self.preprocessing.axes if self.preprocessing else None
-        return values if axes is None else values @ axes
-
-    @cached_property
-    def filled(self) -> np.ndarray:
-        """With each missing value at its cluster's mean."""
-        if not (is_missing := np.isnan(self.values)).any():
-            return self.values
-        return np.where(is_missing, self.profile.means[self.labels], self.values)
-
-    @cached_property
-    def shares(self) -> np.ndarray:
-        """The share of the total weight that each sampled row stands for."""
-        weights, n_lines = self.profile.sample_weights[self._whole], len(self.cluster_shares)
-        sampled = np.bincount(self.labels % n_lines, weights, minlength=n_lines)
-        return weights * (self.cluster_shares / np.where(sampled > 0, sampled, 1))[self.labels]
-
-    @cached_property
     def projection(self) -> Projection:
-        variance = float(self.profile.overall.variance.sum())
-        return project(self.filled, self.shares, self.names, self.preprocessing, variance)
+        """That of the overview."""
+        embedding = self.summary["workflow"].get("output", {}).get("embedding")
+        if embedding == "umap" and (self.home / EMBEDDING).exists():
+            points = read_embedding(self.home, self.summary["name"])
+            return Projection(points, ["UMAP 1", "UMAP 2"], None, np.zeros(2))
+        return self.described.projection(separates=embedding != "pca")
 
     @cached_property
     def mixture(self) -> Mixture | None:
@@ -138,23 +149,26 @@ class Findings:
         return Mixture(self.model["weights_"], means, covariances)
 
     @cached_property
-    def places(self) -> np.ndarray:
-        """Where each drawn cluster has its number in the scatter plot: on one of its own rows."""
-        places = np.zeros((len(self.sizes), self.projection.points.shape[1]))
+    def colors(self) -> np.ndarray:
+        """By label, with -1 last."""
+        return cluster_colors(len(self.sizes))
+
+    def places_in(self, projection: Projection) -> np.ndarray:
+        """Where each drawn cluster has its title: on one of its own rows."""
+        places = np.zeros((len(self.sizes), projection.points.shape[1]))
         for label in np.intersect1d(self.drawn, self.labels):
-            own = self.projection.points[self.labels == label]
+            own = projection.points[self.labels == label]
             places[label] = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
         return places
 
-    @cached_property
-    def colors(self) -> np.ndarray:
-        """By label, with -1 last. Where colours must repeat, neighbours get different ones."""
-        choices = np.arange(len(self.sizes)) % len(PALETTE)
-        if self.sample and len(self.sizes) > len(PALETTE):
-            places = self.places[self.drawn] / (np.ptp(self.projection.points, axis=0) + 1e-300)
-            room = np.full((len(PALETTE), len(places)), np.inf)
-            distances = cdist(places, places)
-            for place, label in enumerate(self.drawn):
-                choices[label] = choice = room[:, place].argmax()
-                room[choice] = np.minimum(room[choice], distances[place])
-        return np.array([*np.take(PALETTE, choices), NO_CLUSTER])
+    def mark_clusters(self, axes: Axes, side: str, labels: Sequence[int]) -> None:
+        """Each cluster's title along an axis, with a tick in its colour."""
+        axis, titles = getattr(axes, f"{side}axis"), [plain(self.titles[at]) for at in labels]
+        axis.set_ticks(range(len(labels)), titles)
+        axis.set_label_text("cluster")
+        is_crowded = len(labels) > 30
+        is_turned = side == "x" and (is_crowded or max(map(len, titles)) > 4)
+        axis.set_tick_params(length=7, width=4 if is_crowded else 6, labelrotation=90 * is_turned)
+        axis.set_tick_params(labelsize=6 if is_crowded else 9)
+        for tick, label in zip(axis.get_major_ticks(), labels, strict=True):
+            tick.tick1line.set_markeredgecolor(self.colors[label])

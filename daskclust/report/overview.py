@@ -10,21 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from daskclust.mixture.model import log_densities
+from daskclust.report.colors import PALETTE
 from daskclust.report.findings import Findings
-from daskclust.report.style import (
-    FULL,
-    INK,
-    PALETTE,
-    Panel,
-    cluster_ticks,
-    new_axes,
-    number,
-    plain,
-    write_cells,
-)
+from daskclust.report.heat_maps import draw_heat_map, telling_columns
+from daskclust.report.style import FULL, INK, Panel, new_axes, plain
 from daskclust.runtime.jit import readonly
 
-MOST_COLUMNS, MOST_WRITTEN_CELLS, STRONGEST_CONTRAST = 20, 330, 2.5
+MOST_COLUMNS, STRONGEST_CONTRAST = 20, 2.5
 MOST_LINES, FEWEST_IN_A_SPECTRUM = 30, 40
 
 
@@ -36,7 +28,7 @@ def overview_panels(found: Findings) -> Iterator[Panel]:
     )
     if d > MOST_COLUMNS:
         caption += f" These are the {MOST_COLUMNS} of {d:,} columns that differ most."
-    yield Panel("centres", "answer", "Cluster centres", caption, partial(_heat_map, found))
+    yield Panel("centres", "", "Cluster centres", caption, partial(_heat_map, found))
     if d >= FEWEST_IN_A_SPECTRUM and (axis := _axis_of(found)) is not None:
         caption = "One line for each cluster."
         yield Panel("spectra", "answer", "Mean spectra", caption, partial(_spectra, found, axis))
@@ -46,6 +38,8 @@ def overview_panels(found: Findings) -> Iterator[Panel]:
         if n_drawn == n_rows
         else f"A sample of {n_drawn:,} of {n_rows:,} rows, in which small clusters are favoured."
     )
+    if found.projection.titles[0].startswith("discriminant"):
+        caption += " The axes are chosen to keep these clusters apart."
     if found.is_weighted:
         caption += " The dots do not show the rows' weights."
     if found.projection.points.shape[1] == 1:
@@ -66,7 +60,7 @@ def draw_rows(axes: Any, found: Findings, faint: bool = False) -> None:
 
 
 def draw_ellipses(axes: Any, found: Findings, mixture: Any, colors: Any) -> None:
-    _, _, matrix, offset = found.projection
+    _, _, matrix, offset, _ = found.projection
     assert matrix is not None
     turn = np.linspace(0, 2 * np.pi, 100)
     for mean, covariance, color in zip(mixture.means, mixture.covariances, colors, strict=True):
@@ -77,36 +71,42 @@ def draw_ellipses(axes: Any, found: Findings, mixture: Any, colors: Any) -> None
 
 
 def _scatter(found: Findings) -> Figure:
-    points = found.projection.points
+    points, places = found.projection.points, found.places_in(found.projection)
     figure, axes = new_axes(FULL, 3.4 if points.shape[1] == 1 else 6.2)
     if points.shape[1] == 1:
         heights = _histogram(axes, found)
-        places = np.c_[found.places, np.full(len(found.places), heights * 1.04)]
+        places = np.c_[places, np.full(len(places), heights * 1.04)]
     else:
         draw_rows(axes, found)
-        places = found.places
         if found.mixture and found.projection.matrix is not None:
             axes.autoscale_view()
             axes.autoscale(False)
             colors = found.colors[found.model["cluster_of_component_"]]
             draw_ellipses(axes, found, found.mixture, colors)
-    _number_clusters(axes, found, places)
+    number_clusters(axes, found, places)
     return figure
 
 
-def _number_clusters(axes: Any, found: Findings, places: np.ndarray) -> None:
-    """Where many numbers would overlap, the larger cluster keeps its own."""
+def number_clusters(axes: Any, found: Findings, places: np.ndarray) -> None:
+    """Where titles would overlap, the smaller cluster's moves aside, or among many is left out."""
     labels = np.intersect1d(found.drawn, found.labels)
-    are_many = len(labels) > MOST_LINES
-    size, outline = 8 if are_many else 12, withStroke(linewidth=3, foreground="white")
+    are_many, are_named = len(labels) > MOST_LINES, "cluster_names" in found.summary
+    size, outline = (
+        8 if are_many else 9 if are_named else 12,
+        withStroke(linewidth=3, foreground="white"),
+    )
     style = {"size": size, "weight": "bold", "path_effects": [outline], "in_layout": False}
-    room = np.ptp(found.projection.points, axis=0) * size * 0.003
-    taken: list[np.ndarray] = []
+    letter = np.abs([np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())]) * size / 72
+    letter *= (0.7, 1.3) / axes.figure.get_size_inches()
+    taken: list[tuple[np.ndarray, np.ndarray]] = []
     for label in sorted(labels, key=lambda each: -found.sizes[each]):
-        if are_many and any((abs(found.places[label] - each) <= room).all() for each in taken):
-            continue
-        axes.text(*places[label], str(label), ha="center", va="center", **style)
-        taken.append(found.places[label])
+        room = letter * (len(title := plain(found.titles[label])), 1)
+        for lines in (0,) if are_many else (0, 1, -1, 2, -2, 3, -3):
+            place = places[label] + (0, lines * letter[1])
+            if not any((abs(place - other) < (room + its) / 2).all() for other, its in taken):
+                axes.text(*place, title, ha="center", va="center", **style)
+                taken.append((place, room))
+                break
 
 
 def _histogram(axes: Any, found: Findings) -> float:
@@ -131,7 +131,7 @@ def _histogram(axes: Any, found: Findings) -> float:
 
 def mixture_density(found: Findings, mixture: Any, steps: int) -> tuple[Any, np.ndarray]:
     """On a grid over the plot, for a projection that loses nothing."""
-    points, _, matrix, offset = found.projection
+    points, _, matrix, offset, _ = found.projection
     assert matrix is not None
     margin = 0.05 * np.ptp(points, axis=0) + 1e-9 * np.abs(points).max() + 1e-300
     ends = zip(points.min(axis=0) - margin, points.max(axis=0) + margin, strict=True)
@@ -142,39 +142,14 @@ def mixture_density(found: Findings, mixture: Any, steps: int) -> tuple[Any, np.
 
 
 def _heat_map(found: Findings) -> Figure:
-    contrasts = found.contrasts[found.drawn]
-    columns = _telling_columns(contrasts)
-    contrasts, k = contrasts[:, columns], len(contrasts)
-    names = [plain(found.names[column]) for column in columns]
+    columns = telling_columns(found.contrasts[found.drawn], MOST_COLUMNS)
+    contrasts, centers = (
+        each[found.drawn][:, columns] for each in (found.contrasts, found.centers)
+    )
+    cells = (contrasts, centers, np.abs(contrasts) > 0.6 * STRONGEST_CONTRAST)
     colors = {"cmap": "RdBu_r", "vmin": -STRONGEST_CONTRAST, "vmax": STRONGEST_CONTRAST}
-    if is_turned := k > MOST_LINES:
-        figure, axes = new_axes(FULL, height := max(0.3 * len(names) + 0.9, 1.8))
-        axes.set_yticks(range(len(names)), names)
-    else:
-        is_slanted = (longest := max(map(len, names))) * len(names) > 100
-        height = max(0.3 * k + 0.6 + 0.045 * longest * is_slanted, 1.8)
-        figure, axes = new_axes(min(2.4 + 1.1 * len(names), FULL), height)
-        slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
-        axes.set_xticks(range(len(names)), names, **slant)
-    image = axes.imshow(contrasts.T if is_turned else contrasts, aspect="auto", **colors)
-    cluster_ticks(axes, "x" if is_turned else "y", found.drawn.tolist(), found.colors)
-    axes.spines[:].set_visible(False)
-    if contrasts.size <= MOST_WRITTEN_CELLS and not is_turned:
-        centers = found.centers[found.drawn][:, columns]
-        spreads = np.nan_to_num(np.fmax.reduce(centers) - np.fmin.reduce(centers))
-        texts = [list(map(number, row, spreads, strict=True)) for row in centers]
-        write_cells(axes, texts, np.abs(contrasts) > 0.6 * STRONGEST_CONTRAST)
-    length = min(height, 2.5)
-    bar = figure.colorbar(image, shrink=length / height, anchor=(0, 1), aspect=8 * length, pad=0.02)
-    bar.set_ticks([-2, 0, 2])
-    bar.ax.spines[:].set_visible(False)
-    return figure
-
-
-def _telling_columns(contrasts: np.ndarray) -> np.ndarray:
-    """Each cluster's strongest first, then its second strongest, and so on."""
-    ranked = np.argsort(-np.abs(contrasts), axis=1, kind="stable")[:, :MOST_COLUMNS]
-    return np.sort(list(dict.fromkeys(ranked.T.flat))[:MOST_COLUMNS])
+    names = [plain(found.names[column]) for column in columns]
+    return draw_heat_map(found, found.drawn, names, cells, colors, {-2: "-2", 0: "0", 2: "2"})
 
 
 def _axis_of(found: Findings) -> np.ndarray | None:
@@ -187,8 +162,9 @@ def _axis_of(found: Findings) -> np.ndarray | None:
 def _spectra(found: Findings, axis: np.ndarray) -> Figure:
     figure, axes = new_axes(FULL)
     for label in found.drawn:
-        axes.plot(axis, found.centers[label], color=found.colors[label], linewidth=1, label=label)
+        axes.plot(axis, found.centers[label], color=found.colors[label], linewidth=1)
     axes.set(xlabel="column", ylabel="mean")
     if len(found.drawn) <= len(PALETTE):
-        figure.legend(title="cluster", loc="outside right upper")
+        titles = [plain(found.titles[label]) for label in found.drawn]
+        figure.legend(axes.lines, titles, title="cluster", loc="outside right upper")
     return figure

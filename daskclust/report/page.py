@@ -14,13 +14,15 @@ from PIL import Image, WebPImagePlugin
 from ruamel.yaml import YAML
 
 from daskclust.methods import METHODS
+from daskclust.report.explorer import explorer_data, script_digest, scripts
 from daskclust.report.figures import panels, read_steps, styled
 from daskclust.report.findings import Findings
 from daskclust.report.style import FULL, Panel, number
 from daskclust.results.shares import Shares
 from daskclust.runtime.streams import map_in_order
 
-DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 140, 3_000_000
+DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 140, 1_300_000
+MOST_EXPLORED, MOST_SWEPT_IN_FULL = 12, 3  # steps
 # A column describes a cluster from this many standard deviations on.
 NOTABLE, MOST_TRAITS = 0.5, 3
 # Given only a name, Pillow would import the plugins of all formats.
@@ -30,8 +32,22 @@ _FORMAT = WebPImagePlugin.WebPImageFile.format
 def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
     """`home` is where the user finds the result, for the commands on the page."""
     steps = read_steps(folder, summary)
+    swept = [row["step"] for row in summary.get("sweep", [])]
+    brief = swept if len(swept) > MOST_SWEPT_IN_FULL else []
+    explored = [
+        name
+        for name, found in steps.items()
+        if found.sample and len(found.drawn) and name not in brief
+    ][:MOST_EXPLORED]
     with styled():
-        drawn = {name: panels(found) for name, found in steps.items()}
+        drawn = {
+            name: [
+                each
+                for each in panels(found)
+                if each.name == "scatter" or (each.section and name not in brief)
+            ]
+            for name, found in steps.items()
+        }
         images = (_picture(panel) for each in drawn.values() for panel in each)
         # One is compressed while the next is drawn.
         files = list(map_in_order(_webp, images))
@@ -45,15 +61,17 @@ def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters["count"] = "{:,}".format
+    folders = {name: f"{home}/{name}" if len(steps) > 1 else home for name in steps}
     views = [
         {
             **found.summary,
             "is_weighted": found.is_weighted,
+            "unit": found.summary.get("thermal_energy", [None, None])[1],
             "attention": list(_attention(found)),
-            "clusters": list(_clusters(found)),
-            "other_cuts": list(
-                _other_cuts(found, f"{home}/{name}" if len(steps) > 1 else home, home)
-            ),
+            "clusters": [] if name in brief else list(_clusters(found)),
+            "other_cuts": [] if name in brief else list(_other_cuts(found, folders[name], home)),
+            "explorer": name in explored
+            and explorer_data(found, len(explored), folders[name], home),
             "pictures": [
                 {"panel": panel, "width": width, "data": base64.b64encode(file).decode()}
                 for panel, (width, file) in zip(drawn[name], pictures, strict=False)
@@ -61,11 +79,15 @@ def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
         }
         for name, found in steps.items()
     ]
+    code = scripts() if explored else []
     return environment.get_template("page.html").render(
         steps=views,
         titles={name: method.title for name, method in METHODS.items()},
         first=first,
-        agreement=summary.get("agreement", []),
+        agreement=[each for each in summary.get("agreement", []) if each["steps"][0] not in swept],
+        sweep=summary.get("sweep", []),
+        scripts=code,
+        allowed=" ".join(map(script_digest, code)) or "'none'",
         workflow=_yaml(first["workflow"]),
     )
 
@@ -99,8 +121,10 @@ def _webp(image: Image.Image) -> bytes:
 def _attention(found: Findings) -> Iterator[str]:
     summary, options = found.summary, found.summary["parameters"]
     yield from summary["warnings"]
+    yield from summary.get("remarks", ())
     if count := Shares.of(summary).sizes[-1]:
-        causes = {"are noise": options.get("noise"), "lack values": options["missing"] != "error"}
+        is_noisy = options.get("noise") or summary.get("noise")
+        causes = {"are noise": is_noisy, "lack values": options.get("missing", "error") != "error"}
         cause = " or ".join(text for text, applies in causes.items() if applies)
         share = f"{found.cluster_shares[-1]:.1%}{' of the weight' if found.is_weighted else ''}"
         yield f"{count:,} rows ({share}) {cause}, and have the label -1."
@@ -111,9 +135,12 @@ def _attention(found: Findings) -> Iterator[str]:
 
 
 def _clusters(found: Findings) -> Iterator[dict[str, Any]]:
+    energies = found.summary.get("free_energies")
     for label in found.drawn:
         yield {
             "label": label,
+            "name": found.titles[label] if "cluster_names" in found.summary else "",
+            "energy": energies[label] if energies else None,
             "color": found.colors[label],
             "size": found.sizes[label],
             "share": found.cluster_shares[label],
@@ -142,7 +169,12 @@ def _side(contrast: float) -> str:
 
 
 def _other_cuts(found: Findings, model: str, home: str) -> Iterator[dict[str, Any]]:
-    for count, score in found.summary["scores"].get("cluster_counts", {}).items():
+    counts = (
+        {}
+        if found.summary["method"] == "name"
+        else found.summary["scores"].get("cluster_counts", {})
+    )
+    for count, score in counts.items():
         command = shlex.join(["daskclust", "cut", model, "-k", str(count), "-o", f"{home}-{count}"])
         is_this_one = int(count) == len(found.sizes)
         yield {"count": count, "score": score, "command": "" if is_this_one else command}

@@ -8,27 +8,18 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from sklearn.metrics import silhouette_samples
 
 from daskclust.report.findings import Findings
-from daskclust.report.style import (
-    FULL,
-    HALF,
-    INK,
-    Panel,
-    cluster_ticks,
-    new_axes,
-    plain,
-    write_cells,
-)
+from daskclust.report.style import FULL, HALF, INK, Panel, new_axes, plain, write_cells
 from daskclust.results.exports import short_names
+from daskclust.results.shares import Shares
 
-SILHOUETTE_ROWS, MOST_LINES, MOST_NAMED, MOST_WRITTEN_CELLS = 2000, 40, 60, 250
+MOST_LINES, MOST_NAMED, MOST_WRITTEN_CELLS = 40, 60, 250
 
 
 def quality_panels(found: Findings) -> Iterator[Panel]:
-    if (widths := _silhouettes(found)) is not None:
-        mean = np.average(widths, weights=found.cluster_shares[found.drawn])
+    if (widths := found.described.silhouettes) is not None:
+        mean = found.described.silhouette or 0.0
         caption = (
             f"The mean is {mean:.2f} (dashed), from a sample. Near 1 a cluster is compact and "
             "apart, and near 0 it touches another. Long or curved clusters score low even when "
@@ -44,37 +35,16 @@ def quality_panels(found: Findings) -> Iterator[Panel]:
         draw = partial(_contingency, found, truth)
         yield Panel("truth", "quality", f"Against {truth['column']}", caption, draw)
     if len(found.profile.counts) > 1:
-        caption = "Each file's share per cluster. counts.csv has the numbers."
+        caption = "Each file's share per cluster. abundance.csv has the numbers."
         yield Panel("files", "quality", "Files", caption, partial(_files, found))
-
-
-def _silhouettes(found: Findings) -> np.ndarray | None:
-    """The mean of each drawn cluster."""
-    rng, quota = np.random.default_rng(0), SILHOUETTE_ROWS // max(len(found.drawn), 1)
-    parts = [
-        rng.permutation(np.flatnonzero(found.labels == label))[:quota] for label in found.drawn
-    ]
-    rows = np.concatenate([np.empty(0, int), *parts])
-    labels, values = found.labels[rows], found.filled[rows]
-    if not 1 < len(set(labels)) < len(rows):
-        return None
-    values = values - values.mean(axis=0)
-    if found.mixture and found.mixture.covariances.shape[1] > 1:  # which is blind to units
-        values /= np.where(values.any(axis=0), values.std(axis=0), 1)
-    widths = silhouette_samples(values, labels)
-    return np.array(
-        [widths[labels == each].mean() if each in labels else 0 for each in found.drawn]
-    )
 
 
 def _bars(found: Findings, widths: np.ndarray, mean: float) -> Figure:
     figure, axes = new_axes(HALF if len(widths) <= 16 else FULL)
     axes.bar(range(len(widths)), widths, color=found.colors[found.drawn])
     axes.axhline(mean, color=INK, linestyle="--", linewidth=1)
-    step = math.ceil(len(widths) / MOST_LINES)
-    axes.set_xticks(range(0, len(widths), step), found.drawn[::step])
+    found.mark_clusters(axes, "x", found.drawn.tolist())
     axes.set(
-        xlabel="cluster",
         ylabel="mean silhouette",
         ylim=(min(widths.min(), 0), 1),
         xlim=(-0.7, len(widths) - 0.3),
@@ -84,7 +54,7 @@ def _bars(found: Findings, widths: np.ndarray, mean: float) -> Figure:
 
 def _shown_labels(found: Findings) -> list[int]:
     labels = found.drawn.tolist()
-    return [*labels, -1] if found.summary["rows_without_cluster"] else labels
+    return [*labels, -1] if Shares.of(found.summary).sizes[-1] else labels
 
 
 def _contingency(found: Findings, truth: dict[str, Any]) -> Figure:
@@ -94,7 +64,7 @@ def _contingency(found: Findings, truth: dict[str, Any]) -> Figure:
     figure, axes = new_axes(HALF if len(labels) <= 7 else FULL, max(0.3 * len(classes) + 0.8, 2.2))
     axes.imshow(shares, "Greys", aspect="auto", vmin=0, vmax=1.15)
     axes.set_yticks(range(len(classes)), [plain(truth["classes"][each]) for each in classes])
-    cluster_ticks(axes, "x", labels, found.colors)
+    found.mark_clusters(axes, "x", labels)
     if shares.size <= MOST_WRITTEN_CELLS and len(labels) <= 24:
         shown = counts[classes][:, labels]
         texts = [[f"{count:,}" if count else "" for count in row] for row in shown]
@@ -106,7 +76,9 @@ def _files(found: Findings) -> Figure:
     counts, labels = found.profile.counts, _shown_labels(found)
     shares = found.profile.file_shares[:, labels]
     height = np.clip(0.2 * len(counts) + 1.2, 2, 9)
-    figure, axes = new_axes(HALF if len(counts) <= 8 else FULL, height)
+    figure, axes = new_axes(
+        HALF if len(counts) <= 8 and "cluster_names" not in found.summary else FULL, height
+    )
     edges, left = np.arange(len(counts) + 1) - 0.5, np.zeros(len(counts))
     tag = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8, "linewidth": 0}
     for label, own in zip(labels, shares.T, strict=True):
@@ -115,7 +87,10 @@ def _files(found: Findings) -> Figure:
         if len(counts) <= 12 and label >= 0:
             for file in np.flatnonzero(own > 0.06):
                 middle = (left[file] + right[file]) / 2
-                axes.text(middle, file, label, ha="center", va="center", size=8, bbox=tag)
+                title = plain(
+                    found.titles[label], max(int(own[file] * 13 * figure.get_figwidth()), 4)
+                )
+                axes.text(middle, file, title, ha="center", va="center", size=8, bbox=tag)
         left = right
     step = math.ceil(len(counts) / MOST_NAMED)
     if step == 1:

@@ -1,4 +1,4 @@
-"""What all figures share: colours, type, and the handling of users' text."""
+"""What all figures share: type, sizes, and the handling of users' text."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,12 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# From the colour-blind safe sets of Okabe and Ito, and of Paul Tol.
-PALETTE = (
-    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00",
-    "#332288", "#DDCC77", "#882255", "#555555", "#999933", "#44AA99",
-)  # fmt: skip
-NO_CLUSTER, INK, MUTED, PALE = "#C4C4C4", "#1F2430", "#6B7280", "#9CA3AF"
+INK, MUTED, PALE = "#1F2430", "#6B7280", "#9CA3AF"
 HALF, FULL = 5.2, 10.6  # inches
 LONGEST_NAME = 26
 
@@ -36,7 +31,7 @@ SETTINGS: dict[Any, Any] = {
 
 class Panel(NamedTuple):
     name: str
-    section: str
+    section: str  # of the page. With none, only `figures` gives it
     title: str
     caption: str
     draw: Callable[[], Figure]
@@ -64,18 +59,6 @@ def number(value: float, resolution: float = 0.0) -> str:
     if decimals > 6 or abs(value) >= 1e9:
         return f"{value:.3g}"
     return f"{value:z,.{max(decimals, 0)}f}"
-
-
-def cluster_ticks(axes: Axes, side: str, labels: Sequence[int], colors: np.ndarray) -> None:
-    """Each cluster's number, with a tick in its colour."""
-    axis = getattr(axes, f"{side}axis")
-    axis.set_ticks(range(len(labels)), [str(label) if label >= 0 else "none" for label in labels])
-    axis.set_label_text("cluster")
-    is_crowded = len(labels) > 30
-    axis.set_tick_params(length=7, width=4 if is_crowded else 6, labelsize=6 if is_crowded else 9)
-    axis.set_tick_params(labelrotation=90 if is_crowded else 0)
-    for tick, label in zip(axis.get_major_ticks(), labels, strict=True):
-        tick.tick1line.set_markeredgecolor(colors[label])
 
 
 def write_cells(axes: Axes, texts: Sequence[Sequence[str]], is_dark: np.ndarray) -> None:

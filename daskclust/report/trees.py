@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.report.findings import Findings
-from daskclust.report.style import FULL, INK, MUTED, Panel, new_axes
+from daskclust.report.style import FULL, INK, MUTED, Panel, new_axes, plain
 
 MOST_LEAVES, MOST_NUMBERED = 240, 40
 
@@ -73,7 +73,12 @@ def _dendrogram(found: Findings, tree: Dendrogram) -> Figure:
         major_formatter="{x:.0f}",
     )
     numbered = numbers if k <= MOST_NUMBERED else {}
-    axes.set_xticks(list(numbered.values()), list(map(str, numbered)), size=9 if k <= 25 else 7)
+    axes.set_xticks(
+        list(numbered.values()),
+        [plain(found.titles[each]) for each in numbered],
+        size=9 if k <= 25 else 7,
+    )
+    axes.tick_params(axis="x", labelrotation=90 if "cluster_names" in found.summary else 0)
     axes.set_xlabel("cluster" if numbered else "")
     axes.tick_params(axis="x", length=0)
     axes.spines["bottom"].set_visible(False)

@@ -52,7 +52,7 @@ def read_array(path: Path) -> np.ndarray:
 
 def read_lazily(path: Path) -> da.Array:
     array, stamp = open_array(path), Stamp.of(absolute(path))
-    spans = [(rows.start, rows.stop) for rows in _chunk_slices(array)]
+    spans = chunk_spans(path)
     reads = read_spans(path, spans)
     if workers_see([path]):
         reads = reads.after(partial(require_unchanged, [stamp]))
@@ -72,6 +72,10 @@ def read_into_scratch(path: Path) -> ScratchArray:
     with nullcontext() if is_seen and is_shared else on_driver():
         Tasks.over(partial(_copy_chunk, array, shown(path), copy), _chunk_slices(array)).compute()
     return copy
+
+
+def chunk_spans(path: Path) -> list[Span]:
+    return [(rows.start, rows.stop) for rows in _chunk_slices(open_array(path))]
 
 
 def read_spans(path: Path, spans: Sequence[Span]) -> Tasks[np.ndarray]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -75,39 +75,63 @@ class FileLabels:
             )
 
 
-def write_label_table(folder: Path, labels: FileLabels) -> None:
+class RowNames(NamedTuple):
+    """The finest name of each row."""
+
+    codes: FileLabels
+    names: Sequence[str]
+
+
+def write_label_table(folder: Path, labels: FileLabels, named: RowNames | None) -> None:
     tables = labels.data.tables
     if sum(labels.sizes) <= MOST_SPREADSHEET_ROWS and all(each.has_records for each in tables):
-        _write_labels(folder / LABELS_CSV, labels, range(len(tables)), _identifying(labels.data))
+        _write_labels(
+            folder / LABELS_CSV, labels, named, range(len(tables)), _identifying(labels.data)
+        )
 
 
-def write_labels_per_file(folder: Path, names: Sequence[str], labels: FileLabels) -> None:
+def write_labels_per_file(
+    folder: Path, names: Sequence[str], labels: FileLabels, named: RowNames | None
+) -> None:
     positions = _identifying(labels.data) if names else []
     for file, name in enumerate(names):
-        _write_labels(folder / name, labels, [file], positions)
+        _write_labels(folder / name, labels, named, [file], positions)
 
 
-def write_fcs_copies(folder: Path, names: Sequence[str], labels: FileLabels) -> None:
+def write_fcs_copies(
+    folder: Path, names: Sequence[str], labels: FileLabels, cluster_names: Sequence[str]
+) -> None:
     tables: list[Any] = labels.data.tables
     for file, name in enumerate(names):
         (folder / name).parent.mkdir(exist_ok=True)
-        tables[file].write_copy(folder / name, labels.of(file, 0, labels.sizes[file]))
+        tables[file].write_copy(
+            folder / name, labels.of(file, 0, labels.sizes[file]), cluster_names
+        )
 
 
 def _write_labels(
-    path: Path, labels: FileLabels, files: Sequence[int], positions: Sequence[int]
+    path: Path,
+    labels: FileLabels,
+    named: RowNames | None,
+    files: Sequence[int],
+    positions: Sequence[int],
 ) -> None:
     tables, names_files = labels.data.tables, len(files) > 1
     names = [tables[0].columns[at].name or f"column_{at}" for at in positions]
+
+    finest = as_arrow(["", *(named.names if named else ())])
 
     def batches() -> Iterator[list[Any]]:
         for file in files:
             origin = as_arrow([tables[file].origin])
             for rows, found, cells in labels.with_cells(file, positions):
                 batch = [rows, found, *cells]
+                if named and len(rows):
+                    codes = named.codes.of(file, rows[0], rows[-1] + 1)
+                    batch.insert(2, finest.take(as_arrow(codes + 1)))
                 yield [pa.repeat(origin[0], len(rows)), *batch] if names_files else batch
 
-    header = ["row", "cluster", *names]
+    header = ["row", "cluster", *(["name"] if named else []), *names]
     write_csv(path, ["file", *header] if names_files else header, batches())
 
 

@@ -7,7 +7,7 @@ because workflow managers delete the summary before they run a command again.
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -27,7 +27,11 @@ from daskclust.results.record import FORMAT_VERSION, Condition, Record, read_rec
 
 REPORT = "report.html"  # the one file that can be made again from the others
 
-_STAGING = ".daskclust-staging"
+STEP_FINGERPRINT = "step_fingerprint"  # in a step's summary, of its definition and inputs
+
+EMBEDDING = "embedding.csv"
+_DRAWN = {REPORT, EMBEDDING}  # for a whole result, and part of no step
+_STAGING, _KEPT = ".daskclust-staging", ".kept"
 
 
 def write_summary(folder: Path, files: Sequence[str], summary: dict[str, Any]) -> None:
@@ -44,6 +48,12 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return json.loads((folder / SUMMARY).read_bytes())
 
 
+def steps_of(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The summaries of a result's steps, by the prefix of their files."""
+    steps = summary.get("steps")
+    return {f"{title}/": each for title, each in steps.items()} if steps else {"": summary}
+
+
 @dataclass
 class ResultFolder:
     path: Path
@@ -51,6 +61,7 @@ class ResultFolder:
     fingerprint: str | None = None  # of the input and parameters
     inputs: Sequence[Path] = ()  # what the run reads, and so must not replace
     barriers: Sequence[Barrier] = ()  # that the rows lay behind
+    steps: Collection[str] = ()  # the fingerprints of the new result's steps
 
     def __post_init__(self) -> None:
         if self.path.is_file():
@@ -87,24 +98,57 @@ class ResultFolder:
     def writing(self, overwrite: bool) -> Iterator[Path]:
         """Lock the folder and give the place to write the files. End by calling `publish`.
 
-        That place still holds the finished steps of an earlier run of the same workflow.
+        That place still holds the finished steps of a run that did not end.
         """
         with self._locked():
             self._tidy_staging()
             self.require_replaceable(overwrite)
-            if not (self.fingerprint and (self._staging / f".{self.fingerprint}").exists()):
-                _remove(self._staging)
             self._staging.mkdir(exist_ok=True)
             restrict(self._staging, self.barriers)
             try:
-                (self._staging / f".{self.fingerprint}").touch()
                 yield self._staging
             finally:
                 self._tidy_staging()
 
-    def discard_steps(self) -> None:
-        for step in self._staging.glob("[!.]*"):
-            _remove(step)
+    def keep_steps(
+        self, wanted: Mapping[str, str], published: bool, staged: bool
+    ) -> dict[str, dict[str, Any]]:
+        """Stage the finished steps that have the wanted fingerprints, and discard the others.
+
+        Both that and the summaries which it returns are by subfolder.
+        """
+        found = self._published_steps() if published else []
+        if staged:
+            found += [
+                (e.parent, read_summary(e.parent)) for e in self._staging.glob(f"*/{SUMMARY}")
+            ]
+        finished = {summary.get(STEP_FINGERPRINT): (at, summary) for at, summary in found}
+        kept = {place: finished[each] for place, each in wanted.items() if each in finished}
+        _remove(aside := self._staging / _KEPT)
+        for place, (folder, summary) in kept.items():
+            for name in (
+                set(summary["files"]) & {n.removeprefix(place) for n in self.files} - _DRAWN
+            ):
+                _duplicate(folder / name, aside / place / name)
+        for entry in self._staging.glob("[!.]*"):
+            _remove(entry)
+        for entry in aside.glob("*"):
+            entry.rename(self._staging / entry.name)
+        return {place: summary for place, (_, summary) in kept.items()}
+
+    def _published_steps(self) -> list[tuple[Path, dict[str, Any]]]:
+        """Those that are wanted and intact, each with its folder."""
+        record = _record_of(self.path)
+        return [
+            (self.path / place, summary)
+            for place, summary in _steps_in(self.path).items()
+            if record and summary.get(STEP_FINGERPRINT) in self.steps
+            if all(
+                record.condition(self.path, place + name) == "intact"
+                for name in summary["files"]
+                if name != REPORT
+            )
+        ]
 
     def publish(self, summary: dict[str, Any]) -> None:
         self.require_replaceable(overwrite=True)  # the user may have added files meanwhile
@@ -146,7 +190,9 @@ class ResultFolder:
         record = _record_of(self.path)
         if record and not record.seals and SUMMARY not in ours:  # it was cut off half moved
             return None
-        if not self._is_same(record):
+        old = [summary.get(STEP_FINGERPRINT) for summary in _steps_in(self.path).values()]
+        loses_nothing = old and all(each in self.steps for each in old)
+        if not (self._is_same(record) or loses_nothing):
             return f"{self.path} holds the result of other input or parameters"
         altered = (name for name, found in _conditions(self.path).items() if found == "altered")
         name = next((name for name in altered if name != REPORT), None)
@@ -162,7 +208,7 @@ class ResultFolder:
             if folder.is_relative_to(source) or not targets.isdisjoint([source, *source.parents]):
                 raise InputError(
                     f"Writing to {self.path} would change {source}, which this run reads. "
-                    "Choose another output folder."
+                    "Choose another output folder, or read a copy that lies elsewhere."
                 )
 
     @contextmanager
@@ -221,6 +267,25 @@ def _record_of(folder: Path) -> Record | None:
     if summary and not (record and record.seals and record.fingerprint == summary.fingerprint):
         return summary
     return record
+
+
+def _steps_in(folder: Path) -> dict[str, dict[str, Any]]:
+    return steps_of(read_summary(folder)) if read_record(folder / SUMMARY) else {}
+
+
+def _duplicate(source: Path, target: Path) -> None:
+    """A file, or all in a folder. Hard links take no room, but not every disk has them."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        for entry in source.iterdir():
+            _duplicate(entry, target / entry.name)
+        return
+    if not is_remote(source):
+        with suppress(OSError):
+            target.hardlink_to(source)
+            return
+    with source.open("rb") as old, target.open("wb") as new:
+        shutil.copyfileobj(old, new)
 
 
 def _conditions(folder: Path) -> dict[str, Condition]:

@@ -1,7 +1,7 @@
 """Fitted models as Zarr groups: plain values in the attributes, arrays beside them, no pickle."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,25 +18,25 @@ from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.scratch import ScratchArray
 from daskclust.errors import InputError
 from daskclust.estimator import Estimator
-from daskclust.locations import locate, zarr_store
+from daskclust.locations import LABELS, locate, zarr_store
 from daskclust.methods import METHODS, method_of
 from daskclust.results.arrays import read_array, read_into_scratch, read_lazily, write_array
 from daskclust.results.record import FORMAT_VERSION, require_known_format
 from daskclust.results.remote import result_folder
 
 MODEL = "model.zarr"
-LABELS = "labels.zarr"
 LAYERS = "layers.zarr"
 _INPUT_RECORDS = {"input_layout_": Layout, "preprocessing_": Preprocessing}
 _READERS = {"array": read_array, "rows": read_lazily, "scratch": read_into_scratch}
-# What a model of format 1 has in place of the attributes that came later, given its store.
-_ADDED_IN_FORMAT_2: dict[str, Callable[[Path], Any]] = {
-    "buckets_": lambda _: None,
-    "merge_tree_": lambda _: None,
-    "cluster_of_component_": lambda store: np.arange(
-        len(read_array(store / "weights_")), dtype=np.int32
-    ),
-}
+_COMMON = (*_INPUT_RECORDS, "cluster_names_")
+# A model of format 1 lacks these, which then are None.
+_ADDED_IN_FORMAT_2 = (
+    "buckets_",
+    "cluster_names_",
+    "cluster_of_center_",
+    "group_sums_",
+    "merge_tree_",
+)
 
 
 def save_model(
@@ -108,7 +108,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     store = find_model(locate(path))
     with _opened(store) as stored:
         model = METHODS[stored["method"]].load()(**stored["parameters"])
-    for name, value in read_attributes(store, (*_INPUT_RECORDS, *model._stored_attributes)).items():
+    for name, value in read_attributes(store, (*_COMMON, *model._stored_attributes)).items():
         setattr(model, name, value)
     model._take_input(model.input_layout_, model.preprocessing_)
     model._barriers = barriers_of([store])
@@ -123,14 +123,14 @@ def read_attributes(store: Path, names: Iterable[str]) -> dict[str, Any]:
     with _opened(store) as stored:
         kind = METHODS[stored["method"]].load()
         records = _INPUT_RECORDS | kind._stored_records
-        lacking = _ADDED_IN_FORMAT_2 if stored["format_version"] == 1 else {}
-        return {
-            name: lacking[name](store)
-            if name in lacking
-            else _read(stored["attributes"][name], store / name, records.get(name))
-            for name in names
-            if name in (*_INPUT_RECORDS, *kind._stored_attributes)
-        }
+        entries = {name: {"value": None} for name in _ADDED_IN_FORMAT_2} | stored["attributes"]
+
+        def read(name: str) -> Any:
+            if name == "cluster_of_component_" and stored["format_version"] == 1:
+                return np.arange(len(read("weights_")), dtype=np.int32)
+            return _read(entries[name], store / name, records.get(name))
+
+        return {name: read(name) for name in names if name in (*_COMMON, *kind._stored_attributes)}
 
 
 @contextmanager
@@ -157,7 +157,7 @@ def find_model(path: Path) -> Path:
 def write_model(model: Estimator, store: Path) -> None:
     attributes = {
         name: _write(getattr(model, name), store / name)
-        for name in (*_INPUT_RECORDS, *model._stored_attributes)
+        for name in (*_COMMON, *model._stored_attributes)
     }
     description = {
         "format_version": FORMAT_VERSION,
@@ -183,7 +183,8 @@ def _write(value: Any, path: Path) -> dict[str, Any]:
 def _read(entry: dict[str, Any], path: Path, record: Any = None) -> Any:
     if "fields" in entry:
         fields = entry["fields"]
-        return record(*(_read(fields[name], _field(path, name)) for name in record._fields))
+        known = (name for name in record._fields if name in fields)
+        return record(**{name: _read(fields[name], _field(path, name)) for name in known})
     return _READERS[entry["kind"]](path) if "kind" in entry else entry["value"]
 
 

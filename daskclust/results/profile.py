@@ -1,30 +1,47 @@
-"""What the clusters are like, from one pass: their moments, their files, and a sample of each."""
+"""What the clusters are like: their moments, their files, their medians, and a sample of each."""
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
-from itertools import accumulate
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskclust.data.missing import with_skipped
-from daskclust.data.moments import ColumnMoments, merge_moments, moments_by_label
-from daskclust.data.partitions import Partition
+from daskclust.data.moments import ColumnMoments
 from daskclust.data.preprocessing import Preprocessing
-from daskclust.data.rows import Rows
-from daskclust.data.source import Span
 from daskclust.inputs.files import explained
-from daskclust.results.arrays import read_spans
+from daskclust.results.census import Census
+from daskclust.results.labelled import LabelledRows
+from daskclust.results.markers import effect_sizes
+from daskclust.results.medians import sample_medians
 from daskclust.runtime.budget import require_spare
-from daskclust.runtime.hashing import MULTIPLIER, mixed_in_kernel
-from daskclust.runtime.jit import kernel, readonly
 
 PROFILE = "profile.npz"
-SAMPLE_ROWS, SAMPLE_VALUES = 12_000, 2**21
-ROWS_PER_CLUSTER = 6, 20  # at least, for very wide rows and for others
 # The columns' names and the copies of the sample and the moments take the memory of so many rows.
-HELD_ROWS, HELD_ROWS_PER_CLUSTER = 420, 50
+HELD_ROWS, HELD_ROWS_PER_CLUSTER = 630, 60
+
+
+class Columns(NamedTuple):
+    """Of all numeric columns in the input's units. The features are the first."""
+
+    names: np.ndarray
+    curves: np.ndarray
+    units: np.ndarray
+    sample: np.ndarray
+    medians: np.ndarray  # (clusters, columns)
+    effects: np.ndarray  # the same shape. NaN where a column is no measurement
+
+    def curved(self, values: np.ndarray) -> np.ndarray:
+        """On the scale on which they are clustered and drawn. Angles stay angles."""
+        curves = np.where(self.curves == "angle", "linear", self.curves).tolist()
+        return Preprocessing(curves, self.units.tolist(), ()).apply(values)
+
+    def straightened(self, value: float, column: int) -> float:
+        """One value of `curved` in the input's units again."""
+        curve, unit = self.curves[column], self.units[column]
+        if curve == "arcsinh":
+            return unit * math.sinh(value)
+        return math.exp(value) if curve == "log" else value
 
 
 class Profile(NamedTuple):
@@ -36,12 +53,34 @@ class Profile(NamedTuple):
     weights: np.ndarray  # the summed weights of each column's values
     means: np.ndarray
     variances: np.ndarray
-    counts: np.ndarray  # (files, clusters + 1)
+    counts: np.ndarray  # (files, clusters + 1). The last also has the rows that do not count
     sample_rows: np.ndarray
     sample_labels: np.ndarray
     sample_values: np.ndarray
     sample_weights: np.ndarray
     masses: np.ndarray  # as `counts`, but the summed weights of those rows that count
+    columns: Columns
+
+    @staticmethod
+    def of(
+        labelled: LabelledRows, census: Census, medians: np.ndarray, steps: Preprocessing | None
+    ) -> Profile:
+        """`steps` is the model's preprocessing."""
+        d, width, curves = labelled.n_features, len(labelled.names), labelled.curves
+        steps = steps._replace(axes=None) if steps else Preprocessing.none(d)
+        clustered = [*range(d), *range(width, width + steps.width - d)]
+        weights, means, variances = (each[:, clustered] for each in census.moments)
+        center = 0 if steps.center is None else steps.center
+        scale = 1 if steps.scale is None else steps.scale
+        counts, (rows, labels, values, row_weights) = census.counts.copy(), census.sample
+        counts[:, -1] += np.diff(labelled.file_starts) - counts.sum(axis=1)
+        effects = np.where(labelled.may_mark, effect_sizes(census.moments, curves), np.nan)
+        described = map(np.array, (labelled.names, curves.curves, curves.units))
+        return Profile(
+            *(weights, (means - center) / scale, variances / scale**2, counts),
+            *(rows, labels, steps.apply(values[:, :d]), row_weights, census.masses),
+            Columns._make([*described, values, medians, effects]),
+        )
 
     @property
     def shares(self) -> np.ndarray:
@@ -81,88 +120,47 @@ def require_room_for_profile(n_columns: int, n_clusters: int) -> None:
     )
 
 
-def write_profile(path: Path, profile: Profile, preprocessing: Preprocessing | None) -> None:
-    fields = profile._asdict() | (preprocessing._asdict() if preprocessing else {})
+def write_profile(path: Path, profile: Profile, *more: Any) -> None:
+    """With the fields of further records, such as the preprocessing."""
+    fields = profile._asdict()
+    fields |= {f"columns_{name}": each for name, each in fields.pop("columns")._asdict().items()}
+    for record in filter(None, more):
+        prefix = "" if isinstance(record, Preprocessing) else f"{type(record).__name__.lower()}_"
+        fields |= {prefix + name: each for name, each in record._asdict().items()}
     np.savez(path, allow_pickle=False, **{k: v for k, v in fields.items() if v is not None})
 
 
-def read_profile(path: Path) -> tuple[Profile, Preprocessing | None]:
+def read_profile(path: Path, features: Sequence[str]) -> tuple[Profile, Preprocessing | None]:
+    """What a profile of format 1 lacks is made of the rest."""
     with explained(str(path)), path.open("rb") as file, np.load(file) as stored:
-        # A stored profile may lack the weights, which then are all 1.
-        unweighted = {"masses": stored["counts"], "sample_weights": stored["sample_rows"] * 0 + 1.0}
-        profile = Profile(*(stored.get(name, unweighted.get(name)) for name in Profile._fields))
-        steps: Any = {name: stored[name] for name in Preprocessing._fields if name in stored}
-    return profile, Preprocessing(**steps) if steps else None
+        found = {name: stored[name] for name in stored}
+        found = {
+            "masses": found["counts"],
+            "sample_weights": found["sample_rows"] * 0 + 1.0,
+        } | found
+        profile = Profile._make([*(found[name] for name in Profile._fields[:-1]), None])
+    fields: Any = {name: found[name] for name in Preprocessing._fields if name in found}
+    steps = Preprocessing(**fields) if fields else None
+    columns = _record(found, Columns) or _columns_of(profile, features, steps)
+    return profile._replace(columns=columns), steps
 
 
-def measure_profile(
-    rows: Rows, labels: Path, sizes: Sequence[int], file_sizes: Sequence[int]
-) -> Profile:
-    """`sizes` ends with the number of rows without a cluster."""
-    wanted = min(SAMPLE_ROWS, SAMPLE_VALUES // rows.n_columns)
-    # Half of the sample follows the sizes, and half is shared equally, for the rare clusters.
-    shares = (np.divide(sizes, sum(sizes)) + 1 / len(sizes)) / 2
-    affordable = 2 * SAMPLE_VALUES // (rows.n_columns * len(sizes))
-    quotas = np.maximum(wanted * shares, np.clip(affordable, *ROWS_PER_CLUSTER))
-    chances = np.ones(len(sizes)) if sum(sizes) <= wanted else quotas / np.maximum(sizes, 1)
-    starts, plan = np.array([0, *accumulate(file_sizes)]), rows.plan()
-    measure = partial(_profile, partial(_block_profile, rows.skipped, readonly(chances), starts))
-    firsts = [start for start, _ in plan.spans]
-    return rows.partitions(plan).map(measure, read_spans(labels, plan.spans), firsts).reduce(_merge)
+def read_further[Record: tuple[Any, ...]](path: Path, kind: type[Record]) -> Record | None:
+    """One of the further records, if the profile has it."""
+    with explained(str(path)), path.open("rb") as file, np.load(file) as stored:
+        return _record(stored, kind)
 
 
-def _profile(
-    measure: Callable[..., Profile], partition: Partition, labels: np.ndarray, top: int
-) -> Profile:
-    labels = readonly(labels)
-    return reduce(_merge, (measure(*b, labels[b.start - top : b.stop - top]) for b in partition))
+def _record(stored: Any, kind: Any) -> Any:
+    keys = [f"{kind.__name__.lower()}_{name}" for name in kind._fields]
+    return kind(*(stored[key] for key in keys)) if keys[0] in stored else None
 
 
-def _block_profile(
-    skipped: Sequence[Span],
-    chances: np.ndarray,
-    file_starts: np.ndarray,
-    block: np.ndarray,
-    first_row: int,
-    row_weights: np.ndarray,
-    labels: np.ndarray,
-) -> Profile:
-    if skipped:
-        counted = row_weights if len(row_weights) else np.ones(len(block))
-        row_weights = with_skipped(counted, skipped, first_row, 0.0)
-    moments = moments_by_label(block, labels, row_weights, len(chances))
-    counts = np.zeros((len(file_starts) - 1, len(chances)), np.int64)
-    masses, is_drawn = np.zeros(counts.shape), np.empty(len(block), bool)
-    _count_and_draw(labels, row_weights, first_row, file_starts, chances, counts, masses, is_drawn)
-    drawn = np.flatnonzero(is_drawn)
-    drawn_weights = row_weights[drawn] if len(row_weights) else np.ones(len(drawn))
-    sample = (first_row + drawn, labels[drawn], block[drawn], drawn_weights)
-    return Profile(*moments, counts, *sample, masses)
-
-
-def _merge(a: Profile, b: Profile) -> Profile:
-    moments = merge_moments(ColumnMoments(*a[:3]), ColumnMoments(*b[:3]))
-    sample = map(np.concatenate, zip(a[4:-1], b[4:-1], strict=True))
-    return Profile._make([*moments, a.counts + b.counts, *sample, a.masses + b.masses])
-
-
-@kernel
-def _count_and_draw(
-    labels: np.ndarray,
-    weights: np.ndarray,
-    first_row: int,
-    file_starts: np.ndarray,
-    chances: np.ndarray,
-    counts: np.ndarray,
-    masses: np.ndarray,
-    is_drawn: np.ndarray,
-) -> None:
-    """Whether a row is drawn follows from its number, and so not from the blocks."""
-    file = 0
-    for row in range(len(labels)):
-        while file_starts[file + 1] <= first_row + row:
-            file += 1
-        counts[file, labels[row]] += 1
-        masses[file, labels[row]] += weights[row] if len(weights) else 1.0
-        state = mixed_in_kernel(np.uint64(first_row + row + 1) * MULTIPLIER)
-        is_drawn[row] = np.int64(state >> np.uint64(11)) < chances[labels[row]] * 2.0**53
+def _columns_of(profile: Profile, names: Sequence[str], steps: Preprocessing | None) -> Columns:
+    steps = steps._replace(axes=None) if steps else Preprocessing.none(len(names))
+    sample, k = steps.invert(profile.sample_values), len(profile.means) - 1
+    medians = sample_medians(sample, profile.sample_labels, k)[0]
+    effects = effect_sizes(ColumnMoments(*profile[:3]), steps)
+    return Columns._make(
+        [*map(np.array, (names, steps.curves, steps.units)), sample, medians, effects]
+    )

@@ -7,11 +7,11 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
+from daskclust.data.stamps import LARGEST_HASHED_BYTES, file_digest
 from daskclust.errors import InputError
 from daskclust.locations import files_in, is_remote
 
 FORMAT_VERSION = 2
-LARGEST_HASHED_BYTES = 2**28
 _NAME = r"[^./\\:][^/\\:]*"
 
 Condition = Literal["intact", "lost", "altered"]
@@ -82,8 +82,3 @@ def require_known_format(version: int, path: Path) -> None:
             f"{path} has format version {version}, and this daskclust reads up to "
             f"{FORMAT_VERSION}. Upgrade daskclust."
         )
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,5 +1,7 @@
-"""The tables about clusters: clusters.csv, and counts.csv for several files."""
+"""The tables about clusters, as CSV files."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +11,18 @@ from daskclust.data.loading import Layout
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows
 from daskclust.inputs.dataset import Dataset
+from daskclust.inputs.sheets import FILE
+from daskclust.inputs.table import spans_of
+from daskclust.results.arrow import as_arrow
+from daskclust.results.census import Census
 from daskclust.results.profile import Profile
 from daskclust.results.spreadsheets import write_csv
 
-CLUSTERS, COUNTS = "clusters.csv", "counts.csv"
+CLUSTERS, COUNTS, ABUNDANCE = "clusters.csv", "counts.csv", "abundance.csv"
+MEDIANS, MEDIANS_BY_FILE, MARKERS = "medians.csv", "medians_by_file.csv", "markers.csv"
+NAMES, OUTSIDE = "names.csv", "outside.csv"
+ALL = (CLUSTERS, COUNTS, ABUNDANCE, MEDIANS, MEDIANS_BY_FILE, MARKERS, NAMES, OUTSIDE)
+MOST_MARKERS, MARKERS_IN_TEMPLATE = 100, 3  # for each cluster
 
 
 def centers(profile: Profile, preprocessing: Preprocessing | None) -> np.ndarray:
@@ -21,39 +31,136 @@ def centers(profile: Profile, preprocessing: Preprocessing | None) -> np.ndarray
     return preprocessing._replace(axes=None).invert(means) if preprocessing else means
 
 
-def write_sizes(folder: Path, sizes: list[int]) -> None:
-    write_csv(folder / CLUSTERS, ["cluster", "size"], [[np.arange(len(sizes)), sizes]])
+def write_sizes(folder: Path, sizes: list[int], names: Sequence[str] | None) -> None:
+    """All that is known without the input."""
+    labels = np.arange(len(sizes))
+    _write(folder / CLUSTERS, _cluster_columns(labels, names) | {"size": sizes})
+    _write(folder / NAMES, {"cluster": labels, "name": names or [""] * len(sizes), "size": sizes})
 
 
-def write_cluster_tables(folder: Path, profile: Profile, data: Dataset, rows: Rows) -> None:
-    sizes, chosen = profile.counts.sum(axis=0), profile.representatives()
-    origins, starts = [table.origin for table in data.tables], np.cumsum([0, *data.file_sizes])
-    files, is_empty = np.searchsorted(starts, chosen, side="right") - 1, chosen < 0
-    columns: dict[str, Any] = {
-        "cluster": np.arange(len(chosen)),
-        "size": sizes[:-1],
-        "share": sizes[:-1] / (rows.n_rows - rows.n_skipped),
-    }
-    if rows.weights:
-        columns["weighted_share"] = profile.shares[:-1]
-    columns["representative_file"] = np.where(is_empty, "", np.take(origins, files))
-    columns["representative_row"] = np.ma.masked_array(chosen - starts[files], is_empty)
-    if times := data.times:
-        wanted, places = np.unique(np.maximum(chosen, 0), return_inverse=True)
-        values = Rows(times, False, Layout(["time"], [0], 1), missing="drop").take(wanted)
-        columns["representative_time"] = np.where(is_empty, np.nan, values[places, 0])
-    means = centers(profile, rows.preprocessing)
-    write_csv(folder / CLUSTERS, [*columns, *data.layout.labels], [[*columns.values(), means]])
-    if len(origins) > 1:
-        _write_counts(folder / COUNTS, profile, origins, is_weighted=bool(rows.weights))
+@dataclass(frozen=True)
+class Tables:
+    folder: Path
+    data: Dataset
+    rows: Rows  # as they were clustered
+    census: Census
+    profile: Profile
+    names: Sequence[str] | None  # of the clusters
+    energies: tuple[np.ndarray, np.ndarray] | None  # their free energies, and the errors
+
+    def write(self, medians_by_file: np.ndarray | None) -> None:
+        self._write_clusters()
+        self._write_abundance()
+        self._write_markers_and_template()
+        columns = self.profile.columns
+        leading = _cluster_columns(np.arange(len(columns.medians)), self.names)
+        header = [*leading, *columns.names.tolist()]
+        write_csv(self.folder / MEDIANS, header, [[*leading.values(), columns.medians]])
+        if len(self._files) > 1:
+            self._write_counts()
+        if medians_by_file is not None:
+            self._write_by_file(MEDIANS_BY_FILE, columns.names.tolist(), medians_by_file)
+
+    def write_outside(self, counts: np.ndarray) -> None:
+        """`counts` has each file's rows that lie outside what the model has seen."""
+        sizes = self.census.counts.sum(axis=1)
+        columns = {FILE: self._files, "rows": sizes, "outside": counts}
+        columns["share"] = counts / np.where(sizes > 0, sizes, np.nan)
+        _write(self.folder / OUTSIDE, columns, self._sheet)
+
+    @property
+    def _files(self) -> list[str]:
+        return [table.origin for table in self.data.tables]
+
+    @property
+    def _sheet(self) -> dict[str, list[str]]:
+        return {name: cells for name, cells in self.data.contents.sheet.items() if name != FILE}
+
+    def _write_clusters(self) -> None:
+        profile, data = self.profile, self.data
+        sizes, chosen = profile.counts.sum(axis=0)[:-1], profile.representatives()
+        starts = np.cumsum([0, *data.file_sizes])
+        files, is_empty = np.searchsorted(starts, chosen, side="right") - 1, chosen < 0
+        columns = _cluster_columns(np.arange(len(chosen)), self.names)
+        columns |= {"size": sizes, "share": sizes / self.rows.n_rows}
+        if self.rows.weights:
+            columns["weighted_share"] = profile.shares[:-1]
+        if self.energies:
+            columns["free_energy"], columns["free_energy_error"] = self.energies
+        columns["representative_file"] = np.where(is_empty, "", np.take(self._files, files))
+        columns["representative_row"] = np.ma.masked_array(chosen - starts[files], is_empty)
+        if times := data.times:
+            wanted, places = np.unique(np.maximum(chosen, 0), return_inverse=True)
+            values = Rows(times, False, Layout(["time"], [0], 1), missing="drop").take(wanted)
+            columns["representative_time"] = np.where(is_empty, np.nan, values[places, 0])
+        means = centers(profile, self.rows.preprocessing)
+        header = [*columns, *data.layout.labels]
+        write_csv(self.folder / CLUSTERS, header, [[*columns.values(), means]])
+
+    def _write_counts(self) -> None:
+        counts, shares = self.profile.counts, self.profile.file_shares
+        labels = [*range(counts.shape[1] - 1), *([-1] if counts[:, -1].any() else [])]
+        columns = {FILE: self._files, **{str(label): counts[:, label] for label in labels}}
+        if self.rows.weights:
+            columns |= {f"weighted_share_{label}": shares[:, label] for label in labels}
+        _write(self.folder / COUNTS, columns)
+
+    def _write_abundance(self) -> None:
+        counts, masses = self.census.counts, self.census.masses
+        columns = {"count": counts[:, :-1], "share": _shares_by_file(counts)}
+        if self.rows.weights:
+            columns["weighted_share"] = _shares_by_file(masses)
+        self._write_by_file(ABUNDANCE, list(columns), *columns.values())
+
+    def _write_by_file(self, name: str, header: list[str], *values: np.ndarray) -> None:
+        """A line for each file and cluster. Each of `values` is by file, and then by cluster."""
+        (n_files, k), sheet = values[0].shape[:2], self._sheet
+        origins, *cells = map(as_arrow, (self._files, *sheet.values()))
+
+        def batch(start: int, stop: int) -> list[Any]:
+            files, labels = divmod(np.arange(start * k, stop * k), k)
+            own = [each[start:stop].reshape(-1, *each.shape[2:]) for each in values]
+            file, *described = (each.take(as_arrow(files)) for each in (origins, *cells))
+            return [file, *_cluster_columns(labels, self.names).values(), *own, *described]
+
+        header = [FILE, *_cluster_columns(np.arange(k), self.names), *header, *sheet]
+        spans = spans_of(n_files, 4 * k * len(header))
+        write_csv(self.folder / name, header, (batch(*span) for span in spans))
+
+    def _write_markers_and_template(self) -> None:
+        columns = self.profile.columns
+        ranked = np.argsort(-np.abs(columns.effects), axis=1, kind="stable")[:, :MOST_MARKERS]
+        labels, ranks = np.nonzero(np.isfinite(np.take_along_axis(columns.effects, ranked, 1)))
+        places = ranked[labels, ranks]
+        effects = columns.effects[labels, places]
+        markers = _cluster_columns(labels, self.names) | {
+            "rank": ranks + 1,
+            "column": columns.names[places],
+            "effect_size": effects,
+            "median": columns.medians[labels, places],
+            "clustered": (places < len(self.data.features)).astype(int),
+        }
+        _write(self.folder / MARKERS, markers)
+        hints: list[list[str]] = [[] for _ in ranked]
+        for at in np.flatnonzero(ranks < MARKERS_IN_TEMPLATE):
+            side = "high" if effects[at] > 0 else "low"
+            hints[labels[at]].append(f"{side} {columns.names[places[at]]}")
+        template = {"cluster": np.arange(len(hints)), "name": self.names or [""] * len(hints)}
+        template |= {"size": self.census.counts.sum(axis=0)[:-1]}
+        _write(self.folder / NAMES, template | {"markers": list(map(", ".join, hints))})
 
 
-def _write_counts(path: Path, profile: Profile, origins: list[str], is_weighted: bool) -> None:
-    labels = list(range(profile.counts.shape[1] - 1))
-    if profile.counts[:, -1].any():
-        labels.append(-1)
-    columns = {"file": origins, **{str(label): profile.counts[:, label] for label in labels}}
-    if is_weighted:
-        shares = profile.file_shares
-        columns |= {f"weighted_share_{label}": shares[:, label] for label in labels}
-    write_csv(path, list(columns), [list(columns.values())])
+def _shares_by_file(amounts: np.ndarray) -> np.ndarray:
+    totals = amounts.sum(axis=1, keepdims=True)
+    return amounts[:, :-1] / np.where(totals > 0, totals, np.nan)
+
+
+def _cluster_columns(labels: np.ndarray, names: Sequence[str] | None) -> dict[str, Any]:
+    named = {"name": as_arrow(names).take(as_arrow(labels))} if names else {}
+    return {"cluster": labels, **named}
+
+
+def _write(path: Path, *parts: dict[str, Any]) -> None:
+    """Their columns side by side."""
+    header = [name for part in parts for name in part]
+    write_csv(path, header, [[cells for part in parts for cells in part.values()]])

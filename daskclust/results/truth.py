@@ -10,30 +10,27 @@ import pyarrow as pa
 import zarr
 from natsort import natsorted
 
-from daskclust.data.missing import with_skipped
 from daskclust.results.arrow import as_arrow
 from daskclust.results.exports import FileLabels
 
 MOST_CLASSES = 1000
 ROWS_AT_A_TIME = 2**20
-_SKIPPED = -2
 
 
 def compare_with_truth(labels: FileLabels, n_clusters: int) -> dict[str, Any] | None:
     """None if the column has too many values for classes.
 
-    Rows that are skipped, or whose class is unknown, are left out.
+    Rows that do not count, or whose class is unknown, are left out.
     """
     data = labels.data
     assert data.truth_column is not None
     pairs: Counter[tuple[str, int]] = Counter()
-    first_row = 0
+    first_row, selection = 0, data.outline.selection
     for file in range(len(data.tables)):
         for _, found, (cells,) in labels.with_cells(file, [data.truth_column]):
-            marked = with_skipped(found, data.outline.skipped, first_row, _SKIPPED)
-            first_row += len(found)
-            counts = _count_pairs(as_arrow(cells).cast(pa.string()), marked)
-            pairs.update({pair: n for pair, n in counts.items() if pair[1] != _SKIPPED})
+            span = (first_row, first_row := first_row + len(found))
+            own = selection.within(span) if selection else np.arange(len(found))
+            pairs += _count_pairs(as_arrow(cells).cast(pa.string()).take(as_arrow(own)), found[own])
             if len({name for name, _ in pairs}) > MOST_CLASSES:
                 return None
     classes = natsorted({name for name, _ in pairs} - {None, "", "NA", "NaN", "nan"})
@@ -47,7 +44,7 @@ def compare_with_truth(labels: FileLabels, n_clusters: int) -> dict[str, Any] | 
 
 
 def agreement(a: zarr.Array, b: zarr.Array, n_skipped: int) -> float:
-    """The adjusted Rand index of two labellings, without the rows that both have skipped."""
+    """The adjusted Rand index of two labellings, without the rows that count in neither."""
     pairs: Counter[tuple[Any, int]] = Counter()
     for start in range(0, a.shape[0], ROWS_AT_A_TIME):
         pairs += _count_pairs(a[start : start + ROWS_AT_A_TIME], b[start : start + ROWS_AT_A_TIME])

@@ -1,126 +1,73 @@
 """A workflow: the input, its preprocessing, the steps and the output."""
 
-import glob
 from collections import Counter
-from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import (
-    BeforeValidator,
-    Field,
-    PlainValidator,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import Field, PrivateAttr, model_validator
 
-from daskclust.errors import InputError
 from daskclust.estimator import Seed
-from daskclust.inputs.contents import Contents
-from daskclust.inputs.dataset import Dataset
-from daskclust.inputs.files import find_files
-from daskclust.inputs.options import PreprocessOptions, Reading
-from daskclust.locations import WINE_EXAMPLE, is_remote, locate
-from daskclust.validation import (
-    AS_TEXT,
-    FilePath,
-    Section,
-    from_file_folder,
-    mistake_at,
-    one_or_more,
-)
-from daskclust.workflow.steps import AnyStep, Step
-
-
-def _input_path(value: Any, info: ValidationInfo) -> Path:
-    path = Path(value) if str(value) == WINE_EXAMPLE else from_file_folder(value, info)
-    if info.context and glob.has_magic(str(value)) and not (is_remote(path) or path.exists()):
-        path = Path(glob.escape(str(info.context["folder"].resolve())), locate(value))
-    find_files([path])
-    return path
-
-
-InputPath = Annotated[Path, PlainValidator(_input_path, json_schema_input_type=str), AS_TEXT]
-
-
-class Input(Reading):
-    path: Annotated[list[InputPath], Field(min_length=1), one_or_more(str)]
-
-    def opened(self, preprocess: PreprocessOptions) -> Dataset:
-        return Dataset(Contents(self.path, self), preprocess)
-
-    def settings(self) -> dict[str, Any]:
-        """All that shapes the rows besides the files. `all_frames` counts only if it is set."""
-        return self.model_dump(exclude={"path"} if self.all_frames else {"path", "all_frames"})
-
-    def resolved(self) -> dict[str, Any]:
-        values = self.model_dump(mode="json", exclude_defaults=True)
-        return {"path": values["path"], **values}
-
-
-class Output(Section):
-    path: FilePath | None = None
-    labels_per_file: bool = False
-    fcs_copies: bool = False
-    report: bool = True
-
-    @property
-    def folder(self) -> Path:
-        if self.path is None:
-            raise InputError(
-                "The workflow names no output. Add 'output: DIR' to it, or pass -o DIR."
-            )
-        return self.path
-
-
-def _path_alone(value: Any) -> Any:
-    return value if isinstance(value, dict | Section) or value is None else {"path": value}
+from daskclust.inputs.options import PreprocessOptions
+from daskclust.validation import Section, mistake_at
+from daskclust.workflow.sections import InputSection, Output, OutputSection
+from daskclust.workflow.steps import AnyStep, FitStep, Step
+from daskclust.workflow.sweeps import Variant, variants_of
 
 
 class Workflow(Section):
-    input: (
-        Annotated[
-            Input, BeforeValidator(_path_alone, json_schema_input_type=str | list[str] | Input)
-        ]
-        | None
-    ) = None
+    input: InputSection | None = None
     preprocess: PreprocessOptions = PreprocessOptions()
     seed: Seed = 0
     steps: list[AnyStep] = Field(min_length=1)
-    output: Annotated[Output, BeforeValidator(_path_alone, json_schema_input_type=str | Output)] = (
-        Output()
-    )
+    output: OutputSection = Output()
+
+    _variants: list[Variant] = PrivateAttr()
 
     @model_validator(mode="after")
     def _require_consistent_steps(self) -> Self:
-        name, times = Counter(step.title.casefold() for step in self.steps).most_common(1)[0]
+        self._variants = [each for s in self.steps for each in variants_of(s, self.preprocess)]
+        steps: list[Step] = [each.step for each in self._variants]
+        name, times = Counter(step.title.casefold() for step in steps).most_common(1)[0]
         if times > 1:
             raise mistake_at("steps", f"Several steps are called {name!r}. Give each its own name.")
-        if len({step.reads_input for step in self.steps}) > 1:
-            raise mistake_at(
-                "steps", "A cut is of its model's own rows. Give it a workflow of its own."
-            )
-        if self.steps[0].reads_input != bool(self.input):
+        _mark_earlier_steps(steps)
+        if any(step.reads_input for step in steps) != bool(self.input):
             raise mistake_at(
                 "input", "No step reads it." if self.input else "This key is required."
             )
-        has_weights = self.input and (self.input.weights or self.input.log_weights)
-        if has_weights and (others := [s.method for s in self.steps if not s.takes_weights]):
-            raise mistake_at(
-                "input", f"{others[0]} takes no weights. Run it in a workflow of its own."
-            )
-        if any(step.model_folder for step in self.steps) and self.preprocess != PreprocessOptions():
+        is_used = any(isinstance(step, FitStep) and not step.basis for step in steps)
+        if self.preprocess != PreprocessOptions() and not is_used:
             raise mistake_at("preprocess", "A stored model brings its own. Leave this out.")
         return self
+
+    @property
+    def variants(self) -> list[Variant]:
+        """The steps, with each sweep written out."""
+        return self._variants
 
     def resolved(self) -> dict[str, Any]:
         """As plain values that run it again from any folder."""
         values = self.model_dump(mode="json", exclude_unset=True, fallback=np.ndarray.tolist)
-        values["steps"] = [{"method": step["method"], **step} for step in values["steps"]]
+        values["steps"] = list(map(_as_written, values["steps"]))
         values["output"] = self.output.model_dump(mode="json", exclude_defaults=True)
         values["input"] = self.input and self.input.resolved()
         return {key: value for key, value in values.items() if value} | {"seed": self.seed}
 
-    def subfolder(self, step: Step) -> str:
-        """The prefix of a step's files in the output."""
-        return f"{step.title}/" if len(self.steps) > 1 else ""
+
+def _as_written(step: dict[str, Any]) -> dict[str, Any]:
+    """With its method first, and without a value of its own for a key that is swept."""
+    own = {key: value for key, value in step.items() if key not in step.get("sweep", ())}
+    return {"method": step["method"], **own}
+
+
+def _mark_earlier_steps(steps: list[Step]) -> None:
+    """A name is taken for an earlier step before it is taken for a folder."""
+    titles = [step.title for step in steps]
+    for place, step in enumerate(steps):
+        earlier = dict(zip(titles, steps[:place], strict=False))
+        for reference in step.references:
+            found = earlier.get(reference.text)
+            reference.is_step = bool(found and (found.writes_model or reference is not step.basis))
+            if reference.text in titles and not (reference.is_step or reference.path.exists()):
+                lack = "stores no model" if found else "does not come before it"
+                raise mistake_at("steps", f"{step.title} builds on {reference.text}, which {lack}.")

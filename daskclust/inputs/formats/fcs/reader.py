@@ -73,8 +73,8 @@ class FcsTable(Table):
         """About so many of the rows that `numbers` gives, from all over the file."""
         return self._reader(positions).read(self.events.sample(size))
 
-    def write_copy(self, path: Path, labels: np.ndarray) -> None:
-        write_labelled(path, self.events, self.keywords.values, labels)
+    def write_copy(self, path: Path, labels: np.ndarray, names: Sequence[str]) -> None:
+        write_labelled(path, self.events, self.keywords.values, labels, names)
 
     def _reader(self, positions: Sequence[int]) -> _ColumnReader:
         if self.applied is None:

@@ -1,6 +1,7 @@
 """A copy of an FCS file with each event's cluster."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,15 @@ _NO_CHECKSUM = b"0" * 8
 
 
 def write_labelled(
-    path: Path, events: Events, keywords: dict[str, str], labels: np.ndarray
+    path: Path, events: Events, keywords: dict[str, str], labels: np.ndarray, names: Sequence[str]
 ) -> None:
-    """As FCS 3.1 with the events as they were, uncompensated, and one more channel."""
+    """As FCS 3.1 with the events as they were, uncompensated, and one more channel.
+
+    The clusters' names, if they have any, become keywords.
+    """
     n_channels = len(events.channels)
     keywords = _for_floats(keywords, events) | _cluster_keywords(events, labels)
+    keywords |= {f"CLUSTER_{label}_NAME": name for label, name in enumerate(names)}
     with path.open("wb") as file:
         file.write(_head(keywords, data_bytes=4 * events.count * (n_channels + 1)))
         for start, stop in spans_of(events.count, n_channels):
@@ -31,7 +36,7 @@ def write_labelled(
 
 def _for_floats(keywords: dict[str, str], events: Events) -> dict[str, str]:
     """Floats are on a linear scale, also where the amplifier was not."""
-    outdated = rf"\$P\d+DATATYPE|\$P{len(events.channels) + 1}\D+"
+    outdated = rf"\$P\d+DATATYPE|\$P{len(events.channels) + 1}\D+|CLUSTER_\d+_NAME"
     kept = {key: text for key, text in keywords.items() if not re.fullmatch(outdated, key)}
     kept |= {"$DATATYPE": "F", "$BYTEORD": "1,2,3,4", "$MODE": "L", "$TOT": str(events.count)}
     kept |= dict.fromkeys(
