@@ -282,6 +282,8 @@ def _read_table(path: Path) -> pd.DataFrame:
         lines = csv.reader(file, quoting=csv.QUOTE_STRINGS)
         header, first = next(lines), next(lines, [])
         file.seek(0)
-        texts = {at: as_typed for at, cell in enumerate(first) if isinstance(cell, str)}
-        table = pd.read_csv(file, converters=texts, float_precision="round_trip")
+        texts = [at for at, cell in enumerate(first) if isinstance(cell, str)]
+        blanks = {at: [] if at in texts else [""] for at in range(len(header))}
+        options = {"converters": dict.fromkeys(texts, as_typed), "float_precision": "round_trip"}
+        table = pd.read_csv(file, keep_default_na=False, na_values=blanks, **options)
     return table.set_axis(list(map(as_typed, header)), axis=1)

@@ -13,7 +13,15 @@ from daskclust import GaussianMixture, InputError, KMeans, LEGClust
 KINDS = [GaussianMixture, KMeans, LEGClust]
 
 
-@parametrize_with_checks([GaussianMixture(), KMeans(), LEGClust(), LEGClust(2)])
+def departures(estimator):
+    reason = "weights give the populations, and do not shape the clusters"
+    is_legclust = isinstance(estimator, LEGClust)
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if is_legclust else {}
+
+
+@parametrize_with_checks(
+    [GaussianMixture(), KMeans(), LEGClust(), LEGClust(2)], expected_failed_checks=departures
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -1,12 +1,13 @@
 # Metastable states of a biased simulation. PLUMED's header says that phi and psi are periodic.
-# clusters.csv then gives each state's reweighted share, and the time of a typical frame.
+# LEGClust finds the states in the frames as they were sampled, so one of little weight is not lost.
+# clusters.csv then gives each state's free energy with its error, and the time of a typical frame.
 input:
   path: ../data/dynamics/COLVAR*
   columns: [phi, psi]
-  log_weights: logweights  # the reweighting bias over kT
+  bias: "*.bias"  # in kJ/mol, such as opes.bias. For metadynamics, name metad.rbias
+  temperature: 300
 
 steps:
-  - method: gmm
-    n_components: 2
+  - method: legclust
 
 output: ../results/dynamics

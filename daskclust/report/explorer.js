@@ -145,7 +145,6 @@ class Explorer {
   }
 }
 
-Bokeh.set_log_level("warn");
 for (const root of document.querySelectorAll(".explorer")) {
   root.explorer = new Explorer(root);
 }

@@ -67,7 +67,7 @@ def measure_medians(labelled: LabelledRows, census: Census, are_by_file: bool) -
         overall[part] = _median_offsets(np.asarray(tally.finished))
         for file, offsets in tally.offsets.items():
             per_file[file][part] = offsets
-    finish = partial(_from_offsets, binning.centers, labelled.curves)
+    finish = partial(_from_offsets, binning, labelled.curves)
     return Medians(finish(overall), finish(per_file) if are_by_file else None)
 
 
@@ -107,14 +107,15 @@ def _binning(census: Census, curves: Preprocessing) -> _Binning:
     return _Binning(0, centers, widths, lowest, EVEN_BINS / ranges, periods)
 
 
-def _from_offsets(centers: np.ndarray, curves: Preprocessing, offsets: np.ndarray) -> np.ndarray:
+def _from_offsets(binning: _Binning, curves: Preprocessing, offsets: np.ndarray) -> np.ndarray:
     """Without the last digits, which hold only the rounding of sums."""
-    medians, angles = centers + offsets, curves.where("angle")
+    medians, angles = binning.centers + offsets, curves.where("angle")
     starts, periods = np.take(curves.starts, angles), np.take(curves.units, angles)
     medians[..., angles] = (medians[..., angles] - starts) % periods + starts
+    size = np.fmax(abs(medians), abs(binning.centers))
+    scale = (EVEN_BINS / binning.slopes).clip(size / 1000, size)  # a float has few digits more
     with np.errstate(divide="ignore"):
-        decimals = DIGITS - np.ceil(np.log10(np.fmax(abs(medians), abs(centers))))
-    shift = 10.0 ** decimals.clip(0, 300)
+        shift = 10.0 ** (DIGITS - np.ceil(np.log10(scale))).clip(0, 300)
     return np.round(medians * shift) / shift
 
 

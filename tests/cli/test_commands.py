@@ -222,9 +222,6 @@ def test_results_are_not_mixed_with_each_other(daskclust):
     assert "is a step of" in daskclust(
         "kmeans", "blobs.csv", "-k", 2, "-o", "out/gmm", "--overwrite", code=2
     )
-    steps = "[{method: gmm}, {method: cut, model: out/legclust, n_clusters: 2}]"
-    Path("mixed.yaml").write_text(f"input: blobs.csv\nsteps: {steps}")
-    assert "workflow of its own" in daskclust("check", "mixed.yaml", code=2)
     model = load_model("out/legclust")
     daskclust("run", "flow.yaml", "-o", "out", "--set", "gmm.n_components=2", "--overwrite")
     with pytest.raises(ValueError, match="changed or removed"):

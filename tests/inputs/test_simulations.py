@@ -24,7 +24,8 @@ def frames(times):
 
 
 def skipped_rows(data, **options):
-    return np.flatnonzero(np.isnan(read(data, **options)[:, 0])).tolist()
+    rows = open_data(data, **options).rows("error")
+    return np.flatnonzero(np.asarray(rows.like_input(np.zeros(rows.n_rows, int))) < 0).tolist()
 
 
 @pytest.mark.parametrize("name", HEADERS)

@@ -1,23 +1,34 @@
 import json
 import os
+import re
+import shlex
 import shutil
+import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from runs import wait_until
 from samples import BLOBS, TRUTH, read_zarr, save_csv
 from selenium import webdriver
+from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
+from sklearn.metrics import silhouette_score
 
-from daskclust import figures
+from daskclust import KMeans, figures, load_model
 from daskclust.report import page
+from daskclust.report.colors import cluster_colors
 from daskclust.report.style import number
+from daskclust.workflow import reporting
 
 pytestmark = pytest.mark.draws
 
 NAMES = ["<script>alert(1)</script>", "$x^{$"]
-COMMON = {"centres", "scatter", "silhouette"}
+COMMON = {"centres", "medians", "distributions", "scatter", "silhouette"}
 
 
 @pytest.fixture
@@ -25,8 +36,11 @@ def hostile(daskclust):
     table = pd.DataFrame(BLOBS, columns=NAMES).assign(kind=np.take(["$\\bad{$", "<b>", "c"], TRUTH))
     table[:300].to_csv("<img src=x>.csv", index=False)
     table[300:].to_csv("$b^$.csv", index=False)
-    steps = "[{method: gmm, n_components: 2..4}, {method: legclust}]"
-    Path("flow.yaml").write_text(f"input: {{path: '*.csv', truth: kind}}\nsteps: {steps}")
+    named = f"{{method: name, model: legclust, names: {{0: '{NAMES[0]}', 1: '{NAMES[1]}'}}}}"
+    steps = f"[{{method: gmm, n_components: 2..4}}, {{method: legclust}}, {named}]"
+    Path("sheet.txt").write_text("file,<i>who\n<img src=x>.csv,<i>$^$\n$b^$.csv,=A1\n")
+    source = "{path: '*.csv', truth: kind, samples: sheet.txt}"
+    Path("flow.yaml").write_text(f"input: {source}\nsteps: {steps}")
     assert "Warning" not in daskclust("run", "flow.yaml", "-o", "it's out")
     return Path("it's out/report.html").resolve()
 
@@ -34,22 +48,21 @@ def hostile(daskclust):
 def test_users_text_stays_text(hostile):
     text = hostile.read_text()
     assert "&lt;script&gt;" in text
-    assert not any(tag in text for tag in ("<script", "<img src=x"))
+    assert not any(tag in text for tag in ("<script>alert", "<img src=x", "<i>"))
     assert "daskclust cut &#39;it&#39;&#34;&#39;&#34;&#39;s out/legclust&#39;" in text
-    both = {*COMMON, "truth", "files"}
+    both = {*COMMON, "truth", "files", "abundance-0"}
     expected = {
         f"gmm-{n}" for n in (*both, "contours", "surface", "candidates", "certainty", "likelihood")
     }
-    assert set(figures(hostile.parent)) == expected | {
-        f"legclust-{n}" for n in (*both, "dendrogram")
-    }
+    expected |= {f"{step}-{n}" for step in ("legclust", "name") for n in both}
+    assert set(figures(hostile.parent)) == {*expected, "legclust-dendrogram"}
 
 
-@pytest.mark.browser
-def test_a_browser_finds_no_error_and_asks_for_nothing(hostile, tmp_path):
+@pytest.fixture
+def browser(tmp_path):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    quiet = "headless disable-gpu no-first-run disable-sync "
+    quiet = "headless disable-gpu no-first-run disable-sync window-size=1200,900 "
     quiet += "disable-background-networking disable-component-update"
     for flag in (
         *quiet.split(),
@@ -57,27 +70,68 @@ def test_a_browser_finds_no_error_and_asks_for_nothing(hostile, tmp_path):
         *(["no-sandbox"] if os.geteuid() == 0 else []),
     ):
         options.add_argument(f"--{flag}")
+    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path)})
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(
-        options, webdriver.ChromeService(shutil.which("chromedriver"))
-    ) as browser:
+    service = webdriver.ChromeService(shutil.which("chromedriver"))
+    with webdriver.Chrome(options, service) as browser:
         browser.get("about:blank")
         browser.get_log("performance")
-        browser.get(hostile.as_uri())
-        events = [
-            json.loads(entry["message"])["message"] for entry in browser.get_log("performance")
-        ]
-        urls = {
-            e["params"]["request"]["url"]
-            for e in events
-            if e["method"] == "Network.requestWillBeSent"
-        }
-        assert [url.partition(":")[0] for url in urls if not url.startswith("data:")] == ["file"]
-        assert browser.get_log("browser") == []
-        assert all(name in browser.find_element("tag name", "body").text for name in NAMES)
-        assert browser.execute_script(
-            "return [...document.images].every(i => i.naturalWidth > 200)"
+        yield browser
+
+
+@pytest.mark.browser
+def test_a_browser_finds_no_error_and_asks_for_nothing(hostile, browser):
+    browser.get(hostile.as_uri())
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    urls = {
+        e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"
+    }
+    assert [url.partition(":")[0] for url in urls if not url.startswith("data:")] == ["file"]
+    assert browser.get_log("browser") == []
+    assert all(name in browser.find_element("tag name", "body").text for name in NAMES)
+    assert browser.execute_script("return [...document.images].every(i => i.naturalWidth > 200)")
+    typed = browser.find_elements("css selector", "#step-3 .list input")
+    assert [each.get_property("value") for each in typed] == [*NAMES, "cluster 2"]
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("method", [("legclust",), ("gmm", "-k", 5, "--clusters", 3)])
+def test_each_control_of_the_page(daskclust, browser, method):
+    rows = np.c_[BLOBS, 1e6 + np.arange(600) % 7 / 10]
+    daskclust(*method, save_csv("x.csv", rows, [*NAMES, "z"]), "-o", "out")
+    browser.get(Path("out/report.html").resolve().as_uri())
+    root = browser.find_element("class name", "explorer")
+    find = partial(root.find_elements, "css selector")
+
+    def dots():
+        return pd.DataFrame(
+            browser.execute_script("return arguments[0].explorer.source.data", root)
         )
+
+    Select(find(".x")[0]).select_by_visible_text("z")
+    Select(find(".y")[0]).select_by_visible_text(NAMES[0])
+    np.testing.assert_allclose(np.sort(dots()[["x", "y"]], 0), np.sort(rows[:, [2, 0]], 0), 0, 0.01)
+    labels = read_zarr("out/labels.zarr")
+    find(".list button")[1].click()
+    assert dots().query("alpha > 0.5")["y"].mean() == pytest.approx(
+        rows[labels == 1, 0].mean(), abs=0.01
+    )
+    find(".list button")[1].click()
+    assert dots()["alpha"].nunique() == 1
+
+    find(".list input")[0].send_keys('=1, "é" <b>')
+    find(".cut")[0].send_keys(Keys.LEFT)
+    daskclust(*shlex.split(find(".commands")[0].text.splitlines()[0])[1:], "--no-report")
+    assert sorted(dots()["color"].value_counts()) == sorted(
+        np.bincount(read_zarr("out-2/labels.zarr"))
+    )
+    find(".cut")[0].send_keys(Keys.RIGHT)
+    find(".save")[0].click()
+    wait_until(Path("NAMES.csv").exists, 20)
+    assert "0,\"'=1" in Path("NAMES.csv").read_text()
+    daskclust(*shlex.split(find(".commands")[0].text)[1:], "--no-report")
+    assert load_model("out-named").cluster_names_ == ['=1, "é" <b>', "cluster 1", "cluster 2"]
+    assert browser.get_log("browser") == []
 
 
 @pytest.mark.parametrize(
@@ -159,4 +213,38 @@ def test_numbers_show_what_differs(value, resolution, text):
 def test_pictures_shrink_to_keep_the_page_small(daskclust, monkeypatch):
     monkeypatch.setattr(page, "LARGEST_PICTURE_BYTES", 20_000)
     daskclust("kmeans", save_csv("x.csv", BLOBS), "-k", 3, "-o", "out")
-    assert Path("out/report.html").stat().st_size < 35_000
+    pictures = re.findall('webp;base64,([^"]*)', Path("out/report.html").read_text())
+    assert 0 < len("".join(pictures)) < 27_000
+
+
+def test_each_cluster_has_a_colour_of_its_own_however_many_there_are():
+    assert len(set(many := cluster_colors(300))) == 301
+    assert cluster_colors(20)[:-1].tolist() == many[:20].tolist()
+
+
+def test_the_overview_separates_clusters_that_wider_noise_would_hide(daskclust):
+    noise = np.random.default_rng(0).normal(0, 30, (600, 8))
+    np.save("x.npy", np.c_[BLOBS, noise])
+    np.save("start.npy", np.c_[BLOBS, 0 * noise])
+    daskclust("kmeans", "start.npy", "-k", 3, "--no-report", "-o", "model")
+    daskclust("predict", "model", "x.npy", "--no-report", "-o", "out")
+    dots = figures("out")["scatter"].axes[0].collections[0]
+    colors = np.unique(dots.get_facecolors(), axis=0, return_inverse=True)[1]
+    assert silhouette_score(dots.get_offsets(), colors) > 0.7
+
+
+def test_umap_is_an_extra_whose_coordinates_are_saved_without_a_new_fit(daskclust, monkeypatch):
+    command = ("kmeans", save_csv("x.csv", BLOBS), "-k", 3, "--no-report", "-o", "out")
+    monkeypatch.setattr(reporting, "find_spec", lambda _: None)
+    assert "daskclust[umap]" in daskclust(*command, "--embedding", "umap", code=2)
+    daskclust(*command)
+    # The real one takes a minute to compile. benchmarks/study.py runs it.
+    mirror = SimpleNamespace(UMAP=lambda *_, **__: SimpleNamespace(fit_transform=np.negative))
+    monkeypatch.setitem(sys.modules, "umap", mirror)
+    monkeypatch.setattr(reporting, "find_spec", sys.modules.get)
+    monkeypatch.setattr(KMeans, "_fit", None)
+    daskclust(*command, "--embedding", "umap")
+    saved = pd.read_csv("out/embedding.csv")
+    np.testing.assert_allclose(saved[["umap_1", "umap_2"]], -BLOBS[saved["row"]])
+    drawn = figures("out")["scatter"].axes[0].collections[0].get_offsets()
+    np.testing.assert_allclose(np.sort(drawn, axis=0), np.sort(-BLOBS, axis=0))

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from samples import BLOBS, REPOSITORY, TRUTH, ari, read_zarr, save_csv, save_fcs
 
+from daskclust.inputs import versions
 from daskclust.results import record
-from daskclust.workflow import fingerprint
 
 RUN = ("kmeans", "x.npy", "-k", 3, "-o", "out")
 
@@ -50,7 +50,7 @@ def test_force_runs_regardless(daskclust, finished):
 
 
 def test_a_large_input_is_changed_although_it_keeps_its_size_and_time(daskclust, monkeypatch):
-    monkeypatch.setattr(fingerprint, "LARGEST_HASHED_BYTES", 0)
+    monkeypatch.setattr(versions, "LARGEST_HASHED_BYTES", 0)
     np.save("x.npy", BLOBS)
     daskclust(*RUN)
     assert "Nothing to do" in daskclust(*RUN)

@@ -32,7 +32,7 @@ def test_terminal_tables_summary_and_report_agree(daskclust):
     for row in read_table("out/counts.csv"):
         assert [row[label] for label in "012"] == ["100"] * 3
         assert [float(row[f"weighted_share_{label}"]) for label in "012"] == shares
-    found = Findings.read(Path("out"), summary)
+    found = Findings(Path("out"), Path("out"), summary)
     assert np.bincount(found.labels, found.shares).tolist() == shares
     assert found.profile.file_shares[0, :3].tolist() == shares
 
@@ -40,7 +40,7 @@ def test_terminal_tables_summary_and_report_agree(daskclust):
 def test_an_axis_after_pca_has_its_share_of_all_the_variance(daskclust):
     X = np.random.default_rng(0).normal(size=(2000, 20)) * np.r_[2, 1.5, np.ones(18)]
     np.save("x.npy", X)
-    daskclust("kmeans", "x.npy", "--pca", 3, "-k", 2, "-o", "out")
+    daskclust("kmeans", "x.npy", "--pca", 3, "-k", 2, "--embedding", "pca", "-o", "out")
     variances = np.linalg.eigvalsh(np.cov(X.T))
     label = figures("out")["scatter"].axes[0].get_xlabel()
     assert f"({variances[-1] / variances.sum():.0%} of the variance)" in label

@@ -32,10 +32,10 @@ def test_cytometry(run):
 def test_dynamics(run):
     state = np.arange(600) % 2
     angles = np.angle(np.exp(1j * RNG.normal(np.where(state, np.pi, 1), 0.2, (2, 600))))
-    header = "#! FIELDS time phi psi logweights" + "".join(
+    header = "#! FIELDS time phi psi opes.bias" + "".join(
         f"\n#! SET min_{name} -pi\n#! SET max_{name} pi" for name in ("phi", "psi")
     )
-    table = np.c_[np.arange(600), angles.T, np.log(3) * state]
+    table = np.c_[np.arange(600), angles.T, 2.494339 * np.log(3) * state]
     np.savetxt("data/dynamics/COLVAR.0", table, header=header, comments="")
     run("dynamics")
     assert ari(state, read_zarr("results/dynamics/labels.zarr")) == 1
