@@ -29,13 +29,12 @@ def write_study(real, folder):
     for number in range(12):
         rng, condition = np.random.default_rng(number), ("control", "treated")[number % 2]
         kinds = _draw_kinds(rng, condition)
-        values = events[_draw_events(rng, kinds, gates)]
-        values += np.outer(kinds == "dead", _dye(source, "l/d")) * rng.lognormal(
-            10, 0.3, (EVENTS, 1)
-        )
-        for marker in ("CD19", "NK1/1"):  # NK cells become a kind that the sample does not have
-            bright = rng.lognormal(10 if marker == "CD19" else 8, 0.25, (EVENTS, 1))
-            values += np.outer(kinds == "rare cells", _dye(source, marker)) * bright
+        # Between two real events of a kind. Copies of single ones would be clusters of their own.
+        a, b = (events[_draw_events(rng, kinds, gates)] for _ in "ab")
+        values = a + (b - a) * rng.uniform(0, 1, (EVENTS, 1))
+        for kind, marker, level in (("dead", "l/d", 25_000), ("rare cells", "CD8", 5000)):
+            amounts = (kinds == kind) * level * rng.lognormal(0, 0.3, EVENTS)
+            values += np.outer(amounts, _dye(source, marker))
         values = rng.normal(values, np.hypot(0.03 * values, 20))
         markers = ["CD8a" if each == "CD8" and number >= 9 else each for each in source.pns_labels]
         with (folder / (name := f"mouse{number + 1}.fcs")).open("wb") as file:
@@ -56,10 +55,10 @@ def _draw_kinds(rng, condition):
 
 
 def _draw_events(rng, kinds, gates):
-    """Dead cells are of any kind, gated or not."""
+    """Dead cells are of any kind, gated or not. Rare ones are B cells that will get CD8."""
     drawn = rng.integers(len(gates), size=EVENTS)
     for kind in POPULATIONS:
-        own = np.flatnonzero(gates == kind.replace("rare", "NK"))
+        own = np.flatnonzero(gates == kind.replace("rare", "B"))
         drawn[kinds == kind] = rng.choice(own, np.count_nonzero(kinds == kind))
     return drawn
 

@@ -1,11 +1,10 @@
 """Whole studies: cytometry with planted shifts, a biased simulation, and the cost of the tables.
 
-Usage: python benchmarks/study.py FOLDER DATA [cytometry | dynamics | tables | outside]
+Usage: python benchmarks/study.py FOLDER DATA [cytometry | dynamics | tables | umap | outside]
 
 DATA is a folder with real/ and labelled/. `tables` needs 10 GB in FOLDER.
 """
 
-import json
 import subprocess
 import sys
 import time
@@ -19,12 +18,13 @@ from unittest.mock import patch
 import flowio
 import numpy as np
 import pandas as pd
-from common import best_time, large_folder, run_command, run_parts
+from common import large_folder, run_command, run_parts
 from cytometry_like import draw_events, draw_populations
-from datasets import labelled
+from datasets import digits, labelled
 from planted_study import POPULATIONS, write_study
+from sklearn.metrics import silhouette_score
 
-from daskclust import configure, load_model, open_data, open_result, run
+from daskclust import load_model, open_result, run
 from daskclust.results import envelope
 from daskclust.results.sample import Sample
 from daskclust.results.status import read_status
@@ -36,9 +36,11 @@ steps:
 """
 # For each step, the table of names that is written once it has run.
 STEPS = {
-    "- {method: legclust, name: clusters, columns: [CD3, CD19, NK1/1, TCRb, TCRyd, CD4, CD8]}": "lineages.csv",
+    "- {method: legclust, name: clusters, exclude: [l/d, GFP]}": "lineages.csv",
     "- {method: name, name: lineages, model: clusters, names: lineages.csv}": None,
-    "- {method: legclust, name: t, within: 'lineages:T cells', columns: [CD4, CD8, TCRb, TCRyd, NK1/1]}": "subsets.csv",
+    "- {method: legclust, name: t, within: 'lineages:T cells', columns: [CD4, CD8, TCR*, NK1/1]}": (
+        "subsets.csv"
+    ),
     "- {method: name, name: subsets, model: t, names: subsets.csv}": None,
 }
 
@@ -58,8 +60,8 @@ def cytometry(targets):
         targets.at_least("steps that were not run again", len(result.summary["kept"]), 3)
         _check_shifts(targets, result, truth, lineage)
         _check_repeats(targets, flow, result)
-        if "keep" in sys.argv:
-            folder.copy(Path(sys.argv[1], "study"))
+        targets.at_most("the page, in MB", (result.path / "report.html").stat().st_size / 1e6, 5)
+        folder.copy(Path(sys.argv[1], "study"))
 
 
 def _commonest(values):
@@ -129,7 +131,7 @@ def dynamics(targets):
 
 
 def tables(targets):
-    """20,000,000 x 32 in 200 raw FCS files. One read is a pass over the rows as a model sees them."""
+    """20,000,000 x 32 in 200 raw FCS files. One read is the run's own, into its copy."""
     rng, names = np.random.default_rng(0), [f"CD{number}" for number in range(32)]
     populations = draw_populations(rng)
     with large_folder() as name:
@@ -139,14 +141,16 @@ def tables(targets):
                 flowio.create_fcs(file, array("f", events.tobytes()), names)
         files, out = f"{name}/*.fcs", Path(name, "out")
         options = ("--fcs", "raw", "--memory", "1GiB", "--max-iter", 3, "-o", out)
-        with configure(memory="1GiB", scratch=name):
-            read = best_time(lambda: open_data(files, fcs="raw").to_dask().sum().compute(), 2)
         _, peak = run_command("kmeans", files, "-k", 24, *options, "--no-report")
-        report = run_command("report", out)[0] - run_command("report", "--help")[0]
-        seconds = json.loads((out / "summary.json").read_text())["seconds"]["tables"]
+        stages = open_result(out).summary["seconds"]
+        (drawing, drawing_peak), starting = (
+            run_command("report", out),
+            run_command("status", out)[0],
+        )
+        read, seconds, report = stages["read"], stages["tables"], drawing - starting
         title = f"tables {seconds:.1f} s and report {report:.1f} s, over one read of {read:.1f} s"
         targets.at_most(title, (seconds + report) / read, 2)
-        targets.at_most("peak MiB", peak, 1024)
+        targets.at_most("peak MiB", max(peak, drawing_peak), 1024)
         _check_medians(targets, Path(name), open_result(out))
 
 
@@ -161,6 +165,17 @@ def _check_medians(targets, folder, result):
         targets.at_most(
             f"{name}: largest error, in % of the range", 100 * (errors / ranges).max(), 0.5
         )
+
+
+def umap(targets):
+    """On the digits, whose classes it should keep apart better than two straight axes do."""
+    rows, (truth,) = digits()
+    with TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "x.npy"), rows)
+        seconds, _ = run_command("legclust", path, "--embedding", "umap", "-o", f"{folder}/out")
+        table = open_result(f"{folder}/out").tables["embedding"]
+    score = silhouette_score(table[["umap_1", "umap_2"]], truth[table["row"]])
+    targets.at_least(f"UMAP in {seconds:.0f} s: silhouette of the classes", score, 0.5)
 
 
 def outside(targets):
@@ -198,4 +213,4 @@ def _flagged(profile, rows, labels, is_unseen):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(cytometry, dynamics, tables, outside)
+    run_parts(cytometry, dynamics, tables, umap, outside)

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 import shlex
 from collections.abc import Iterator
 from importlib.metadata import distribution
@@ -21,8 +20,8 @@ from daskclust.results.projection import axis_title
 from daskclust.runtime.jit import readonly
 
 # For all steps together, at two bytes each.
-MOST_VALUES, FEWEST_ROWS = 480_000, 1000
-MOST_CUTS, MOST_LISTED = 40, 300
+MOST_VALUES, FEWEST_ROWS = 400_000, 1000
+MOST_CUTS, MOST_LISTED, MOST_LINES = 40, 300, 8000  # the last over all cuts of all steps
 _LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
 
 
@@ -38,8 +37,8 @@ def script_digest(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def explorer_data(found: Findings, n_steps: int, model: str, home: str) -> str:
-    """As JSON. `model` is the step's folder and `home` the result's, as the user finds them."""
+def explorer_data(found: Findings, n_steps: int, model: str, home: str) -> dict[str, Any]:
+    """`model` is the step's folder and `home` the result's, as the user finds them."""
     columns, projection = found.profile.columns, found.projection
     room = MOST_VALUES // n_steps
     shown = telling_columns(
@@ -52,7 +51,7 @@ def explorer_data(found: Findings, n_steps: int, model: str, home: str) -> str:
     if len(found.names) > 2 or projection.titles != titles[:2]:
         titles, values = [*projection.titles, *titles], np.c_[projection.points, values]
     rows = _fair_share(found.labels, room // (len(titles) + 4))
-    leaves, cuts = _cuts(found, rows)
+    leaves, cuts = _cuts(found, rows, min(MOST_LINES // (n_steps * len(found.sizes)), MOST_CUTS))
     for cut in cuts:
         target = f"{home}-{len(cut['shares'])}"
         cut["commands"] = [
@@ -66,14 +65,13 @@ def explorer_data(found: Findings, n_steps: int, model: str, home: str) -> str:
     }
     cuts = sorted([own, *cuts], key=lambda cut: len(cut["shares"]))
     most = len(cuts[-1]["shares"])
-    data = {
+    return {
         "columns": [_column(*each) for each in zip(titles, values[rows].T, strict=True)],
         "leaves": _packed(leaves, "<i4"),
         "cuts": list(map(_listed, cuts)),
         "own": next(place for place, cut in enumerate(cuts) if cut is own),
         "colors": cluster_colors(min(most, MOST_COLORS)).tolist(),
     }
-    return json.dumps(data, separators=(",", ":"))
 
 
 def _naming(model: str, home: str | None = None) -> list[str]:
@@ -113,7 +111,7 @@ def _packed(values: np.ndarray, kind: str) -> str:
     return base64.b64encode(values.astype(kind).tobytes()).decode()
 
 
-def _cuts(found: Findings, rows: np.ndarray) -> tuple[np.ndarray, list[dict[str, Any]]]:
+def _cuts(found: Findings, rows: np.ndarray, most: int) -> tuple[np.ndarray, list[dict[str, Any]]]:
     """The leaf of each row, and the other cuts of the model's tree with each leaf's label."""
     labels = found.labels[rows]
     if (tree := found.model.get("dendrogram_")) and len(tree.linkage):
@@ -128,7 +126,7 @@ def _cuts(found: Findings, rows: np.ndarray) -> tuple[np.ndarray, list[dict[str,
         return labels[:0], []
     used, places = np.unique(np.append(leaves, -1), return_inverse=True)
     cuts = []
-    for count in _counts(len(found.sizes), len(masses)):
+    for count in _counts(len(found.sizes), len(masses), most):
         label_of_leaf = tree.cut(count)
         shares = np.bincount(label_of_leaf, masses) / masses.sum() * (1 - found.cluster_shares[-1])
         cuts.append(
@@ -137,8 +135,8 @@ def _cuts(found: Findings, rows: np.ndarray) -> tuple[np.ndarray, list[dict[str,
     return places[:-1], cuts
 
 
-def _counts(own: int, n_leaves: int) -> Iterator[int]:
+def _counts(own: int, n_leaves: int, most: int) -> Iterator[int]:
     """Those nearest to the result's own."""
-    lowest = max(own - MOST_CUTS // 2, 1)
-    highest = min(lowest + MOST_CUTS, n_leaves + 1, MOST_LISTED)
+    lowest = max(own - most // 2, 1)
+    highest = min(lowest + most, n_leaves + 1, MOST_LISTED)
     return (count for count in range(lowest, highest) if count != own)

@@ -1,58 +1,67 @@
 """The report: one HTML file that needs no other, and no network."""
 
-import base64
 import io
 import shlex
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from PIL import Image, WebPImagePlugin
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from ruamel.yaml import YAML
 
 from daskclust.methods import METHODS
 from daskclust.report.explorer import explorer_data, script_digest, scripts
 from daskclust.report.figures import panels, read_steps, styled
 from daskclust.report.findings import Findings
-from daskclust.report.style import FULL, Panel, number
+from daskclust.report.pictures import draw_pictures
+from daskclust.report.style import Panel, number
 from daskclust.results.shares import Shares
-from daskclust.runtime.streams import map_in_order
 
-DOTS_PER_INCH, LARGEST_PICTURE_BYTES = 140, 1_300_000
+LARGEST_PAGE_BYTES, CAPTION_BYTES = 4_900_000, 1000
 MOST_EXPLORED, MOST_SWEPT_IN_FULL = 12, 3  # steps
 # A column describes a cluster from this many standard deviations on.
 NOTABLE, MOST_TRAITS = 0.5, 3
-# Given only a name, Pillow would import the plugins of all formats.
-_FORMAT = WebPImagePlugin.WebPImageFile.format
 
 
 def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
     """`home` is where the user finds the result, for the commands on the page."""
-    steps = read_steps(folder, summary)
-    swept = [row["step"] for row in summary.get("sweep", [])]
+    steps, sweep = read_steps(folder, summary), summary.get("sweep", [])
+    first, swept = next(iter(steps.values())).summary, [row["step"] for row in sweep]
     brief = swept if len(swept) > MOST_SWEPT_IN_FULL else []
-    explored = [
-        name
-        for name, found in steps.items()
-        if found.sample and len(found.drawn) and name not in brief
-    ][:MOST_EXPLORED]
+    drawable = (name for name, found in steps.items() if found.sample and len(found.drawn))
+    explored = [name for name in drawable if name not in brief][:MOST_EXPLORED]
+    views = {}
+    for name, found in steps.items():
+        model = f"{home}/{name}" if len(steps) > 1 else home
+        views[name] = _view(found, model, home, is_brief=name in brief)
+        if name in explored:
+            views[name]["explorer"] = explorer_data(found, len(explored), model, home)
+    code = scripts() if explored else []
+    render = partial(
+        _template().render,
+        steps=list(views.values()),
+        titles={name: method.title for name, method in METHODS.items()},
+        first=first,
+        agreement=[each for each in summary.get("agreement", []) if each["steps"][0] not in swept],
+        sweep=sweep,
+        scripts=code,
+        allowed=" ".join(map(script_digest, code)) or "'none'",
+        workflow=_yaml(first["workflow"]),
+    )
     with styled():
-        drawn = {
-            name: [
-                each
-                for each in panels(found)
-                if each.name == "scatter" or (each.section and name not in brief)
-            ]
-            for name, found in steps.items()
-        }
-        images = (_picture(panel) for each in drawn.values() for panel in each)
-        # One is compressed while the next is drawn.
-        files = list(map_in_order(_webp, images))
-    pictures = iter(zip(map(_width, files), _small_enough(files), strict=True))
-    first = next(iter(steps.values())).summary
+        shown = {name: _shown_panels(found, name in brief) for name, found in steps.items()}
+        every = [panel for each in shown.values() for panel in each]
+        room = LARGEST_PAGE_BYTES - len(render().encode(errors="replace"))
+        pictures = iter(draw_pictures(every, room - CAPTION_BYTES * len(every)))
+    for name, view in views.items():
+        view["pictures"] = list(islice(pictures, len(shown[name])))
+    return render()
+
+
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("daskclust.report", "."),
         autoescape=True,
@@ -61,61 +70,30 @@ def render_page(folder: Path, summary: dict[str, Any], home: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters["count"] = "{:,}".format
-    folders = {name: f"{home}/{name}" if len(steps) > 1 else home for name in steps}
-    views = [
-        {
-            **found.summary,
-            "is_weighted": found.is_weighted,
-            "unit": found.summary.get("thermal_energy", [None, None])[1],
-            "attention": list(_attention(found)),
-            "clusters": [] if name in brief else list(_clusters(found)),
-            "other_cuts": [] if name in brief else list(_other_cuts(found, folders[name], home)),
-            "explorer": name in explored
-            and explorer_data(found, len(explored), folders[name], home),
-            "pictures": [
-                {"panel": panel, "width": width, "data": base64.b64encode(file).decode()}
-                for panel, (width, file) in zip(drawn[name], pictures, strict=False)
-            ],
-        }
-        for name, found in steps.items()
-    ]
-    code = scripts() if explored else []
-    return environment.get_template("page.html").render(
-        steps=views,
-        titles={name: method.title for name, method in METHODS.items()},
-        first=first,
-        agreement=[each for each in summary.get("agreement", []) if each["steps"][0] not in swept],
-        sweep=summary.get("sweep", []),
-        scripts=code,
-        allowed=" ".join(map(script_digest, code)) or "'none'",
-        workflow=_yaml(first["workflow"]),
-    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("page.html")
 
 
-def _picture(panel: Panel) -> Image.Image:
-    figure = panel.draw()
-    figure.set_dpi(DOTS_PER_INCH)
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+def _view(found: Findings, model: str, home: str, is_brief: bool) -> dict[str, Any]:
+    return found.summary | {
+        "is_weighted": found.is_weighted,
+        "unit": found.summary.get("thermal_energy", [None, None])[1],
+        "attention": list(_attention(found)),
+        "clusters": [] if is_brief else list(_clusters(found)),
+        "other_cuts": [] if is_brief else list(_other_cuts(found, model, home)),
+        "explorer": None,
+        "pictures": [],
+    }
 
 
-def _width(file: bytes) -> float:
-    """As a share of the page's."""
-    return Image.open(io.BytesIO(file)).width / DOTS_PER_INCH / FULL
-
-
-def _small_enough(files: list[bytes]) -> list[bytes]:
-    """If there are very many, they shrink until the page can still be mailed."""
-    while sum(map(len, files)) > LARGEST_PICTURE_BYTES:
-        images = (Image.open(io.BytesIO(file)) for file in files)
-        files = [_webp(each.resize((each.width * 3 // 4, each.height * 3 // 4))) for each in images]
-    return files
-
-
-def _webp(image: Image.Image) -> bytes:
-    image.save(file := io.BytesIO(), _FORMAT, lossless=True, quality=0, method=0)
-    return file.getvalue()
+def _shown_panels(found: Findings, is_brief: bool) -> list[Panel]:
+    """Clusters that a later step names are shown in full there."""
+    steps, every = found.summary["workflow"]["steps"], panels(found)
+    if is_brief:
+        return [each for each in every if each.name == "scatter"]
+    if any(each["method"] == "name" and each["model"] == found.summary["name"] for each in steps):
+        return [each for each in every if each.section in ("answer", "method")]
+    return [each for each in every if each.section]
 
 
 def _attention(found: Findings) -> Iterator[str]:
@@ -169,12 +147,7 @@ def _side(contrast: float) -> str:
 
 
 def _other_cuts(found: Findings, model: str, home: str) -> Iterator[dict[str, Any]]:
-    counts = (
-        {}
-        if found.summary["method"] == "name"
-        else found.summary["scores"].get("cluster_counts", {})
-    )
-    for count, score in counts.items():
+    for count, score in found.summary["scores"].get("cluster_counts", {}).items():
         command = shlex.join(["daskclust", "cut", model, "-k", str(count), "-o", f"{home}-{count}"])
         is_this_one = int(count) == len(found.sizes)
         yield {"count": count, "score": score, "command": "" if is_this_one else command}

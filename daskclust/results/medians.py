@@ -1,10 +1,11 @@
 """Each cluster's medians, overall and by file, from histograms that are filled in one pass.
 
 A value's bin rises evenly over its column's range, which bounds the error, and also steeply around
-the cluster's median in the sample, which makes the error small. A bin stands for the mean of its
-values, so it is exact if they are all the same.
+the cluster's median in the sample, which makes the error small. A bin's values are taken to lie
+evenly, with their own mean and variance, so the median is exact if they are all the same.
 """
 
+import math
 from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import groupby, product
@@ -17,7 +18,7 @@ from daskclust.data.preprocessing import Preprocessing
 from daskclust.results.census import Census
 from daskclust.results.labelled import LabelledBlock, LabelledRows, by_file
 from daskclust.runtime.budget import MIB, current_budget
-from daskclust.runtime.jit import all_readonly, kernel, readonly
+from daskclust.runtime.jit import all_readonly, inline, kernel, readonly
 
 EVEN_BINS, STEEP_BINS = 200, 90  # the latter on either side
 LARGEST_ERROR = 1 / EVEN_BINS  # of a column's range
@@ -43,7 +44,7 @@ class _Binning(NamedTuple):
 
 
 class _Tally(NamedTuple):
-    """A histogram is (clusters, columns, BINS, 2): weights, and weighted offsets."""
+    """A histogram is (clusters, columns, BINS, 3): weighted sums of 1, offsets and squares."""
 
     finished: np.ndarray | float  # the sum of those of whole files
     unfinished: dict[int, tuple[np.ndarray, int]]  # by file, with the number of its rows
@@ -56,7 +57,7 @@ def measure_medians(labelled: LabelledRows, census: Census, are_by_file: bool) -
     borders = labelled.file_borders if are_by_file else labelled.file_borders[[0, -1]]
     (k, d), sizes = binning.centers.shape, np.diff(borders)
     overall, per_file = np.empty((k, d)), np.full((len(sizes), k, d), np.nan)
-    n_cells = max(min(current_budget().task // COPIES, LARGEST_HISTOGRAM_BYTES) // (16 * BINS), 1)
+    n_cells = max(min(current_budget().task // COPIES, LARGEST_HISTOGRAM_BYTES) // (24 * BINS), 1)
     for labels, columns in product(_slices(k, n_cells), _slices(d, max(n_cells // k, 1))):
         part = (labels, columns)
         own = _Binning(
@@ -128,7 +129,7 @@ def _tally(binning: _Binning, borders: np.ndarray, blocks: Iterator[LabelledBloc
     binning = all_readonly(binning)
 
     def of_file(file: int, own: Iterator[tuple[int, LabelledBlock]]) -> _Tally:
-        histogram, n_rows = np.zeros((*binning.centers.shape, BINS, 2)), 0
+        histogram, n_rows = np.zeros((*binning.centers.shape, BINS, 3)), 0
         places, offsets = np.empty(len(binning.slopes), np.int32), np.empty(len(binning.slopes))
         for _, (values, _, weights, labels) in own:
             _fill(histogram, binning, values, weights, labels, places, offsets)
@@ -158,7 +159,7 @@ def _sum(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray | float:
 
 def _median_offsets(histogram: np.ndarray) -> np.ndarray:
     offsets = np.empty(histogram.shape[:2])
-    _find_medians(readonly(histogram).reshape(-1, BINS, 2), offsets.reshape(-1))
+    _find_medians(readonly(histogram).reshape(-1, BINS, 3), offsets.reshape(-1))
     return offsets
 
 
@@ -198,6 +199,7 @@ def _fill(
             at = np.uint32(places[column])
             histogram[label, column, at, 0] += weight
             histogram[label, column, at, 1] += weight * offsets[column]
+            histogram[label, column, at, 2] += weight * offsets[column] ** 2
 
 
 @kernel
@@ -211,7 +213,16 @@ def _find_medians(histograms: np.ndarray, out: np.ndarray) -> None:
         for at in range(BINS - 1 if total > 0 else 0):
             below += bins[at, 0]
             if lower != lower and below >= total * (0.5 - 1e-12):
-                lower = bins[at, 1] / bins[at, 0]
+                lower = _within_bin(bins[at], below - total / 2)
             if below > total * (0.5 + 1e-12):
-                out[cell] = (lower + bins[at, 1] / bins[at, 0]) / 2
+                out[cell] = (lower + _within_bin(bins[at], below - total / 2)) / 2
                 break
+
+
+@inline
+def _within_bin(sums: np.ndarray, weight_above: float) -> float:
+    """A variance that is only rounding counts as none."""
+    mean = sums[1] / sums[0]
+    variance = sums[2] / sums[0] - mean * mean
+    width = math.sqrt(12 * variance) if variance > 1e-10 * mean * mean else 0.0
+    return mean + width * (0.5 - max(weight_above / sums[0], 0.0))

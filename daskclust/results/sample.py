@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import silhouette_samples
 
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.results.profile import PROFILE, Profile, read_profile
@@ -14,7 +13,7 @@ from daskclust.results.projection import Projection, project
 from daskclust.results.shares import Shares
 
 MOST_DETAILED = 100  # clusters
-SILHOUETTE_ROWS = 2000
+SILHOUETTE_ROWS, ROWS_AT_A_TIME = 2000, 200
 
 
 @dataclass
@@ -90,7 +89,7 @@ class Sample:
         kind = self.summary["scores"].get("covariance_type", "spherical")
         if kind != "spherical":  # such a mixture is blind to units
             values /= np.where(values.any(axis=0), values.std(axis=0), 1)
-        widths = silhouette_samples(values, labels)
+        widths = silhouette_widths(values, labels)
         return np.array(
             [widths[labels == each].mean() if each in labels else 0 for each in detailed]
         )
@@ -101,6 +100,19 @@ class Sample:
             return None
         shares = np.take(Shares.of(self.summary).shares, detailed_clusters(self.summary))
         return float(np.average(widths, weights=shares + 1e-300))
+
+
+def silhouette_widths(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Of each row (Rousseeuw, 1987). Importing scikit-learn's would slow every run by a fifth."""
+    _, own, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    members, squares = np.equal.outer(own, range(len(sizes))), (values**2).sum(axis=1)
+    sums = np.empty(members.shape)
+    for rows in (slice(at, at + ROWS_AT_A_TIME) for at in range(0, len(own), ROWS_AT_A_TIME)):
+        between = squares[rows, None] + squares - 2 * values[rows] @ values.T
+        sums[rows] = np.sqrt(np.maximum(between, 0)) @ members
+    inner = sums[members] / np.maximum(sizes[own] - 1, 1)
+    outer = np.where(members, np.inf, sums / sizes).min(axis=1)
+    return (outer - inner) / np.maximum(np.maximum(inner, outer), 1e-300) * (sizes[own] > 1)
 
 
 def detailed_clusters(summary: dict[str, Any]) -> np.ndarray:

@@ -355,7 +355,8 @@ class RelabelStep(Step, Weighting):
 
     def _scores(self, model: Estimator) -> dict[str, Any]:
         scores = dict(self.stored_result[1].get("scores", {}))
-        scores.pop("silhouette", None)
+        for outdated in ("silhouette", "cluster_counts"):
+            scores.pop(outdated, None)
         if isinstance(model, GaussianMixture):
             scores["cluster_of_component"] = model.cluster_of_component_.tolist()
         return scores

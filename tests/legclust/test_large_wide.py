@@ -128,7 +128,8 @@ def test_workers_files_and_windows_change_nothing(request, monkeypatch):
 def test_an_interrupted_fit_resumes_from_a_folder_or_a_url(scratch, on_disk, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     expected, cut = LEGClust().fit_predict(X), []
-    with configure(scratch=scratch, resume=True):
+    # fsspec's store in memory is not safe for several threads that write.
+    with configure(scratch=scratch, resume=True, workers=1):
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
             patch.setattr(pieces, "adopt_strays", lambda *_: 1 / 0)
             LEGClust().fit(X)

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -20,7 +19,7 @@ from selenium.webdriver.support.select import Select
 from sklearn.metrics import silhouette_score
 
 from daskclust import KMeans, figures, load_model
-from daskclust.report import page
+from daskclust.report import page, pictures
 from daskclust.report.colors import cluster_colors
 from daskclust.report.style import number
 from daskclust.workflow import reporting
@@ -180,7 +179,7 @@ def test_the_report_is_skipped_drawn_later_and_saved_as_figures(daskclust):
 def test_a_failure_to_draw_keeps_the_result(daskclust, monkeypatch):
     command = ("kmeans", save_csv("x.csv", BLOBS), "-k", 3, "-o", "out")
     with monkeypatch.context() as patch:
-        patch.setattr(page, "_picture", lambda _: 1 / 0)
+        patch.setattr(pictures, "_picture", lambda _: 1 / 0)
         assert "could not be drawn" in daskclust(*command)
     assert len(read_zarr("out/labels.zarr")) == 600
     assert "Nothing to do" in daskclust(*command)
@@ -211,10 +210,11 @@ def test_numbers_show_what_differs(value, resolution, text):
 
 
 def test_pictures_shrink_to_keep_the_page_small(daskclust, monkeypatch):
-    monkeypatch.setattr(page, "LARGEST_PICTURE_BYTES", 20_000)
     daskclust("kmeans", save_csv("x.csv", BLOBS), "-k", 3, "-o", "out")
-    pictures = re.findall('webp;base64,([^"]*)', Path("out/report.html").read_text())
-    assert 0 < len("".join(pictures)) < 27_000
+    size = Path("out/report.html").stat().st_size - 80_000
+    monkeypatch.setattr(page, "LARGEST_PAGE_BYTES", size)
+    daskclust("report", "out")
+    assert Path("out/report.html").stat().st_size <= size
 
 
 def test_each_cluster_has_a_colour_of_its_own_however_many_there_are():

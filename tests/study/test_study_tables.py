@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from samples import BLOBS, read_zarr, save_csv
 from sklearn.datasets import make_circles
+from sklearn.metrics import silhouette_score
 
 from daskclust import KMeans, open_result, save_model
 from daskclust.results import medians
@@ -53,7 +54,7 @@ def test_medians_of_every_numeric_column_are_numpys(awkward, daskclust, monkeypa
         assert (errors <= 0.005 * (frame.max() - frame.min())).all()
         assert (errors[["zeros", "counts"]] < 1e-11).all()
         assert (errors[["x", "skewed", "offset", "wild", "holes"]] < 0.05).all()
-    monkeypatch.setattr(medians, "LARGEST_HISTOGRAM_BYTES", 2 * 16 * medians.BINS)
+    monkeypatch.setattr(medians, "LARGEST_HISTOGRAM_BYTES", 2 * 24 * medians.BINS)
     daskclust("kmeans", "*.parquet", "-k", 3, "--columns", "x", "--workers", 1, "-o", "passes")
     for name, table in open_result("passes").tables.items():
         pd.testing.assert_frame_equal(table, result.tables[name], rtol=1e-5, atol=1e-5)
@@ -76,6 +77,13 @@ def test_an_unclustered_column_that_cannot_be_read_costs_only_its_median(daskclu
         "kmeans", "x.csv", "-k", 3, "--columns", "x,y", "-o", "o"
     )
     assert open_result("o").tables["medians"]["good"].tolist() == [2.5] * 3
+
+
+def test_the_silhouette_is_scikit_learns(table, daskclust):
+    daskclust("kmeans", FILES, "-k", 3, "--columns", "x,y", "-o", "out")
+    result = open_result("out")
+    expected = silhouette_score(table[["x", "y"]], result.labels.compute())
+    assert result.scores["silhouette"] == pytest.approx(expected)
 
 
 def test_markers_are_ranked_by_cohens_d(table, daskclust):
