@@ -10,6 +10,7 @@ import jsonschema
 import numpy as np
 import pytest
 import scipy.io
+from guides import GUIDES
 from ruamel.yaml import YAML
 from samples import BLOBS, REPOSITORY, save_csv, save_fcs, save_zarr
 from sklearn.datasets import load_wine
@@ -19,7 +20,7 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 def examples(page):
     return re.findall(
-        r"^```(sh|python|yaml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+        r"^```(sh|python|yaml|csv \S+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
     )
 
 
@@ -44,13 +45,18 @@ def files(daskclust):
 def test_examples_run(page, files, daskclust):
     if page.name == "results.md":
         daskclust("gmm", "cells.zarr", "-k", 3, "--no-report", "-o", "mixture")
+    write_input, check_result = GUIDES.get(page.name, (list, list))
+    write_input()
     for language, text in examples(page):
         if language == "python":
             exec(text, {})
         elif language == "yaml":
             Path(text.splitlines()[0].removeprefix("# ")).write_text(text)
+        elif language.startswith("csv"):
+            Path(language.removeprefix("csv ")).write_text(text)
         for line in re.findall(r"^daskclust (.*)", text, re.MULTILINE):
             assert "could not be drawn" not in daskclust(*shlex.split(line))
+    check_result()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

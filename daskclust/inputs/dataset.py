@@ -182,7 +182,7 @@ class Dataset:
         with progress.stage("choose rows"):
             selection = select(Rows(whole, False, self.layout).plan(None).spans, barred, gates)
         if selection and not selection.n_chosen:
-            raise InputError(f"No row meets {' and '.join(self._demands)}. Check values and units.")
+            raise InputError(f"No row is left by {' and '.join(self._demands)}. Check the values.")
         return selection
 
     @cached_property

@@ -12,7 +12,8 @@ from daskclust.report.overview import number_clusters
 from daskclust.report.style import FULL, INK, Panel, new_axes, plain
 from daskclust.results.energies import Surface
 
-SMOOTHING, HIGHEST, LEVELS = 0.6, 16, 16  # in bins, in kT, and in number
+SMOOTHING, HIGHEST, LEVELS = 0.7, 16, 16  # in bins, in kT, and in number
+LEAST_VISITED = 0.2  # of a bin's surroundings, for it to be drawn
 
 
 def energy_panels(found: Findings) -> Iterator[Panel]:
@@ -24,8 +25,7 @@ def energy_panels(found: Findings) -> Iterator[Panel]:
 
 def _surface(found: Findings, surface: Surface) -> Figure:
     (masses, ends), (thermal_energy, unit) = surface, found.summary["thermal_energy"]
-    density, projection = gaussian_filter(masses, SMOOTHING, radius=1), found.described.projection()
-    energies = thermal_energy * np.log(density.max() / np.where(density > 0, density, np.nan))
+    energies, projection = thermal_energy * _smoothed(masses), found.described.projection()
     edges = np.linspace(ends[0], ends[1], len(masses) + 1)
     middles, title = ((edges[1:] + edges[:-1]) / 2).T, f"free energy ({unit})"
     figure, axes = new_axes(FULL if masses.ndim == 1 else 7.6, 3.4 if masses.ndim == 1 else 6)
@@ -42,3 +42,11 @@ def _surface(found: Findings, surface: Surface) -> Figure:
         axes.set_ylabel(plain(projection.titles[1], 60))
     number_clusters(axes, found, places)
     return figure
+
+
+def _smoothed(masses: np.ndarray) -> np.ndarray:
+    """In kT above the lowest. Smoothing the weights instead would wear the barriers down."""
+    blurred = partial(gaussian_filter, sigma=SMOOTHING, mode="nearest")
+    visited, logarithms = blurred(1.0 * (masses > 0)), np.log(np.where(masses > 0, masses, 1))
+    energies = -blurred(logarithms) / np.where(visited > LEAST_VISITED, visited, np.nan)
+    return energies - np.nanmin(energies)

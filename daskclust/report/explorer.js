@@ -145,6 +145,7 @@ class Explorer {
   }
 }
 
+Bokeh.logger.set_level("warn");
 for (const root of document.querySelectorAll(".explorer")) {
   root.explorer = new Explorer(root);
 }

@@ -325,7 +325,7 @@ class PredictStep(InputStep):
         seen = Sample.read(folder, summary) if summary.get("input") else None
         chosen = seen and seen.summary["input"].get("chosen_rows")
         if chosen and not (data.reading.where or data.enclosure):
-            message = f"The model saw only rows that meet {' and '.join(chosen)}. All are labelled."
+            message = f"The model saw only some rows ({' and '.join(chosen)}). All are labelled."
             warnings.warn(message, stacklevel=1)
         labels = self.stored.predict(data.rows(self.stored.missing))
         envelope = Envelope.of(seen.profile) if seen else None

@@ -48,7 +48,7 @@ def test_conditions_choose_what_pandas_chooses(table, where, query):
         ("x == big", "holds numbers"),
         ("X > 1", "Did you mean 'x'"),
         ("group != treatd", "Did you mean 'treated'"),
-        ("x > 1e9", "No row meets x > 1e9"),
+        ("x > 1e9", "No row is left by x > 1e9"),
     ],
 )
 def test_a_bad_condition_is_explained(table, where, message):
@@ -112,7 +112,7 @@ def test_rows_that_fail_are_in_no_share_and_no_comparison(table, daskclust):
     assert (result.tables["clusters"]["share"].tolist(), result.scores["ari"]) == ([0.5, 0.5], 1)
     is_unknown = np.isnan(read_zarr("out/probabilities.zarr")).all(axis=1)
     np.testing.assert_array_equal(is_unknown, table["kind"] == "c")
-    assert "saw only rows that meet kind != c" in daskclust("predict", "out", FILES, "-o", "all")
+    assert "saw only some rows (kind != c)" in daskclust("predict", "out", FILES, "-o", "all")
 
 
 @pytest.mark.parametrize(
