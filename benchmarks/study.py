@@ -61,7 +61,6 @@ def cytometry(targets):
         _check_shifts(targets, result, truth, lineage)
         _check_repeats(targets, flow, result)
         targets.at_most("the page, in MB", (result.path / "report.html").stat().st_size / 1e6, 5)
-        folder.copy(Path(sys.argv[1], "study"))
 
 
 def _commonest(values):
@@ -185,7 +184,7 @@ def outside(targets):
         is_seen = np.random.default_rng(0).random(len(rows)) < 0.5
         for unseen in np.argsort(-np.bincount(truth)[1:])[1:4] + 1:
             cases.append(_fitted_without(rows, is_seen & (truth != unseen), truth == unseen))
-    for margin, covered in product((1, envelope.MARGIN, 1.3), (0.99, envelope.COVERED)):
+    for margin, covered in product((1, 1.15, envelope.MARGIN), (envelope.COVERED, 0.998)):
         with patch.multiple(envelope, MARGIN=margin, COVERED=covered):
             rates = np.array([_flagged(*case) for case in cases])
         print(

@@ -23,7 +23,7 @@ from daskclust.runtime.jit import all_readonly, kernel, readonly
 
 ROWS_PER_LANDMARK, MOST_LANDMARKS = 50, 16
 # The limit is this multiple of the distance within which that share of the sample lies,
-MARGIN, COVERED = 1.15, 0.998
+MARGIN, COVERED = 1.3, 0.99
 RAREST = 1e-4  # and at least the distance that so few rows of a Gaussian exceed
 PSEUDOCOUNT = 3  # rows with the variances of all clusters together
 

@@ -30,7 +30,7 @@ from daskclust.workflow.steps import OUTSIDE, Outcome
 # Columns dominate if they are this much wider than the median one, and hold this much variance.
 DOMINANT_WIDTH, DOMINANT_SHARE = 10, 0.9
 MOST_REMARKS = 5  # of one kind
-NOTABLE_OUTSIDE = 0.01  # of a file. In the files of the fit, far fewer rows are
+NOTABLE_OUTSIDE = 0.02  # of a file. Of rows like those of the fit, fewer are
 
 
 def mark_outside(
