@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from daskclust.data.grids import Grid
 from daskclust.data.loading import Layout
 from daskclust.data.missing import Missing
 from daskclust.data.permissions import Barrier, barriers_of
@@ -81,6 +82,20 @@ class Interface(NamedTuple):
     neutral: Mapping[str, Any] = {}
 
 
+class _Labels:
+    """Those of the fitted rows, in the shape of the input."""
+
+    def __get__(self, model: Any, _: type | None = None) -> Any:
+        if model is None:
+            return self
+        if "_row_labels" not in vars(model):
+            raise AttributeError(f"This {type(model).__name__} has no labels_.")
+        return model._grid.shaped(model._row_labels) if model._grid else model._row_labels
+
+    def __set__(self, model: Any, labels: RowValues) -> None:
+        model._row_labels = labels
+
+
 class Estimator(BaseEstimator, ABC):
     """The base of every method: checked parameters, input of any kind, and storage.
 
@@ -96,11 +111,13 @@ class Estimator(BaseEstimator, ABC):
     verbose: int = 0
     weight_type: WeightType = "importance"
     n_features_in_: int
-    labels_: RowValues
     input_layout_: Layout
     preprocessing_: Preprocessing | None
+    labels_ = _Labels()
     cluster_names_: list[str] | None = None
     _barriers: Sequence[Barrier] = ()  # that its input lay behind, and that its files inherit
+    _grid: Grid | None = None  # of the fitted rows
+    _row_labels: RowValues  # the same as `labels_`, but always of one dimension
 
     @classmethod
     @cache
@@ -206,7 +223,7 @@ class Estimator(BaseEstimator, ABC):
         if len(other.cluster_names_) < len(new_of_old):
             other._merge_labels(new_of_old)
             if hasattr(self, "labels_"):
-                other.labels_ = relabelled(self.labels_, new_of_old)
+                other.labels_ = relabelled(self._row_labels, new_of_old)
         return other
 
     def _named_labels(self, names: Mapping[int, str]) -> tuple[list[str], np.ndarray]:
@@ -273,7 +290,8 @@ class Estimator(BaseEstimator, ABC):
     def _fit_rows(self, rows: Rows, keeps_columns: bool = False) -> None:
         self._footprint(rows)
         with one_blas_thread():
-            self._fit(rows)
+            self._fit(rows.but(grid=None))
+        self._grid = rows.grid
         require_unchanged(rows.stamps)
         self.cluster_names_ = None
         self._warn_of_few_effective_rows(rows)
@@ -307,6 +325,7 @@ class Estimator(BaseEstimator, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing != "error"
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

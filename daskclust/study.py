@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from daskclust.cluster.config import Config
+from daskclust.data.grids import Grid
 from daskclust.errors import InputError, shown, spelling_hint
 from daskclust.inputs.sheets import as_typed
 from daskclust.locations import FINEST, LABELS, locate
@@ -79,6 +81,8 @@ class Result:
     def labels(self) -> da.Array:
         """The cluster of each input row, or -1.
 
+        For a cube they have its shape, and are a DataArray if its axes have names.
+
         Returns
         -------
         dask.array.Array of shape (n_rows,)
@@ -91,7 +95,7 @@ class Result:
         (178,)
         """
         self._require_one_step()
-        return read_lazily(self.path / LABELS)
+        return self._shaped(read_lazily(self.path / LABELS))
 
     @property
     def names(self) -> da.Array:
@@ -112,11 +116,12 @@ class Result:
         >>> sorted(set(result["parts"].names.compute()))
         ['0.0', '0.1', '1']
         """
-        codes, finest = self.labels, self.summary.get("finest_names")
+        self._require_one_step()
+        finest = self.summary.get("finest_names")
         own = self.summary.get("cluster_names") or map(str, range(self.summary["n_clusters"]))
         names = np.array([*(finest or own), ""], object)
-        codes = read_lazily(self.path / FINEST) if finest else codes
-        return codes.map_blocks(partial(np.take, names), meta=names[:0])
+        codes = read_lazily(self.path / (FINEST if finest else LABELS))
+        return self._shaped(codes.map_blocks(partial(np.take, names), meta=names[:0]))
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -179,6 +184,11 @@ class Result:
         >>> daskclust.run(flow, "wines", report=False).figures["medians"].savefig("medians.pdf")
         """
         return import_module("daskclust.report.figures").figures(self.path)
+
+    def _shaped(self, values: da.Array) -> Any:
+        if not (found := self.summary.get("grid")):
+            return values
+        return Grid(**found | ({} if find_spec("xarray") else {"dims": None})).shaped(values)
 
     def _require_one_step(self) -> None:
         if "steps" in self.summary:

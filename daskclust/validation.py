@@ -132,7 +132,8 @@ def first_mistake(error: ValidationError) -> tuple[Place, str]:
         case "missing":
             message = "This key is required"
         case _ if isinstance(problem["input"], str):
-            message += f". {did_you_mean(problem['input'], _quoted(message))}".rstrip(". ")
+            choices = (each for each in _quoted(message) if each != problem["input"])
+            message += f". {did_you_mean(problem['input'], choices)}".rstrip(". ")
     key = next((part for part in reversed(place) if isinstance(part, str)), place[-1])
     return place, f"{key}: {message}{'' if message[-1] in '.?' else '.'}"
 

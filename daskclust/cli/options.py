@@ -43,7 +43,10 @@ def number_or_word(text: str) -> float | str:
 
 
 def one_or_more(text: str) -> Any:
-    items = [int(item) if item.isdecimal() else item for item in text.replace(" ", "").split(",")]
+    items = [
+        int(item) if item.removeprefix("-").isdecimal() else item
+        for item in text.replace(" ", "").split(",")
+    ]
     return items if len(items) > 1 else items[0]
 
 
@@ -141,6 +144,12 @@ data = together(
     ),
     click.option("--truth", metavar="COLUMN", help="Known classes, to compare the clusters with."),
     click.option("--array", metavar="NAME", help="Which array, variable, obsm entry or sheet."),
+    click.option(
+        "--feature-axis",
+        type=one_or_more,
+        metavar="N|NAME",
+        help="Of an array. [default: the last]",
+    ),
     click.option("--delimiter", type=delimiter, metavar="[,|;|tab|space]", help="[default: found]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="[default: found]"),
     click.option("--encoding", metavar="NAME", help="[default: UTF-8, UTF-16 or Windows-1252]"),
@@ -156,6 +165,8 @@ data = together(
 )
 
 preprocessing = together(
+    click.option("--normalize", type=click.Choice(["l2", "sum", "snv"]), help="Scale each row."),
+    _flag("--log1p", "Take log(1 + x) of all columns."),
     _columns("--log", "Columns to take the logarithm of. '*' is all."),
     click.option(
         "--arcsinh", type=cofactors, metavar="COFACTOR", help="Such as 5, or CD3=5,CD4=9."
@@ -167,8 +178,13 @@ preprocessing = together(
         help="Angles in radians, or 'none'. [default: from a COLVAR header]",
     ),
     _columns("--periodic-degrees", "Angles in degrees."),
+    click.option(
+        "--top-variance", type=COUNT, metavar="N", help="Keep the N most variable columns."
+    ),
     _flag("--standardize", "Scale columns to mean 0 and variance 1."),
     click.option("--pca", type=COUNT, metavar="N", help="Keep N principal components."),
+    click.option("--tica", type=COUNT, metavar="N", help="Keep the N slowest components."),
+    click.option("--lag", type=COUNT, metavar="ROWS", help="The time over which tica looks."),
 )
 
 sweep = click.option(

@@ -1,15 +1,19 @@
 """From values as they were read to a block that a kernel can trust."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from daskclust.data.missing import LARGEST_VALUE, Missing, require_usable
 from daskclust.data.preprocessing import Preprocessing
+from daskclust.data.source import filled, stack
 from daskclust.runtime.jit import kernel, readonly
+
+DENSE_VALUES = 2**18  # that sparse rows are written out to at a time
 
 
 class Layout(NamedTuple):
@@ -20,7 +24,7 @@ class Layout(NamedTuple):
     input_width: int
     array: str | None = None  # as it was asked for
     fcs_state: str | None = None
-    aliases: Sequence[Sequence[str]] = ()  # pairs of a spelling and the name that it stands for
+    options: Mapping[str, Any] = {}  # others of reading, which hold for new data too
 
     @property
     def labels(self) -> list[str]:
@@ -33,12 +37,29 @@ class BlockLoader:
     missing: Missing
     preprocessing: Preprocessing | None
     origins: list[tuple[int, str]]  # the first row and the name of each file
+    keeps_sparse: bool = False
     start: int = 0  # of its partition
     numbers: np.ndarray | None = (
         None  # of that partition's rows in the input, if they are a selection
     )
 
     def load(self, values: Any, first_row: int) -> np.ndarray:
+        if not issparse(values):
+            return self._load_dense(values, first_row)
+        steps, stored = self.preprocessing, values.data
+        # Dense rows have the checks, which tell where a bad value is.
+        is_plain = len(stored) == 0 or (stored.min() > -1 and stored.max() <= LARGEST_VALUE)
+        if is_plain and (steps is None or steps.keeps_zeros):
+            block = steps.apply(values) if steps else values
+            return block if self.keeps_sparse else readonly(filled(block))
+        height = max(DENSE_VALUES // values.shape[1], 1)
+        tops = range(0, values.shape[0], height)
+        parts = (self._load_dense(filled(values[at : at + height]), first_row + at) for at in tops)
+        if self.keeps_sparse:
+            return stack(True, *map(csr_array, parts))
+        return readonly(stack(False, *parts))
+
+    def _load_dense(self, values: Any, first_row: int) -> np.ndarray:
         block, is_usable = widened(values)
         place_of = partial(self._place, first_row)
         if not is_usable:

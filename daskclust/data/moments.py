@@ -4,7 +4,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
 
+from daskclust.data import sparse
 from daskclust.data.partitions import NO_WEIGHTS
 from daskclust.data.pca import subspace_iteration
 from daskclust.data.reduction import Reduction, weighted_sum
@@ -26,10 +28,21 @@ class ColumnMoments(NamedTuple):
 
 def column_moments(rows: Rows) -> ColumnMoments:
     """Column means and variances, ignoring weights."""
-    counts, mean, variance = rows.reduce(Reduction("moments", _block_moments, merge_moments))
+    if rows.can_keep_sparse:
+        counts, mean, variance = moments_of_sums(sparse.sums_by_label(rows, None, 1)[:, 0])
+    else:
+        counts, mean, variance = rows.reduce(Reduction("moments", _block_moments, merge_moments))
     variance = _settled(variance, variance * 2.0**-32)
     spacing = np.maximum(np.sqrt(variance) * 2.0**-32, np.abs(mean) * 2.0**-40)
     return ColumnMoments(counts, _settled(mean, spacing * (variance > 0)), variance)
+
+
+def moments_of_sums(sums: np.ndarray) -> ColumnMoments:
+    """From weights, sums and squares, which only for sparse values do not cancel."""
+    mean, square = sums[1:] / np.where(sums[0] > 0, sums[0], 1)
+    return ColumnMoments(
+        sums[0], mean, np.where(square > (1 + 1e-12) * mean**2, square - mean**2, 0)
+    )
 
 
 def _settled(values: np.ndarray, spacing: np.ndarray | float) -> np.ndarray:
@@ -96,17 +109,24 @@ def principal_axes(rows: Rows, count: int) -> np.ndarray:
     d = rows.n_columns
     size = d if d <= WIDEST_EXACT else min(count + SPARE_AXES, d)
     current_budget().require(f"PCA over {d:,} columns", task=4 * 8 * d * size)
+    scatter_times = partial(sparse.scatter_times if rows.can_keep_sparse else _dense_scatter, rows)
     if size == d:
-        axes = np.linalg.eigh(rows.reduce(weighted_sum("scatter", _scatter)))[1]
+        axes = eigh(scatter_times(None), subset_by_index=(d - count, d - 1), check_finite=False)[1]
     else:
-        _, axes = subspace_iteration(
-            lambda basis: rows.reduce(weighted_sum("scatter", partial(_scatter_times, basis))),
-            (d, size),
-            POWER_PASSES,
-        )
-    axes = axes[:, ::-1][:, :count]
-    # The sign of an axis is arbitrary, and rounding must not choose it.
-    return _settled(axes * np.sign(np.sqrt(np.arange(1, d + 1)) @ axes + 1e-9), 2.0**-30)
+        axes = subspace_iteration(scatter_times, (d, size), POWER_PASSES)[1]
+    return with_settled_signs(axes[:, ::-1][:, :count])
+
+
+def with_settled_signs(axes: np.ndarray) -> np.ndarray:
+    """The sign of an axis is arbitrary, and rounding must not choose it."""
+    lengths = np.linalg.norm(axes, axis=0).round(6)
+    signs = np.sign(np.sqrt(np.arange(1, len(axes) + 1)) @ axes + 1e-9 * lengths)
+    return _settled(axes * signs, 2.0**-30 * lengths)
+
+
+def _dense_scatter(rows: Rows, basis: np.ndarray | None) -> np.ndarray:
+    chunk = _scatter if basis is None else partial(_scatter_times, basis)
+    return rows.reduce(weighted_sum("scatter", chunk))
 
 
 def _scatter(block: np.ndarray, _: np.ndarray) -> np.ndarray:

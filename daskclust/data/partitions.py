@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from dask.task_spec import DataNode
 
 from daskclust.data.loading import BlockLoader
 from daskclust.runtime.budget import current_budget
@@ -26,7 +27,7 @@ class Block(NamedTuple):
 
     @property
     def stop(self) -> int:
-        return self.start + len(self.values)
+        return self.start + self.values.shape[0]
 
 
 type Partition = Iterable[Block]
@@ -36,9 +37,10 @@ def in_blocks(
     height: int, values: Any, loader: BlockLoader | None, start: int, weights: np.ndarray
 ) -> Iterator[Block]:
     """Values as they were read. Each block is prepared only when its turn comes."""
-    height = math.ceil(len(values) / math.ceil(len(values) / height))
-    for top in range(0, len(values), height):
-        part = values[top : top + height]
+    n_rows = values.shape[0]
+    height = math.ceil(n_rows / math.ceil(n_rows / height))
+    for top in range(0, n_rows, height):
+        part = values[top : top + height] if height < n_rows else values
         prepared = loader.load(part, start + top) if loader else readonly(part)
         yield Block(prepared, start + top, readonly(weights[top : top + height]))
 
@@ -52,6 +54,14 @@ def pin_to_workers(partitions: Tasks[Partition], in_memory: bool) -> tuple[Tasks
     if in_memory:
         return partitions.gathered(groups).map(_read).persist(), groups
     return upload([_Unread(partitions.nodes[group]) for group in groups]), groups
+
+
+def in_groups(partitions: Tasks[Partition], count: int) -> Tasks[Any]:
+    """So many tasks, each of which reads its partitions in turn, unless they wait for others."""
+    if partitions.graph:
+        return partitions
+    groups = _even_groups(len(partitions.nodes), count)
+    return Tasks([DataNode(None, _Unread(partitions.nodes[group])) for group in groups])
 
 
 @dataclass(frozen=True)
@@ -68,9 +78,14 @@ def _read(partitions: list[Partition]) -> list[Block]:
 
 def _groups(count: int) -> list[slice]:
     """On threads, tasks are cheap, and small ones even out the load."""
-    n_groups = count
-    if not shares_memory():
-        workers = current_budget().workers
-        each = min(PARTITIONS_PER_WORKER, math.ceil(MANY_PARTITIONS / workers))
-        n_groups = min(workers * each, count)
+    if shares_memory():
+        return _even_groups(count, count)
+    workers = current_budget().workers
+    return _even_groups(
+        count, workers * min(PARTITIONS_PER_WORKER, math.ceil(MANY_PARTITIONS / workers))
+    )
+
+
+def _even_groups(count: int, most: int) -> list[slice]:
+    n_groups = min(most, count)
     return [slice(count * i // n_groups, count * (i + 1) // n_groups) for i in range(n_groups)]

@@ -1,21 +1,26 @@
 """What is done to rows before a model sees them. It is stored with the model."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
+from daskclust.data.normalizing import Norm, normalized, with_values
 from daskclust.errors import InputError
 from daskclust.runtime.jit import kernel, readonly
 
-Curve = Literal["linear", "log", "arcsinh", "angle"]
+Curve = Literal["linear", "log", "log1p", "arcsinh", "angle"]
+_FUNCTIONS: dict[str, np.ufunc] = {"log": np.log, "log1p": np.log1p, "arcsinh": np.arcsinh}
 
 
 class Preprocessing(NamedTuple):
-    """A curve for each column, then a shift with a scaling, and a projection, if they are set.
+    """What is done to rows before a model sees them.
 
-    An angle becomes its cosine, and its sine follows after the last column. A fitted model has one
-    as `preprocessing_`. Its only public method is `invert`.
+    As far as they are set, that is a norm for each row, a curve for each column, a choice among the
+    columns, a shift with a scaling, and a projection. An angle becomes its cosine, and its sine
+    follows after the last column. A fitted model has one as `preprocessing_`. Its only public
+    method is `invert`.
 
     Examples
     --------
@@ -31,6 +36,10 @@ class Preprocessing(NamedTuple):
     center: np.ndarray | None = None
     scale: np.ndarray | None = None
     axes: np.ndarray | None = None
+    norm: Norm | None = None
+    total: float = 1.0  # to which the norm "sum" scales a row
+    kept: np.ndarray | None = None  # the columns that go on, unless all do
+    lag: int | None = None  # if the axes are the slowest ones, and not the widest
 
     @staticmethod
     def none(n_columns: int) -> Preprocessing:
@@ -38,23 +47,65 @@ class Preprocessing(NamedTuple):
 
     @property
     def width(self) -> int:
+        if self.axes is not None:
+            return self.axes.shape[1]
         return (
-            len(self.curves) + len(self.where("angle")) if self.axes is None else self.axes.shape[1]
+            len(self.curves) + self.curves.count("angle") if self.kept is None else len(self.kept)
         )
 
+    @property
+    def keeps_zeros(self) -> bool:
+        """Whether sparse rows stay sparse up to the shift."""
+        return self.norm != "snv" and set(self.curves) in ({"linear"}, {"log1p"})
+
+    @property
+    def front(self) -> Preprocessing:
+        """The norm and the choice of columns alone."""
+        plain = Preprocessing.none(len(self.curves))
+        return plain._replace(norm=self.norm, total=self.total, kept=self.kept)
+
+    @property
+    def back(self) -> Preprocessing:
+        """What remains to be done after `front`."""
+        kept = range(len(self.curves)) if self.kept is None else self.kept.tolist()
+        curves, units, starts = ([each[at] for at in kept] for each in self[:3])
+        return self._replace(curves=curves, units=units, starts=starts, norm=None, kept=None)
+
     def where(self, curve: str) -> list[int]:
+        if curve not in self.curves:
+            return []
         return [column for column, each in enumerate(self.curves) if each == curve]
 
     def require_in_domain(self, block: np.ndarray, place_of: Callable[[int, int], str]) -> None:
-        if (is_log := self._mask("log")).any() and not block.min() > 0:
-            remedy = "It has no logarithm. --arcsinh takes any value."
-            _require_none((block <= 0) & is_log, block, place_of, remedy)
-        if (is_angle := self._mask("angle")).any():
+        for curve, lowest in (("log", 0), ("log1p", -1)):
+            if curve in self.curves and not (seen := self._normalized(block)).min() > lowest:
+                remedy = "It has no logarithm. --arcsinh takes any value."
+                _require_none((seen <= lowest) & self._mask(curve), block, place_of, remedy)
+        if "angle" in self.curves:
             is_far = np.abs(block - self.starts) > np.multiply(3, self.units)
             remedy = "That is several turns. For angles in degrees, use --periodic-degrees."
-            _require_none(is_far & is_angle, block, place_of, remedy)
+            _require_none(is_far & self._mask("angle"), block, place_of, remedy)
 
-    def apply(self, block: np.ndarray) -> np.ndarray:
+    def apply(self, block: Any) -> Any:
+        """Sparse rows need `keeps_zeros`. They stay sparse unless they are shifted or projected."""
+        block = self._normalized(block)
+        if self.kept is not None:
+            return self.back.apply(block[:, self.kept])
+        return self._apply_to_sparse(block) if issparse(block) else self._apply_to_dense(block)
+
+    def _normalized(self, block: Any) -> Any:
+        return normalized(block, self.norm, self.total) if self.norm else block
+
+    def _apply_to_sparse(self, block: Any) -> Any:
+        values = with_values(block, np.log1p(block.data)) if "log1p" in self.curves else block
+        if self.center is None:
+            return values
+        if self.axes is None:
+            return _standardized(values.toarray(), self.center, self.scale)
+        axes = self.axes if self.scale is None else self.axes / self.scale[:, None]
+        return values @ axes - self.center @ axes
+
+    def _apply_to_dense(self, block: np.ndarray) -> np.ndarray:
         values, angles = self._curved(block), self.where("angle")
         if angles:
             radians = block[:, angles] * (2 * np.pi / self._units(angles))
@@ -74,7 +125,8 @@ class Preprocessing(NamedTuple):
         Returns
         -------
         ndarray of shape (n_samples, n_features_in_)
-            What PCA left out stays lost. The mean of angles becomes their circular mean.
+            What a projection left out stays lost, rows stay normalised, and columns that were not
+            kept are NaN. The mean of angles becomes their circular mean.
 
         Examples
         --------
@@ -84,10 +136,15 @@ class Preprocessing(NamedTuple):
         >>> model.preprocessing_.invert(model.cluster_centers_).round(2).tolist()
         [[1.0], [11.0]]
         """
-        values = self.unscaled(values if self.axes is None else values @ self.axes.T)
+        if self.kept is not None:
+            whole = np.full((len(values), len(self.curves)), np.nan)
+            whole[:, self.kept] = self.back.invert(values)
+            return whole
+        values = self.unscaled(values if self.axes is None else values @ np.linalg.pinv(self.axes))
         logs, stretched, angles = map(self.where, ("log", "arcsinh", "angle"))
         block, sines = np.split(values, [len(self.curves)], axis=1)
         block[:, logs] = np.exp(block[:, logs])
+        block[:, self.where("log1p")] = np.expm1(block[:, self.where("log1p")])
         block[:, stretched] = np.sinh(block[:, stretched]) * self._units(stretched)
         starts, periods = np.take(self.starts, angles), self._units(angles)
         turns = np.arctan2(sines, block[:, angles]) / (2 * np.pi)
@@ -101,15 +158,14 @@ class Preprocessing(NamedTuple):
         )
 
     def _curved(self, block: np.ndarray) -> np.ndarray:
-        is_log, is_stretched = self._mask("log"), self._mask("arcsinh")
-        if is_log.all():
-            return np.log(block)
-        if not (is_log.any() or is_stretched.any()):
+        if not (kinds := _FUNCTIONS.keys() & set(self.curves)):
             return block
-        values = block / np.where(is_stretched, self.units, 1)
-        for curve, chosen in ((np.log, is_log), (np.arcsinh, is_stretched)):
-            if chosen.any():  # without a mask, NumPy uses vector instructions
-                curve(values, out=values, where=bool(chosen.all()) or chosen)
+        values = block / (
+            np.where(self._mask("arcsinh"), self.units, 1) if "arcsinh" in kinds else 1
+        )
+        for kind in kinds:  # without a mask, NumPy uses vector instructions
+            is_everywhere = all(each == kind for each in self.curves)
+            _FUNCTIONS[kind](values, out=values, where=is_everywhere or self._mask(kind))
         return values
 
     def _mask(self, curve: str) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from daskclust.data.scratch import unshared_scratch
-from daskclust.data.source import Source, Span
+from daskclust.data.source import Source, Span, filled
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.schedulers import on_driver
 from daskclust.runtime.tasks import LARGEST_RECOVERABLE, Tasks, chained, upload
@@ -34,5 +34,5 @@ class RelayedSource(Source):
 
     def _send(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
         with on_driver():
-            blocks = self.stored.read(spans).map(np.array).compute()  # no maps of files
+            blocks = self.stored.read(spans).map(filled).map(np.array).compute()  # no maps of files
         return upload(blocks)

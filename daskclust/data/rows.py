@@ -13,6 +13,7 @@ import numpy as np
 from dask.task_spec import Task
 from numpy.typing import DTypeLike
 
+from daskclust.data.grids import Grid
 from daskclust.data.loading import BlockLoader, Layout
 from daskclust.data.missing import Missing, on_complete_rows, rows_that_count
 from daskclust.data.partitions import NO_WEIGHTS, Block, Partition, in_blocks, pin_to_workers
@@ -39,10 +40,12 @@ class Rows:
     preprocessing: Preprocessing | None = None
     is_resident: bool = False  # then the source is checked and preprocessed already
     missing: Missing = "error"
+    keeps_sparse: bool = False  # whether blocks are SciPy's sparse rows, for a pass that knows them
     selection: Selection | None = None  # which of the input's rows these are, unless they are all
     weights: ScratchArray | None = None
     pinned: Tasks[Partition] | None = None  # those of every pass, if the workers keep them
     input_chunks: tuple[int, ...] | None = None  # the lengths of a Dask input's chunks
+    grid: Grid | None = None  # the shape that results for each row are given
     files: Sequence[Path] = ()  # of the input
     stamps: Sequence[Stamp] = ()  # of those files that are read again on each pass
     sparse_store: bool = False  # whether a store of weights for them may lack chunks
@@ -65,7 +68,25 @@ class Rows:
 
     @property
     def read_width(self) -> int:
-        return max(self.source.shape[1] + self.source.unused_columns, self.n_columns)
+        held = self.source.held_columns + self.source.unused_columns
+        return held if self.keeps_sparse else max(held, self.n_columns)
+
+    @property
+    def can_keep_sparse(self) -> bool:
+        """Whether it can up to the shift of its preprocessing."""
+        steps, is_whole = self.preprocessing, self.missing == "error"
+        return bool(self.source.nonzeros) and is_whole and (steps is None or steps.keeps_zeros)
+
+    def as_source(self) -> Source:
+        """The preprocessed rows, to preprocess further or to put beside others."""
+        return _PreparedSource(
+            shape=(self.n_rows, self.n_columns),
+            origin=self.source.origin,
+            chunk_starts=self.source.chunk_starts,
+            decode_bytes=self.source.decode_bytes,
+            unused_columns=self.read_width,
+            rows=self.but(weights=None),
+        )
 
     def chosen(self, selection: Selection | None) -> Rows:
         """Only these rows. Results for each row still line up with all."""
@@ -106,7 +127,13 @@ class Rows:
         if self.is_resident:
             return [None] * len(spans)
         loaders = (
-            BlockLoader(self.layout, self.missing, self.preprocessing, self.source.origins(span))
+            BlockLoader(
+                self.layout,
+                self.missing,
+                self.preprocessing,
+                self.source.origins(span),
+                self.keeps_sparse,
+            )
             for span in spans
         )
         if self.selection is None:
@@ -177,7 +204,9 @@ class Rows:
             values = da.from_array(values, ("auto", *values.shape[1:]), name=False)
         if self.selection:
             values = self.selection.spread(values)
-        return rechunked(values, self.input_chunks) if self.lazy and self.input_chunks else values
+        if self.lazy and self.input_chunks:
+            values = rechunked(values, self.input_chunks)
+        return self.grid.shaped(values) if self.grid else values
 
     def numbered_like_input(self, numbers: da.Array) -> da.Array:
         """The same for results that are numbers of these rows. They stay lazy."""
@@ -202,6 +231,14 @@ class Rows:
 
     def but(self, **changes: Any) -> Rows:
         return replace(self, **changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PreparedSource(Source):
+    rows: Rows
+
+    def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
+        return self.rows.blocks(Plan(list(spans), self.rows.plan().height))
 
 
 def join_rows(

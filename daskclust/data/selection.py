@@ -12,7 +12,7 @@ import numpy as np
 from daskclust.data.missing import no_result
 from daskclust.data.rechunking import rechunked
 from daskclust.data.scratch import ScratchArray, collect_held
-from daskclust.data.source import ChunkedSource, Source, Span, StoredSource, dense
+from daskclust.data.source import ChunkedSource, Source, Span, StoredSource
 from daskclust.runtime.budget import MIB
 from daskclust.runtime.tasks import Tasks
 
@@ -64,14 +64,18 @@ class Selection:
         parts, chosen = self.picked(whole.read(spans), spans)
         shape, longest = (self.n_chosen, whole.shape[1]), max(stop - start for start, stop in spans)
         inner: Source
-        if self.n_chosen <= LARGEST_COPIED_SHARE * self.n_input and not parts.graph:
+        if self.n_chosen <= LARGEST_COPIED_SHARE * self.n_input and not (
+            parts.graph or whole.nonzeros
+        ):
             copy = collect_held("Keeping the chosen rows", parts, chosen, float, shape[1:])
             inner = StoredSource(shape=shape, read_rows=copy.rows_once)
         else:
             inner = ChunkedSource(
                 shape=shape,
                 chunk_starts=[start for start, _ in chosen],
-                decode_bytes=whole.decode_bytes + 8 * longest * (shape[1] + whole.unused_columns),
+                decode_bytes=whole.decode_bytes
+                + 8 * longest * (whole.held_columns + whole.unused_columns),
+                nonzeros=whole.nonzeros,
                 chunks=parts,
             )
         return _ChosenSource(
@@ -79,6 +83,7 @@ class Selection:
             origin=whole.origin,
             chunk_starts=inner.chunk_starts,
             decode_bytes=inner.decode_bytes,
+            nonzeros=whole.nonzeros,
             inner=inner,
             whole=whole,
             numbers=self.numbers,
@@ -131,7 +136,7 @@ def _numbers(mask: np.ndarray, span: Span) -> np.ndarray:
 
 
 def _pick(part: np.ndarray, numbers: np.ndarray, span: Span) -> np.ndarray:
-    return dense(part).take(numbers - span[0], axis=0)
+    return part[numbers - span[0]]
 
 
 def _spread(values: np.ndarray, numbers: np.ndarray, span: Span) -> np.ndarray:

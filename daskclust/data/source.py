@@ -1,5 +1,6 @@
 """Matrices whose rows tasks can read, and ways to select from and join them."""
 
+import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
@@ -10,11 +11,14 @@ from typing import Any
 
 import numpy as np
 from dask.task_spec import Task
+from scipy import sparse
 
 from daskclust.errors import InputError
 from daskclust.runtime.tasks import Node, Tasks, upload
 
 Span = tuple[int, int]
+
+WIDEST_DENSE = 256  # so few columns of a sparse matrix are simply read as dense ones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +31,16 @@ class Source(ABC):
     decode_bytes: int = 0  # memory that any read needs besides its result; 0 if rows slice freely
     unused_columns: int = 0  # that a read holds for a moment
     is_copy: bool = False  # then reads no longer depend on the input's files
+    nonzeros: float = 0  # in a row on average, if reads give SciPy's sparse rows. Otherwise 0
 
     @abstractmethod
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
         """One task per range of rows."""
+
+    @property
+    def held_columns(self) -> int:
+        """The float64 that a row takes once it is read. A sparse value comes with its place."""
+        return math.ceil(2 * self.nonzeros) or self.shape[1]
 
     def origins(self, span: Span) -> list[tuple[int, str]]:
         """The first row and the name of each file that these rows come from."""
@@ -39,12 +49,14 @@ class Source(ABC):
     def selected(self, positions: Sequence[int]) -> Source:
         if list(positions) == [*range(self.shape[1])]:
             return self
+        nonzeros = min(self.nonzeros, len(positions)) if len(positions) > WIDEST_DENSE else 0
         return _SelectedSource(
             shape=(self.shape[0], len(positions)),
             origin=self.origin,
             chunk_starts=self.chunk_starts,
             decode_bytes=self.decode_bytes,
-            unused_columns=self.unused_columns + self.shape[1] - len(positions),
+            unused_columns=self.unused_columns + max(self.held_columns - len(positions), 0),
+            nonzeros=nonzeros,
             is_copy=self.is_copy,
             whole=self,
             positions=np.array(positions),
@@ -76,7 +88,8 @@ class ChunkedSource(Source):
     chunks: Tasks[np.ndarray]
 
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        return chunks_within(self.chunks, self.chunk_starts, spans, _assemble)
+        join = _assemble_sparse if self.nonzeros else _assemble
+        return chunks_within(self.chunks, self.chunk_starts, spans, join)
 
 
 def chunks_within(
@@ -101,7 +114,7 @@ class _SelectedSource(Source):
     positions: np.ndarray
 
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        return self.whole.read(spans).map(partial(np.take, indices=self.positions, axis=1))
+        return self.whole.read(spans).map(partial(_columns, self.positions))
 
     def origins(self, span: Span) -> list[tuple[int, str]]:
         return self.whole.origins(span)
@@ -114,7 +127,8 @@ class _JoinedSource(Source):
     is_one_file: bool
 
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        return Tasks([Task(None, _stack, *self._pieces(*span)) for span in spans])
+        join = partial(stack, bool(self.nonzeros))
+        return Tasks([Task(None, join, *self._pieces(*span)) for span in spans])
 
     def origins(self, span: Span) -> list[tuple[int, str]]:
         if self.is_one_file:
@@ -149,6 +163,7 @@ def joined(parts: Sequence[Source], is_one_file: bool = False) -> Source:
         decode_bytes=max(part.decode_bytes for part in parts),
         unused_columns=max(part.unused_columns for part in parts),
         is_copy=all(part.is_copy for part in parts),
+        nonzeros=max(part.nonzeros for part in parts) if all(p.nonzeros for p in parts) else 0,
         parts=parts,
         starts=starts,
     )
@@ -158,8 +173,48 @@ def _reached(starts: Sequence[int], span: Span) -> slice:
     return slice(bisect_right(starts, span[0]) - 1, bisect_left(starts, span[1]))
 
 
-def _stack(*pieces: np.ndarray) -> np.ndarray:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, dtype=float)
+def sparse_source(
+    origin: str,
+    shape: tuple[int, int],
+    n_stored: int,
+    read: Callable[[int, int], Any],
+    is_copy: bool = False,
+) -> StoredSource:
+    """`read` gives rows in SciPy's compressed form."""
+    nonzeros = max(n_stored / shape[0], 1) if shape[1] > WIDEST_DENSE else 0
+    rows = partial(_sparse_rows, read, bool(nonzeros))
+    return StoredSource(
+        shape=shape, origin=origin, read_rows=rows, nonzeros=nonzeros, is_copy=is_copy
+    )
+
+
+def _sparse_rows(read: Callable[[int, int], Any], stays_sparse: bool, start: int, stop: int) -> Any:
+    (block := read(start, stop)).sum_duplicates()
+    return block if stays_sparse else block.toarray()
+
+
+def _columns(positions: np.ndarray, block: Any) -> Any:
+    if not sparse.issparse(block):
+        return block.take(positions, axis=1)
+    return block[:, positions] if len(positions) > WIDEST_DENSE else block[:, positions].toarray()
+
+
+def stack(stays_sparse: bool, *pieces: Any) -> Any:
+    if stays_sparse:
+        return pieces[0] if len(pieces) == 1 else sparse.vstack(pieces, "csr")
+    return (
+        filled(pieces[0])
+        if len(pieces) == 1
+        else np.concatenate([*map(filled, pieces)], dtype=float)
+    )
+
+
+def filled(block: Any) -> np.ndarray:
+    """With its zeros written out, if it is sparse."""
+    # Unlike zeros, an empty array gets huge pages.
+    return (
+        block.toarray(out=np.empty(block.shape, block.dtype)) if sparse.issparse(block) else block
+    )
 
 
 def dense(chunk: Any) -> np.ndarray:
@@ -170,6 +225,10 @@ def dense(chunk: Any) -> np.ndarray:
             "Convert them to dense NumPy arrays."
         )
     return np.ma.filled(chunk.astype(float), np.nan) if np.ma.isMaskedArray(chunk) else chunk
+
+
+def _assemble_sparse(cuts: list[slice], *chunks: Any) -> Any:
+    return stack(True, *(chunk[cut] for chunk, cut in zip(chunks, cuts, strict=True)))
 
 
 def _assemble(cuts: list[slice], *chunks: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any
 
 import h5py
 import numpy as np
-from scipy.sparse import issparse
 
 from daskclust.errors import shown
 from daskclust.inputs.annotated import Choice, annotated_table
@@ -25,7 +24,9 @@ def anndata_table(data: Any, reading: Reading, open_other: Callable[[Any], Table
     """`open_other` takes a dataframe, or an array that is not in memory."""
 
     def choice(matrix: Any, names: Sequence[Any] | None) -> Choice:
-        return Choice(matrix.shape, partial(_open, matrix, names, reading, open_other))
+        return Choice(
+            matrix.shape, partial(_open, matrix, names, reading, open_other), names is not None
+        )
 
     found = [("X", data.X, data.var_names)]
     found += [("raw", data.raw.X, data.raw.var_names)] if data.raw is not None else []
@@ -45,7 +46,7 @@ def anndata_table(data: Any, reading: Reading, open_other: Callable[[Any], Table
 def _open(
     matrix: Any, names: Sequence[Any] | None, reading: Reading, open_other: Callable[[Any], Table]
 ) -> Table:
-    if isinstance(matrix, np.ndarray) or issparse(matrix):
+    if isinstance(matrix, np.ndarray):
         n_rows, width = matrix_shape(matrix, ORIGIN)
         columns, read = plain_columns(width, ORIGIN), partial(memory_columns, matrix)
         table: Table = MatrixTable(origin=ORIGIN, columns=columns, n_rows=n_rows, read=read)

@@ -18,6 +18,7 @@ class Choice(NamedTuple):
 
     shape: tuple[int, ...]
     open: Callable[[], Table]
+    holds_genes: bool = True
 
 
 def annotated_table(choices: Mapping[str, Choice], obs: Frame, wanted: str | None) -> Table:
@@ -42,6 +43,8 @@ def annotated_table(choices: Mapping[str, Choice], obs: Frame, wanted: str | Non
         files=matrix.files,
         hints=choice_notes(shapes, name, wanted),  # X is no guess
         has_records=True,
+        holds_genes=choices[name].holds_genes,
+        has_genes_beside="X" in choices and not choices[name].holds_genes,
         matrix=matrix,
         obs=obs,
     )

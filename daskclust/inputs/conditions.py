@@ -31,7 +31,7 @@ class Condition(NamedTuple):
             relation = {"==": "in", "=": "in", "!=": "not in"}.get(found[2], found[2])
             values = [_unquoted(found[3])]
         elif found := _MEMBERSHIP.fullmatch(line):
-            relation, values = found[2], list(map(_unquoted, listed_in(found[3].strip("[]"))))
+            relation, values = found[2], list(map(_unquoted, listed_in(found[3].strip("[]()"))))
         else:
             raise ValueError(
                 f"{text[:80]!r} should be one comparison, such as 'CD45 > 100', 'group == treated' "
@@ -44,7 +44,9 @@ class Condition(NamedTuple):
 
     @property
     def is_numeric(self) -> bool:
-        return not any(math.isnan(_number(value)) for value in self.values)
+        """Whether floats can tell it. A long whole number is an ID, and they would round it."""
+        numbers = list(map(_number, self.values))
+        return self.relation in _ORDERS or all(abs(each) < 2**53 for each in numbers)
 
     def holds_for_numbers(self, numbers: np.ndarray) -> np.ndarray:
         """A missing value meets no condition."""
@@ -56,14 +58,12 @@ class Condition(NamedTuple):
         return np.isin(numbers, limits, invert=self.relation == "not in") & ~np.isnan(numbers)
 
     def holds_for_texts(self, texts: Sequence[str]) -> np.ndarray:
-        """Texts that are numbers also compare as those, so that 1.0 is 1."""
+        """Only an order takes them for numbers, so 01 is not 1."""
         texts = [text.strip() for text in texts]
-        numbers = np.array(list(map(_number, texts)))
         if self.relation in _ORDERS:
-            return self.holds_for_numbers(numbers)
-        is_listed = np.array([text in self.values for text in texts], bool)
-        is_listed |= self._replace(relation="in").holds_for_numbers(numbers)
-        return (is_listed == (self.relation == "in")) & np.array(list(map(bool, texts)), bool)
+            return self.holds_for_numbers(np.array(list(map(_number, texts))))
+        is_wanted = self.relation == "in"
+        return np.array([bool(text) and (text in self.values) == is_wanted for text in texts], bool)
 
 
 def _unquoted(term: str) -> str:
@@ -73,6 +73,8 @@ def _unquoted(term: str) -> str:
 
 def _number(text: Any) -> float:
     """NaN unless it is one. Python would also read the name 1_2 as 12."""
+    if text.casefold() in ("false", "true"):
+        return float(text.casefold() == "true")
     try:
         return math.nan if "_" in text else float(text)
     except ValueError:

@@ -19,11 +19,19 @@ from daskclust.data.source import Source, joined
 from daskclust.errors import InputError
 from daskclust.inputs.columns import label_of
 from daskclust.inputs.copies import copy_rows
+from daskclust.inputs.cubes import is_cube
 from daskclust.inputs.features import join_spellings, matching, share_hints
-from daskclust.inputs.files import explained, find_files, is_loaded_whole, open_files, with_links
+from daskclust.inputs.files import (
+    explained,
+    find_files,
+    is_loaded_whole,
+    open_files,
+    takes,
+    with_links,
+)
 from daskclust.inputs.guesses import Audit
 from daskclust.inputs.joins import chunk_spans
-from daskclust.inputs.objects import object_table, wine_table
+from daskclust.inputs.objects import is_anndata_object, object_table, wine_table
 from daskclust.inputs.options import Reading
 from daskclust.inputs.sheets import Sheet, samples_of
 from daskclust.inputs.table import Table
@@ -75,6 +83,14 @@ class Contents:
     @cached_property
     def files_with_links(self) -> list[Path]:
         return with_links(self.files)
+
+    def takes(self, option: str) -> bool:
+        """Whether this option, which only some kinds of input have, applies to it."""
+        if self.files:
+            return any(takes(file, option) for file in self.files)
+        if option == "array":
+            return is_anndata_object(self.data)
+        return option == "feature_axis" and is_cube(self.data, None)
 
     @cached_property
     def version(self) -> FilesVersion:

@@ -11,28 +11,36 @@ from numpy.typing import DTypeLike
 from daskclust.data import checkpoints
 from daskclust.data.objects import coalesced_writes
 from daskclust.data.scratch import Scratch, ScratchArray, hold, require_scratch_space, room_to_hold
-from daskclust.data.source import Source, Span, StoredSource
+from daskclust.data.source import Source, Span, StoredSource, filled
 from daskclust.inputs.table import spans_of
 from daskclust.runtime.tasks import Node, Tasks, run_here
 
 Piece = Callable[[], Iterable[np.ndarray]]  # gives successive blocks of rows
+Runs = Callable[[], Iterable[tuple[int, np.ndarray]]]  # gives blocks, each after its first row
 
 
 def copy_pieces(
     origin: str, shape: tuple[int, int], pieces: Mapping[int, Piece], dtype: DTypeLike = np.float64
 ) -> ScratchArray:
     """`pieces` are keyed by their first row. Each is one task."""
+    return copy_runs(origin, shape, [partial(_numbered, *each) for each in pieces.items()], dtype)
 
-    def filled(array: ScratchArray) -> ScratchArray:
-        Tasks.over(partial(_write_piece, array), pieces.keys(), pieces.values()).compute()
+
+def copy_runs(
+    origin: str, shape: tuple[int, int], pieces: Sequence[Runs], dtype: DTypeLike
+) -> ScratchArray:
+    """The same for tasks whose rows do not follow each other."""
+
+    def written(array: ScratchArray) -> ScratchArray:
+        Tasks.over(partial(_write_runs, array), pieces).compute()
         return array
 
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < _room_in_memory():
-        return filled(hold(np.empty(shape, dtype)))
+        return written(hold(np.empty(shape, dtype)))
     require_scratch_space(f"Reading {origin}", size)
     return checkpoints.checkpointed(
-        "rows", lambda: filled(Scratch(on_disk=True).array(shape, dtype))
+        "rows", lambda: written(Scratch(on_disk=True).array(shape, dtype))
     )
 
 
@@ -93,11 +101,16 @@ def _spooled(blocks: Iterable[np.ndarray], width: int) -> ScratchArray:
 
 
 def _run_read(read: Node) -> list[np.ndarray]:
-    return [run_here(read)]
+    return [filled(run_here(read))]
 
 
-def _write_piece(array: ScratchArray, start: int, piece: Piece) -> None:
+def _numbered(start: int, piece: Piece) -> Iterator[tuple[int, np.ndarray]]:
+    for block in piece():
+        yield start, block
+        start += len(block)
+
+
+def _write_runs(array: ScratchArray, runs: Runs) -> None:
     with coalesced_writes(are_read_here=False):
-        for block in piece():
+        for start, block in runs():
             array.write(start, block)
-            start += len(block)

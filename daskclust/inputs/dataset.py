@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal
 
 import dask.array as da
 import numpy as np
 
+from daskclust.data import checkpoints
+from daskclust.data.grids import Grid
 from daskclust.data.loading import Layout
 from daskclust.data.missing import Missing
 from daskclust.data.preprocessing import Preprocessing
@@ -19,6 +22,7 @@ from daskclust.errors import InputError
 from daskclust.inputs import decisions
 from daskclust.inputs.columns import find_column, names_of
 from daskclust.inputs.contents import Contents
+from daskclust.inputs.counts import ADVICE, are_raw_counts
 from daskclust.inputs.dask_arrays import DaskTable
 from daskclust.inputs.enclosure import Enclosure
 from daskclust.inputs.features import (
@@ -27,13 +31,11 @@ from daskclust.inputs.features import (
     left_out,
     require_same_treatment,
 )
-from daskclust.inputs.files import takes
 from daskclust.inputs.gates import Conditions, Gate, select, text_gate
-from daskclust.inputs.joins import side_by_side
-from daskclust.inputs.objects import is_anndata_object
 from daskclust.inputs.options import PreprocessOptions, Reading
 from daskclust.inputs.others import other_columns, readable
 from daskclust.inputs.restarts import describe_superseded, superseded_frames
+from daskclust.inputs.sheets import FILE
 from daskclust.inputs.table import Table
 from daskclust.inputs.transforms import (
     describe_preprocessing,
@@ -48,6 +50,7 @@ from daskclust.validation import build
 
 # For its name, and its part of the samples and statistics that a fit holds however few the rows.
 COLUMN_BYTES = 4300
+_KEPT_BY_MODELS = {"aliases", "feature_axis"}
 _UNTOUCHED = PreprocessOptions()
 
 
@@ -80,18 +83,23 @@ class Dataset:
     fitted: Fitted | None = None
     is_read_once: bool = False
     given_enclosure: Enclosure | None = None  # in place of the one that `within` names
+    given_names: list[str] | None = None  # of the files, in place of their paths
     _rows: dict[Missing, Rows] = field(default_factory=dict, init=False, repr=False)
     _client_id: str | None = field(default=None, init=False, repr=False)  # when it was read
 
     def for_model(self, fitted: Fitted) -> Dataset:
         """With the model's own preprocessing, in place of any that is asked for here."""
-        contents, array = self.contents, fitted.layout.array
-        has_arrays = (takes(file, "array") for file in self.files)
-        if array and not self.reading.array and (is_anndata_object(self.data) or any(has_arrays)):
-            contents = contents.reread(contents.reading.model_copy(update={"array": array}))
-        if kept := {pair[0]: pair[1] for pair in fitted.layout.aliases}:
+        contents, kept = self.contents, {"array": fitted.layout.array, **fitted.layout.options}
+        aliases = kept.pop("aliases", None)
+        kept = {
+            key: value
+            for key, value in kept.items()
+            if value is not None and getattr(self.reading, key) is None and contents.takes(key)
+        }
+        contents = contents.reread(self.reading.model_copy(update=kept)) if kept else contents
+        if aliases:
             names = {column.name for table in contents.tables for column in table.columns}
-            aliases = {old: kept[old] for old in kept.keys() & names} | self.reading.aliases
+            aliases = {old: aliases[old] for old in aliases.keys() & names} | self.reading.aliases
             contents = contents.reread(contents.reading.model_copy(update={"aliases": aliases}))
         data = replace(self, contents=contents, fitted=fitted, is_read_once=False)
         if self.preprocess != _UNTOUCHED:
@@ -136,8 +144,18 @@ class Dataset:
         if self.fitted:
             require_same_treatment(first, self.reading, self.fitted.layout)
         names = names_of(first, self.features)
-        treatment = (self.reading.array, first.fcs_state, sorted(self.reading.aliases.items()))
+        options = self.reading.model_dump(include=_KEPT_BY_MODELS, exclude_defaults=True)
+        treatment = (self.reading.array, first.fcs_state, options | first.kept_options)
         return Layout(names, self.features, len(first.columns), *treatment)
+
+    @property
+    def grid(self) -> Grid | None:
+        """Along which the rows lie. Cubes of one shape are stacked along a new first axis."""
+        first, *others = (table.grid for table in self.tables)
+        if not (first and others):
+            return first
+        is_alike = all(each and each.shape == first.shape for each in others)
+        return Grid([len(self.tables), *first.shape]) if is_alike else None
 
     @cached_property
     def enclosure(self) -> Enclosure | None:
@@ -206,16 +224,16 @@ class Dataset:
         if missing not in self._rows:
             self._rows.clear()  # there is room for one copy in memory
             rows = self.outline.but(missing=missing)
-            if (
-                missing == "marginalize"
-                and rows.preprocessing
-                and rows.preprocessing.axes is not None
-            ):
-                raise InputError("PCA needs whole rows. Use --missing drop, or leave out --pca.")
+            steps = rows.preprocessing
+            if missing == "marginalize" and steps and (steps.axes is not None or steps.norm):
+                raise InputError(
+                    "PCA needs whole rows, as do tica and normalize. Use --missing drop, or leave "
+                    "those out."
+                )
             if self._weight_column is not None:
                 weights = self._column(self._weight_column)
                 rows = weighted(rows, weights, log_unit=self.reading.log_unit)
-            self._rows[missing] = rows if self.fitted else fit_preprocessing(rows, self.preprocess)
+            self._rows[missing] = rows if self.fitted else fit_preprocessing(rows, self.file_starts)
         return self._rows[missing]
 
     def _follow_client(self) -> None:
@@ -248,7 +266,7 @@ class Dataset:
         if missing not in ("error", "drop"):
             raise InputError(f"missing should be 'error' or 'drop', not {missing!r}.")
         data = self if self._preprocessing else replace(self, is_read_once=True)
-        rows = data.disclosed_rows(missing).but(lazy=True)
+        rows = data.disclosed_rows(missing).but(lazy=True, grid=None)
         return da.asarray(rows.map_rows(np.array, np.float64, (rows.n_columns,)))
 
     def keep_in_memory(self, missing: Missing) -> Rows:
@@ -272,7 +290,7 @@ class Dataset:
         """What is read and what is done to it, as plain values. It reads no more than the heads."""
         self.check_options()
         return {
-            "files": [table.origin for table in self.tables],
+            "files": self.file_names,
             "columns": self.layout.labels,
             "has_names": bool(self.layout.names),
             "left_out": left_out(self.tables[0], self.features, self.reading),
@@ -307,15 +325,48 @@ class Dataset:
                 *self._reader_notes[: decisions.MOST_LISTED],
             ]
         decisions.warn_of(guesses + self._row_notes)
-        return rows
+        # Those who give a path may not have xarray.
+        return rows.but(
+            grid=self.grid and self.grid._replace(dims=None) if self.files else self.grid
+        )
 
     @property
     def times(self) -> Source | None:
         return None if self.time is None else self._column(self.time)
 
     @property
+    def file_names(self) -> list[str]:
+        """As the tables call them. That is as a sample sheet does, if there is one."""
+        paths = [table.origin for table in self.tables]
+        return self.given_names or self.contents.sheet.get(FILE, paths)
+
+    @property
     def file_sizes(self) -> list[int]:
         return [part.shape[0] for part in self._parts]
+
+    @property
+    def file_starts(self) -> list[int]:
+        """The first row of each, and then the number of all rows."""
+        return list(accumulate(self.file_sizes, initial=0))
+
+    @cached_property
+    def holds_raw_counts(self) -> bool:
+        return are_raw_counts(self._numbers.selected(range(len(self.features))))
+
+    def genes(self) -> Rows | None:
+        """Those of these rows, if the features are an embedding of them. Counts are normalised."""
+        if not all(table.has_genes_beside for table in self.tables):
+            return None
+        data = Dataset(
+            Contents(self.data, Reading(array="X", sparse_store=self.reading.sparse_store))
+        )
+        with checkpoints.kept_in(None):
+            if data.holds_raw_counts:
+                data = Dataset(data.contents, PreprocessOptions(normalize="sum", log1p=True))
+            missing: Missing = "error" if data.outline.source.nonzeros else "marginalize"
+            return fit_preprocessing(
+                data.outline.but(missing=missing).chosen(self.outline.selection), ()
+            )
 
     @cached_property
     def truth_column(self) -> int | None:
@@ -336,13 +387,11 @@ class Dataset:
     def _column(self, position: int) -> Source:
         return self._numbers.selected([self._numeric_columns.index(position)])
 
-    def all_columns(self) -> tuple[list[int], Source]:
-        """The features and then the other numeric columns, and their values in all rows."""
-        positions, source = self._numeric_columns, self._numbers
-        unread = other_columns(self.tables, positions)
-        for more, values in readable(self.contents, unread):
-            positions, source = positions + more, side_by_side(source, values)
-        return positions, source
+    def other_columns(self) -> list[tuple[list[int], Source]]:
+        """The numeric columns that are no features, in groups with their values in all rows."""
+        read, d = self._numeric_columns, len(self.features)
+        known = [(read[d:], self._numbers.selected(range(d, len(read))))] if read[d:] else []
+        return known + readable(self.contents, other_columns(self.tables, read))
 
     @cached_property
     def _parts(self) -> list[Source]:
@@ -369,7 +418,10 @@ class Dataset:
     def _row_notes(self) -> list[str]:
         """What only the rows have shown. Nothing until they are read."""
         spans = self._superseded if "_superseded" in vars(self) else []
-        return [describe_superseded(spans)] if spans else []
+        notes = [describe_superseded(spans)] if spans else []
+        is_known = "_numbers" in vars(self) or self.tables[0].holds_genes
+        is_untreated = not self.fitted and not (self.preprocess.normalize or self.preprocess.log1p)
+        return [*notes, ADVICE] if is_untreated and is_known and self.holds_raw_counts else notes
 
     @cached_property
     def _numbers(self) -> Source:
@@ -414,6 +466,8 @@ def open_data(data: Any, **options: Any) -> Dataset:
         A column of known classes, which is no feature.
     array : str
         Which array, variable, obsm entry or sheet to read.
+    feature_axis : int or str, default=-1
+        Which axis of an array holds the features. Results have the shape of the other axes.
     delimiter : {",", ";", "|", "tab", "space"}
         Of a text file. It is found from the file unless it is given, as are the next four.
     decimal : {".", ","}
@@ -428,16 +482,24 @@ def open_data(data: Any, **options: Any) -> Dataset:
         Keep the frames of a simulation that a restart repeats.
     sparse_store : bool, default=False
         Read parts of a store that were never written as its fill value.
+    normalize : {"l2", "sum", "snv"}
+        Scale each row to a length of 1, to the median of the sums, or to mean 0 and variance 1.
     log : str, int or list
         Columns to take the logarithm of.
+    log1p : bool, default=False
+        Take log(1 + x) of all columns that have no other transform.
     arcsinh : float or dict
         The cofactor of an arcsinh transform, or one for each of some columns.
     periodic, periodic_degrees : str, int or list
         Angles in radians and in degrees. Each becomes its cosine and its sine.
+    top_variance : int
+        Keep so many columns: those that vary most for their mean.
     standardize : bool, default=False
         Scale each column to mean 0 and variance 1.
     pca : int
         Keep so many principal components.
+    tica, lag : int
+        Or so many of the slowest components of time series, as rows so far apart show them.
 
     Returns
     -------

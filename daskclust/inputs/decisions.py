@@ -68,11 +68,13 @@ def describe_default_transforms(
         isinstance(options.arcsinh, float | int),
     )
     curves = [
-        "linear" if at in named or (curve == "arcsinh" and has_cofactor) else curve
+        "linear"
+        if at in named or curve == "log1p" or (curve == "arcsinh" and has_cofactor)
+        else curve
         for at, curve in zip(features, preprocessing.curves, strict=True)
     ]
     steps = describe_preprocessing(
-        preprocessing._replace(curves=curves, scale=None, axes=None),
+        Preprocessing(curves, preprocessing.units, preprocessing.starts),
         [label_of(table, at) for at in features],
     )
     return [

@@ -2,14 +2,25 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from daskclust.data import checkpoints
-from daskclust.data.source import Source
-from daskclust.errors import InputError, spelling_hint
+import numpy as np
+import zarr
+
+from daskclust.data.grids import by_rows
+from daskclust.data.relay import relayed
+from daskclust.data.source import Source, StoredSource
+from daskclust.errors import InputError, shown, spelling_hint
 from daskclust.inputs.contents import Contents
-from daskclust.locations import FINEST, LABELS, SUMMARY
+from daskclust.inputs.files import explained
+from daskclust.inputs.formats.wholeness import require_whole
+from daskclust.inputs.formats.zarr_arrays import read_slice
+from daskclust.locations import FINEST, LABELS, SUMMARY, zarr_store
+from daskclust.runtime.reach import workers_see
+
+MOST_IN_A_NAME = 4  # clusters
 
 
 class Enclosure(NamedTuple):
@@ -26,7 +37,7 @@ class Enclosure(NamedTuple):
         summary = _summary(folder)
         if contents.files and not contents.version.is_that_of(summary.get("origin", {})):
             raise InputError(
-                f"{folder} is a result for other files, or they have moved or changed since. Label "
+                f"{folder.name} is a result for other files, or they have moved or changed. Label "
                 "these first, with daskclust predict, and give that result."
             )
         numbers = list(map(str, range(summary["n_clusters"])))
@@ -39,6 +50,10 @@ class Enclosure(NamedTuple):
                 )
         chosen = sorted({labels[name] for name in clusters or own})
         names, prefix = summary.get("finest_names"), "+".join(own[label] for label in chosen)
+        if len(chosen) > MOST_IN_A_NAME:
+            prefix = (
+                "all" if len(chosen) == len(own) else f"{own[chosen[0]]}+{len(chosen) - 1} more"
+            )
         return Enclosure(folder / (FINEST if names else LABELS), names or own, chosen, prefix)
 
     @staticmethod
@@ -50,15 +65,24 @@ class Enclosure(NamedTuple):
         return Enclosure(folder / FINEST, summary["finest_names"], chosen, within["prefix"])
 
     def source(self, n_rows: int) -> Source:
-        stored = Contents(self.codes)
-        with checkpoints.kept_in(None):
-            source = stored.for_workers(stored.numbers([0], None, lasting=False), [0])
+        with explained(shown(self.codes), "Zarr store"):
+            require_whole(
+                array := zarr.open_array(zarr_store(self.codes), mode="r"), shown(self.codes), False
+            )
+        codes = by_rows(array)
+        source = StoredSource(
+            shape=(codes.shape[0], 1), read_rows=partial(_column, codes, shown(self.codes))
+        )
         if source.shape[0] != n_rows:
             raise InputError(
                 f"{self.codes.parent} has labels for {source.shape[0]:,} rows, and the input has "
                 f"{n_rows:,}. Give the input of that result."
             )
-        return source
+        return source if workers_see([self.codes]) else relayed(source)
+
+
+def _column(codes: Any, origin: str, start: int, stop: int) -> np.ndarray:
+    return read_slice(codes, origin, slice(start, stop))[:, None]
 
 
 def _summary(folder: Path) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def join_spellings(tables: list[Table], aliases: Mapping[str, str]) -> None:
         old = dict.fromkeys(column.name or "" for column in table.columns)
         name, times = Counter(aliases.get(each, each) for each in old).most_common(1)[0]
         if times > 1:
-            raise InputError(f"With the aliases, {table.origin} has {name!r} twice. Drop one.")
+            raise InputError(f"With the aliases, {table.origin} has {name!r} twice. Rename one.")
         table.columns = [
             each._replace(name=aliases.get(each.name or "", each.name)) for each in table.columns
         ]

@@ -119,12 +119,10 @@ def _expand(place: Path) -> list[Path]:
 def _data_files(folder: Path) -> list[Path]:
     formats = {file: _format_in_folder(file) for file in _contents(folder)}
     files = [file for file, found in formats.items() if found in (PARQUET, FCS)]
-    for file, found in formats.items():
-        if found is MATRIX_MARKET and not files:
-            require_reader(file, found)
+    files = files or [file for file, found in formats.items() if found is MATRIX_MARKET]
     return _sorted(
         files,
-        f"{folder} is a folder, but no Zarr store, and holds no Parquet or FCS files. "
+        f"{folder} is a folder, but no Zarr store, and holds no Parquet, FCS or 10x files. "
         f"Name its files, as in '{folder}/*.csv'.",
     )
 

@@ -1,6 +1,6 @@
 """Which rows count: those that meet every condition, and that no restart has superseded."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -21,6 +21,8 @@ from daskclust.inputs.files import explained
 from daskclust.inputs.table import Table
 from daskclust.runtime.schedulers import on_driver
 from daskclust.runtime.tasks import Tasks
+
+MOST_SUGGESTED = 200
 
 
 class Gate(NamedTuple):
@@ -51,12 +53,8 @@ class Conditions(NamedTuple):
             except InputError as error:
                 others = f" The sample sheet has {', '.join(sheet)}." if sheet else ""
                 raise InputError(f"In {condition.text!r}: {error}{others}") from None
-            if not first.columns[position].is_numeric:
-                found.of_texts.append((position, condition))
-            elif condition.is_numeric:
-                found.of_numbers.append((position, condition))
-            else:
-                raise InputError(f"In {condition.text!r}: that column holds numbers. Give one.")
+            is_numeric = first.columns[position].is_numeric and condition.is_numeric
+            (found.of_numbers if is_numeric else found.of_texts).append((position, condition))
         return found
 
     def failing_files(self, contents: Contents, sizes: Sequence[int]) -> list[Span]:
@@ -69,13 +67,15 @@ class Conditions(NamedTuple):
 def text_gate(contents: Contents, position: int, condition: Condition) -> Gate:
     """Texts are read and tested by this process, which keeps a number for each."""
     first, parts = contents.tables[0], []
+    seen: dict[str, None] = {}
     if isinstance(first, DaskTable):
         raise InputError(f"In {condition.text!r}: filter a Dask dataframe's texts with Dask.")
     with checkpoints.kept_in(None):
         for table in contents.tables:
-            outcomes = _outcomes(table, matching(first, table, [position]), condition)
+            outcomes = _outcomes(table, matching(first, table, [position]), condition, seen)
             with explained(table.origin), on_driver():
                 parts.append(source_of(copy_stream(outcomes, 1), table.origin))
+        _require_occurring(condition, seen, "row")
         return Gate(contents.for_workers(parts, [position]), partial(np.not_equal, 0))
 
 
@@ -96,20 +96,30 @@ def _require_fit_for_sheet(condition: Condition, cells: Sequence[str], first: Ta
             f"In {condition.text!r}: both the sample sheet and {first.origin} have that column. "
             "Rename the sheet's."
         )
+    _require_occurring(condition, dict.fromkeys(cells), "file")
+
+
+def _require_occurring(condition: Condition, texts: Collection[str], holder: str) -> None:
+    """A misspelt value would otherwise keep or drop rows unnoticed."""
     for value in condition.values if condition.relation.endswith("in") else ():
-        if not condition._replace(relation="in", values=[value]).holds_for_texts(cells).any():
-            hint = spelling_hint(value, dict.fromkeys(cells))
-            raise InputError(f"In {condition.text!r}: no file has the value {value!r}. {hint}")
+        if value not in texts:
+            hint = spelling_hint(value, texts)
+            raise InputError(f"In {condition.text!r}: no {holder} has the value {value!r}. {hint}")
 
 
-def _outcomes(table: Table, position: Sequence[int], condition: Condition) -> Iterator[np.ndarray]:
+def _outcomes(
+    table: Table, position: Sequence[int], condition: Condition, seen: dict[str, None]
+) -> Iterator[np.ndarray]:
+    """`seen` gets the condition's values that occur, and a few others."""
     import pyarrow as pa  # noqa: PLC0415 - slow to import
 
     for (cells,) in table.cells(position):
         texts = pa.chunked_array([cells]) if not isinstance(cells, pa.ChunkedArray) else cells
         coded = texts.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
-        holds = condition.holds_for_texts(coded.dictionary.to_pylist())
-        yield holds[coded.indices.to_numpy(), None]
+        distinct = [text.strip() for text in coded.dictionary.to_pylist()]
+        few = distinct[: max(MOST_SUGGESTED - len(seen), 0)]
+        seen |= dict.fromkeys([*few, *set(condition.values).intersection(distinct)])
+        yield condition.holds_for_texts(distinct)[coded.indices.to_numpy(), None]
 
 
 def _outside(barred: Sequence[Span], span: Span) -> np.ndarray:

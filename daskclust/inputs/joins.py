@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
+from scipy import sparse
 
-from daskclust.data.source import ChunkedSource, MemorySource, Source, Span
+from daskclust.data.source import ChunkedSource, MemorySource, Source, Span, filled
 from daskclust.inputs.table import spans_of
 from daskclust.runtime.tasks import Tasks, chained
 
@@ -19,6 +20,7 @@ def side_by_side(left: Source, right: Source) -> Source:
         decode_bytes=left.decode_bytes + right.decode_bytes,
         unused_columns=left.unused_columns + right.unused_columns,
         is_copy=left.is_copy and right.is_copy,
+        nonzeros=left.nonzeros and left.nonzeros + (right.nonzeros or right.shape[1]),
         left=left,
         right=right,
     )
@@ -30,7 +32,7 @@ def stacked(parts: Sequence[Source]) -> Source:
     if len(arrays := [part.array for part in parts if type(part) is MemorySource]) == len(parts):
         return MemorySource(shape=shape, array=np.concatenate(arrays))
     spans = list(map(chunk_spans, parts))
-    reads = [part.read(each) for part, each in zip(parts, spans, strict=True)]
+    reads = [part.read(each).map(filled) for part, each in zip(parts, spans, strict=True)]
     heights = [stop - start for each in spans for start, stop in each]
     return ChunkedSource(
         shape=shape,
@@ -64,4 +66,6 @@ class _SideBySide(Source):
 
 
 def _beside(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.hstack([left, right], dtype=float)
+    if sparse.issparse(left):
+        return sparse.hstack([left, sparse.csr_array(right, dtype=float)], "csr")
+    return np.hstack([left, filled(right)], dtype=float)

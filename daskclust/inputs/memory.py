@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.utils import check_array
 
-from daskclust.data.source import MemorySource, Source, Span
+from daskclust.data.source import WIDEST_DENSE, MemorySource, Source, Span, filled
 from daskclust.inputs.table import matrix_shape
+from daskclust.runtime.schedulers import shares_memory
 from daskclust.runtime.tasks import Tasks
 
 
@@ -24,21 +27,29 @@ def memory_source(data: Any) -> MemorySource:
 
 
 def memory_columns(matrix: Any, positions: Sequence[int]) -> Source:
-    """Of a NumPy array or a SciPy sparse matrix, which is made dense a block at a time."""
+    """Of a NumPy array or a SciPy sparse matrix."""
     is_dense = isinstance(matrix, np.ndarray)
-    matrix = matrix if is_dense else matrix.tocsr()
+    matrix = matrix if is_dense else csr_array(matrix)
     if list(positions) != list(range(matrix.shape[1])):
         matrix = matrix[:, list(positions)]
     if is_dense:
         return memory_source(matrix)
-    return _SparseSource(shape=matrix_shape(matrix, "the input"), array=matrix)
+    shape = matrix_shape(matrix, "the input")
+    nonzeros = max(matrix.nnz / shape[0], 1) if shape[1] > WIDEST_DENSE else 0
+    return _SparseSource(shape=shape, array=matrix, nonzeros=nonzeros)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _SparseSource(MemorySource):
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        return super().read(spans).map(_dense)
+        """A slice of sparse rows is a copy, so on threads each task makes its own."""
+        if shares_memory():
+            blocks = Tasks.over(self.array.__getitem__, starmap(slice, spans))
+        else:
+            blocks = super().read(spans)
+        return blocks.map(_canonical if self.nonzeros else filled)
 
 
-def _dense(block: Any) -> np.ndarray:
-    return block.astype(float).toarray()
+def _canonical(block: Any) -> Any:
+    (block := block.astype(float)).sum_duplicates()
+    return block

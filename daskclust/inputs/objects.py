@@ -10,9 +10,12 @@ import dask.array as da
 import numpy as np
 import zarr
 from dask.base import is_dask_collection
+from scipy.sparse import issparse
 
-from daskclust.data.source import Source
+from daskclust.data.grids import Box
+from daskclust.data.source import Source, dense
 from daskclust.errors import InputError, shown
+from daskclust.inputs.cubes import Axes, cube_table, is_cube, refuse_feature_axis
 from daskclust.inputs.dask_arrays import dask_table, ingredients
 from daskclust.inputs.features import matching
 from daskclust.inputs.formats.wholeness import require_whole
@@ -20,12 +23,21 @@ from daskclust.inputs.formats.zarr_arrays import zarr_source
 from daskclust.inputs.formats.zarr_storage import stored_at
 from daskclust.inputs.frames import frame_table
 from daskclust.inputs.joins import stacked
-from daskclust.inputs.memory import memory_source
+from daskclust.inputs.memory import memory_columns, memory_source
 from daskclust.inputs.options import Reading
-from daskclust.inputs.table import Column, Table, matrix_table
+from daskclust.inputs.table import (
+    Column,
+    MatrixTable,
+    Table,
+    matrix_shape,
+    matrix_table,
+    plain_columns,
+)
 
 
 def object_table(data: Any, reading: Reading) -> Table:
+    if is_cube(data, reading.feature_axis):
+        return _cube_table(data, reading)
     if is_anndata_object(data):
         from daskclust.inputs.anndata_objects import anndata_table  # noqa: PLC0415 - it needs h5py
 
@@ -66,10 +78,38 @@ def _refuse_containers(data: Any) -> None:
     )
 
 
+def _cube_table(data: Any, reading: Reading) -> Table:
+    if issparse(data) or not hasattr(data, "dtype"):
+        refuse_feature_axis(reading, f"a {type(data).__name__}")
+    dims = list(map(str, data.dims)) if (is_labelled := _is_from(data, "xarray")) else None
+    coords = {str(name): each.variable for name, each in data.coords.items()} if is_labelled else {}
+    axes = Axes("the input", data.shape, dims, reading.feature_axis, coords)
+    array = data.data if is_labelled and data.chunks else data
+    if isinstance(array, np.ndarray) or is_dask_collection(array):
+        files = _checked_files([array], reading.sparse_store)
+        table = axes.described(_array_table(axes.as_matrix(array), reading.sparse_store))
+        table.columns = plain_columns(len(table.columns), axes.origin, axes.feature_names)
+        table.files = table.files or files
+        return table
+    chunks = array.chunks if isinstance(array, zarr.Array) else None
+    table = cube_table(axes, array.dtype, partial(_box, array), chunks)
+    table.files = _checked_files([array], reading.sparse_store)
+    return table
+
+
+def _box(array: Any, box: Box) -> np.ndarray:
+    values = array[box]
+    return dense(values if isinstance(values, np.ndarray) else np.asarray(values))
+
+
 def _array_table(data: Any, is_sparse: bool) -> Table:
     if isinstance(data, zarr.Array):
         table = matrix_table(zarr_source(data, shown(data.store_path), is_sparse))
         files = stored_at(data)
+    elif issparse(data):
+        n_rows, width = matrix_shape(data, "the input")
+        columns, read = plain_columns(width, "the input"), partial(memory_columns, data)
+        return MatrixTable(origin="the input", columns=columns, n_rows=n_rows, read=read)
     elif is_dask_collection(data):
         array = da.asarray(data)
         table, files = dask_table(array), _checked_files(ingredients(array), is_sparse)

@@ -145,6 +145,7 @@ class Reading(Weighting):
     aliases: dict[ColumnName, ColumnName] = {}
     truth: ColumnName | None = None
     array: str | None = None
+    feature_axis: int | str | None = None
     sparse_store: bool = False
     all_frames: bool = False
     delimiter: Literal[",", ";", "|", "tab", "space"] | None = None
@@ -162,12 +163,27 @@ class Reading(Weighting):
 
 
 class PreprocessOptions(Section):
+    normalize: Literal["l2", "sum", "snv"] | None = None
     log: ColumnNames = []
+    log1p: bool = False
     arcsinh: Annotated[
         NonNegative | dict[ColumnName, NonNegative] | None,
         expecting("a cofactor, or a cofactor for each of some columns"),
     ] = None
     periodic: ColumnNames | None = None
     periodic_degrees: ColumnNames = []
+    top_variance: Count | None = None
     standardize: bool = False
     pca: Count | None = None
+    tica: Count | None = None
+    lag: Count | None = None
+
+    @model_validator(mode="after")
+    def _require_one_way(self) -> Self:
+        if self.log1p and isinstance(self.arcsinh, float | int):
+            raise mistake_at("log1p", "Give either this or arcsinh for all columns.")
+        if self.pca and self.tica:
+            raise mistake_at("tica", "Give either this or pca.")
+        if bool(self.tica) != bool(self.lag):
+            raise mistake_at("tica", "Give its number of components, and lag, in rows.")
+        return self

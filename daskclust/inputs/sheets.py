@@ -90,14 +90,16 @@ def _text_lines(path: Path, first_column: str) -> list[list[str]]:
     """The delimiter is the one with which the first line has that column."""
     stream = TextStream.of(partial(open_bytes, path), shown(path), None)
     text = decoded(b"".join(stream.blocks())).lstrip("\r\n")
-    readings = (csv.reader(io.StringIO(text, newline=None), delimiter=each) for each in ",;\t")
-    try:
-        for reader in readings:
-            header = next(reader, [])
-            if first_column in (name.strip().casefold() for name in header):
-                return [header, *reader]
-    except csv.Error as error:
-        raise InputError(f"{path} is not a readable table: {error}.") from None
+    for delimiter in ",;\t":
+        read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+        header = next(read(text.splitlines()[:1]), [])
+        if first_column in (name.strip().casefold() for name in header):
+            try:
+                return list(read(io.StringIO(text, newline=None), strict=True))
+            except csv.Error as error:
+                raise InputError(
+                    f"{path} is no readable table ({error}). Check its quotes."
+                ) from None
     return []
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from daskclust.data import checkpoints
-from daskclust.data.source import Source
+from daskclust.data.grids import Grid
+from daskclust.data.source import Source, filled
 from daskclust.errors import InputError
 from daskclust.runtime.budget import MIB
 from daskclust.runtime.tasks import run_here
@@ -23,7 +24,7 @@ PIECE_BYTES = 4 * MIB
 # Any but the first is a reason to leave a column out by default.
 Role = Literal[
     "feature", "text", "ID", "row number", "time", "bias", "empty", "metadata", "partition",
-    "scatter", "instrument", "no marker", "annotation",
+    "scatter", "instrument", "no marker", "annotation", "no gene",
     "repeat", "barcode", "DNA", "bead", "viability",
 ]  # fmt: skip
 IDENTIFYING_ROLES = ("text", "ID", "row number", "time", "metadata", "partition")
@@ -55,6 +56,10 @@ class Table(ABC):
     fcs_state: str | None = None  # what had been done to the values of an FCS file
     has_records: bool = False  # whether users think of it as a table, and want one back
     is_trajectory: bool = False  # of a simulation, whose restarts may repeat frames
+    holds_genes: bool = False  # whether its features are genes, and cheap to read
+    has_genes_beside: bool = False  # as the array X, if its features are an embedding of them
+    grid: Grid | None = None  # along which the rows lie, if it is a cube
+    kept_options: dict[str, Any] = field(default_factory=dict)  # by which a model reads new data
 
     @property
     def candidates(self) -> range:
@@ -126,10 +131,14 @@ def require_width(width: int, origin: str) -> None:
         )
 
 
+def require_real(dtype: np.dtype, origin: str) -> None:
+    if dtype.kind not in "biuf":
+        raise InputError(f"{origin} holds {dtype} values. Only real numbers can be used.")
+
+
 def matrix_shape(array: Any, origin: str) -> tuple[int, int]:
     """The rows and columns of a numeric array. A 1-D array is one column."""
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{origin} holds {array.dtype} values. Only real numbers can be used.")
+    require_real(array.dtype, origin)
     if array.ndim not in (1, 2):
         raise InputError(
             f"{origin} has shape {array.shape}. Reshape it to one row per observation and "
@@ -145,7 +154,7 @@ def blocks_of(source: Source, start: int = 0, stop: int | None = None) -> Iterat
     n_rows = (source.shape[0] if stop is None else stop) - start
     for first, last in spans_of(n_rows, source.shape[1] + source.unused_columns):
         read = source.read([(start + first, start + last)])
-        yield read.compute()[0] if read.graph else run_here(read.nodes[0])
+        yield filled(read.compute()[0] if read.graph else run_here(read.nodes[0]))
 
 
 def spans_of(n_rows: int, width: int, multiple_of: int = 1) -> list[tuple[int, int]]:

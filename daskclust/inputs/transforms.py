@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 
 from daskclust.data.checkpoints import checkpointed
-from daskclust.data.moments import column_moments, principal_axes
+from daskclust.data.moments import column_moments, principal_axes, with_settled_signs
+from daskclust.data.normalizing import row_sums
+from daskclust.data.partitions import Partition
 from daskclust.data.preprocessing import Curve, Preprocessing
 from daskclust.data.rows import Rows
+from daskclust.data.tica import slow_axes
 from daskclust.errors import InputError
 from daskclust.inputs.columns import find_columns, label_of
+from daskclust.inputs.counts import most_variable
 from daskclust.inputs.features import matching
 from daskclust.inputs.formats.fcs.cofactors import choose_cofactors
 from daskclust.inputs.options import PreprocessOptions
@@ -23,7 +27,7 @@ from daskclust.runtime import progress
 Choice = tuple[Curve, float, float]  # a curve, its unit and its start
 
 _LINEAR: Choice = ("linear", 1.0, 0.0)
-RANGE_ROWS = 1000
+RANGE_ROWS, MOST_TOTALS = 1000, 2**21
 
 
 def outline_preprocessing(
@@ -42,7 +46,10 @@ def require_same_preprocessing(
     """The options must describe a model's preprocessing. Cofactors that they leave open are its."""
 
     def kind(steps: Preprocessing | None) -> Any:
-        return steps and (list(steps.curves), list(steps.units), steps.scale is None, steps.width)
+        if steps is None:
+            return None
+        absent = [each is None for each in (steps.scale, steps.kept)]
+        return list(steps.curves), list(steps.units), absent, steps.width, steps.norm, steps.lag
 
     asked = _asked_choices(table, features, options)
     own = (
@@ -54,39 +61,74 @@ def require_same_preprocessing(
 
 
 def _outline(choices: Sequence[Choice], options: PreprocessOptions) -> Preprocessing | None:
-    if set(choices) == {_LINEAR} and not (options.standardize or options.pca):
+    count = options.pca or options.tica
+    is_asked = options.normalize or options.top_variance or options.standardize or count
+    if set(choices) == {_LINEAR} and not is_asked:
         return None
-    preprocessing = Preprocessing(*map(list, zip(*choices, strict=True)))  # type: ignore[arg-type]
+    curves, units, starts = map(list, zip(*choices, strict=True))
+    steps = Preprocessing(curves, units, starts, norm=options.normalize, lag=options.lag)
+    if "angle" in curves and (options.normalize or options.top_variance):
+        raise InputError("normalize and top_variance do not apply to angles. Leave them out.")
+    if options.top_variance:
+        steps = steps._replace(kept=np.arange(min(options.top_variance, len(curves))))
     if options.standardize:
-        preprocessing = preprocessing._replace(scale=np.empty(preprocessing.width))
-    if not options.pca:
-        return preprocessing
-    if options.pca > preprocessing.width:
-        raise InputError(f"pca is {options.pca}, but there are only {preprocessing.width} columns.")
-    return preprocessing._replace(axes=np.empty((preprocessing.width, options.pca)))
+        steps = steps._replace(scale=np.empty(steps.width))
+    if count and count > steps.width:
+        key = "pca" if options.pca else "tica"
+        raise InputError(f"{key} is {count}, but there are only {steps.width} columns.")
+    return steps._replace(axes=np.empty((steps.width, count))) if count else steps
 
 
-def fit_preprocessing(rows: Rows, options: PreprocessOptions) -> Rows:
+def fit_preprocessing(rows: Rows, file_starts: Sequence[int]) -> Rows:
+    """The rows have the outline of it."""
     if rows.preprocessing is None:
         return rows
-    return rows.but(
-        preprocessing=checkpointed(
-            "preprocessing", partial(_fit, rows.but(weights=None), rows.preprocessing, options)
-        )
+    fit = partial(_fit, rows.but(weights=None), rows.preprocessing, file_starts)
+    return rows.but(preprocessing=checkpointed("preprocessing", fit))
+
+
+def _fit(rows: Rows, outline: Preprocessing, file_starts: Sequence[int]) -> Preprocessing:
+    starts = _angle_starts(rows, outline)
+    fitted = Preprocessing(
+        outline.curves, outline.units, starts, norm=outline.norm, lag=outline.lag
     )
-
-
-def _fit(rows: Rows, outline: Preprocessing, options: PreprocessOptions) -> Preprocessing:
-    fitted = Preprocessing(outline.curves, outline.units, _angle_starts(rows, outline))
-    if not (options.standardize or options.pca):
+    if fitted.norm == "sum":
+        with progress.stage("preprocess"):
+            fitted = fitted._replace(total=_median_total(rows.but(preprocessing=None)))
+    if outline.kept is None and outline.scale is None and outline.axes is None:
         return fitted
     with progress.stage("preprocess"):
         moments = column_moments(rows.but(preprocessing=fitted))
-        scale = _scale(moments.variance, fitted) if options.standardize else None
-        fitted = fitted._replace(center=moments.mean, scale=scale)
-        if not options.pca:
+        mean, variance = moments.mean, moments.variance
+        if outline.kept is not None:
+            fitted = fitted._replace(kept=(kept := most_variable(moments, len(outline.kept))))
+            mean, variance = mean[kept], variance[kept]
+        if outline.scale is not None:
+            fitted = fitted._replace(center=mean, scale=_scale(variance, fitted))
+        if outline.axes is None:
             return fitted
-        return fitted._replace(axes=principal_axes(rows.but(preprocessing=fitted), options.pca))
+        fitted = fitted._replace(center=mean)
+        return _projecting(rows.but(preprocessing=fitted), fitted, outline.width, file_starts)
+
+
+def _projecting(
+    rows: Rows, steps: Preprocessing, count: int, file_starts: Sequence[int]
+) -> Preprocessing:
+    if not steps.lag:
+        return steps._replace(axes=principal_axes(rows, count))
+    mean, axes = slow_axes(rows, file_starts, count, steps.lag)
+    return steps._replace(center=steps.unscaled(mean), axes=with_settled_signs(axes))
+
+
+def _median_total(rows: Rows) -> float:
+    """Of the rows with a positive sum, or of very many evenly spaced ones."""
+    rows, step = rows.but(keeps_sparse=rows.can_keep_sparse), -(-rows.n_rows // MOST_TOTALS)
+    totals = np.concatenate(rows.partitions(rows.plan(1)).map(partial(_totals, step)).compute())
+    return float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0
+
+
+def _totals(step: int, partition: Partition) -> np.ndarray:
+    return np.concatenate([row_sums(each.values)[-each.start % step :: step] for each in partition])
 
 
 def describe_preprocessing(
@@ -95,17 +137,26 @@ def describe_preprocessing(
     """What is done, and to which columns. No columns stands for all."""
     if preprocessing is None:
         return {}
-    steps: dict[str, list[str]] = {}
+    norms = {"l2": "rows of length 1", "sum": "rows of one sum", "snv": "standardized rows"}
+    steps: dict[str, list[str]] = {norms[preprocessing.norm]: []} if preprocessing.norm else {}
     for label, curve, unit in zip(labels, preprocessing.curves, preprocessing.units, strict=True):
         period = "2π" if math.isclose(unit, math.tau) else f"{unit:g}"
-        names = {"log": "log", "arcsinh": f"arcsinh(x / {unit:g})", "angle": f"period {period}"}
+        names = {
+            "log": "log",
+            "log1p": "log(1 + x)",
+            "arcsinh": f"arcsinh(x / {unit:g})",
+            "angle": f"period {period}",
+        }
         if curve in names:
             steps.setdefault(names[curve], []).append(label)
     steps = {name: [] if len(each) == len(labels) else each for name, each in steps.items()}
+    if preprocessing.kept is not None:
+        steps[f"{len(preprocessing.kept):,} most variable columns"] = []
     if preprocessing.scale is not None:
         steps["standardized"] = []
     if preprocessing.axes is not None:
-        steps[f"{preprocessing.width} principal components"] = []
+        kind = f"slowest components at a lag of {lag}" if (lag := preprocessing.lag) else ""
+        steps[f"{preprocessing.width} {kind or 'principal components'}"] = []
     return steps
 
 
@@ -154,6 +205,8 @@ def _default(table: Table, column: Column, options: PreprocessOptions) -> Choice
         return ("angle", column.period[1] - column.period[0], column.period[0])
     if table.fcs_state and column.role in NO_SIGNAL_ROLES:
         return _LINEAR
+    if options.log1p:
+        return ("log1p", 1.0, 0.0)
     if isinstance(options.arcsinh, float | int):
         return _arcsinh(options.arcsinh)
     return None if column.cofactor else _LINEAR

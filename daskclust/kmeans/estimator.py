@@ -14,7 +14,7 @@ from daskclust.centers.blocks import assignment, distances, nearest_centers
 from daskclust.data.checkpoints import checkpointed
 from daskclust.data.detached import detached
 from daskclust.data.reduction import Reduction
-from daskclust.data.rows import Rows, RowValues, relabelled
+from daskclust.data.rows import Rows, RowValues
 from daskclust.estimator import (
     Estimator,
     Footprint,
@@ -206,7 +206,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         with self._fitting(X, sample_weight):
             self._fit_rows(weighted(self._open_rows(X), sample_weight))
             if not isinstance(X, Rows):  # a workflow has its workers write them at once
-                self.labels_: RowValues = detached(self.labels_)
+                self.labels_ = detached(self._row_labels)
         return self
 
     def _fit(self, rows: Rows) -> None:
@@ -377,9 +377,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return len(self.cluster_centers_)
 
     def _labels(self, rows: Rows) -> RowValues:
-        nearest = rows.map_rows(partial(nearest_centers, centers=self.cluster_centers_), np.int32)
-        merges = self.cluster_of_center_
-        return nearest if merges is None else relabelled(nearest, merges)
+        label = partial(_nearest_clusters, self.cluster_centers_, self.cluster_of_center_)
+        return rows.map_rows(label, np.int32)
+
+
+def _nearest_clusters(
+    centers: np.ndarray, merges: np.ndarray | None, block: np.ndarray
+) -> np.ndarray:
+    nearest = nearest_centers(block, centers)
+    return nearest if merges is None else merges.take(nearest)
 
 
 def _warn_of_outliers(sizes: np.ndarray) -> None:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from daskclust.data import checkpoints
 from daskclust.data.checkpoints import checkpointed
 from daskclust.data.missing import is_complete
+from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows, RowValues, gather, relabelled
 from daskclust.data.scratch import (
     Scratch,
@@ -98,6 +99,9 @@ class LEGClust(ClusterMixin, Estimator):
     ----------
     n_clusters : int or None, default=None
         The number of clusters, in place of an automatic cut.
+    metric : {"euclidean", "cosine", "correlation"}, default="euclidean"
+        The distance between preprocessed rows. The last two ignore a row's size, and "correlation"
+        also its offset.
     resolution : float, default=1.0
         How fine the automatic cut is, where higher gives more clusters. Above 1 it takes less
         evidence to split a cluster, and below 1 more.
@@ -170,7 +174,9 @@ class LEGClust(ClusterMixin, Estimator):
     group_of_row_: RowValues
     group_sums_: np.ndarray | None
 
-    _interface = Interface(flags={"n_clusters": "-k"}, neutral={"resolution": 1})
+    _interface = Interface(
+        flags={"n_clusters": "-k"}, neutral={"resolution": 1, "metric": "euclidean"}
+    )
     _most_rows = MOST_ROWS
     _stored_attributes = (
         "n_neighbors_",
@@ -197,6 +203,7 @@ class LEGClust(ClusterMixin, Estimator):
         self,
         n_clusters: Count | None = None,
         *,
+        metric: Literal["euclidean", "cosine", "correlation"] = "euclidean",
         resolution: Resolution = 1.0,
         n_neighbors: Annotated[int, Field(ge=1, le=MOST_NEIGHBORS)] | None = None,
         min_connections: Count | None = None,
@@ -210,6 +217,7 @@ class LEGClust(ClusterMixin, Estimator):
         verbose: Verbosity = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.metric = metric
         self.resolution = resolution
         self.n_neighbors = n_neighbors
         self.min_connections = min_connections
@@ -266,7 +274,7 @@ class LEGClust(ClusterMixin, Estimator):
         return self.n_neighbors or min(default, math.isqrt(rows.n_rows))
 
     def _fit(self, rows: Rows) -> None:
-        unweighted = rows.but(weights=None, pinned=None) if rows.weights else rows
+        unweighted = self._in_metric(rows.but(weights=None, pinned=None) if rows.weights else rows)
         if workers_reach_scratch():
             self._fit_tree(unweighted)
         else:  # tasks could not hand their arrays to each other
@@ -279,6 +287,21 @@ class LEGClust(ClusterMixin, Estimator):
         self.layers_ = rows.numbered_like_input(self._layers)
         self.group_of_row_ = rows.like_input(self.group_of_row_)
         self.labels_ = relabelled(self.group_of_row_, self.label_of_group_)
+
+    def _in_metric(self, rows: Rows) -> Rows:
+        """On a sphere, the chord between two rows grows with their angle."""
+        if self.metric == "euclidean":
+            return rows
+        steps = Preprocessing.none(rows.n_columns)._replace(
+            norm="l2" if self.metric == "cosine" else "snv"
+        )
+        return rows.but(
+            source=rows.as_source(), preprocessing=steps, is_resident=False, pinned=None
+        )
+
+    @property
+    def _uses_distances(self) -> bool:
+        return self.metric == "euclidean"
 
     def _fit_tree(self, rows: Rows) -> None:
         scratch = Scratch.for_tasks(fits_in_memory=self._footprint(rows).scratch == 0)
@@ -433,7 +456,8 @@ class LEGClust(ClusterMixin, Estimator):
         >>> model.predict([[35], [90]]).tolist()
         [0, 1]
         """
-        rows, search = self._model_rows(X), NeighborSearch(self.tree_, self.cells_, self.buckets_)
+        rows = self._in_metric(self._model_rows(X))
+        search = NeighborSearch(self.tree_, self.cells_, self.buckets_)
         tables = (self.group_of_point_, self.label_of_group_, self.noise_radii_)
         label = partial(nearest_labels, search, *tables)
         # In a large block, more rows share each part of the tree that is fetched.
@@ -619,7 +643,7 @@ class LEGClust(ClusterMixin, Estimator):
         """
         if not hasattr(self, "_layers"):
             raise NotKeptError("layers_ exists after fit. It is stored only on request (--layers).")
-        return gather(self._layers) if isinstance(self.labels_, np.ndarray) else self._layers
+        return gather(self._layers) if isinstance(self._row_labels, np.ndarray) else self._layers
 
     @layers_.setter
     def layers_(self, layers: RowValues) -> None:

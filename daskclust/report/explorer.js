@@ -137,9 +137,10 @@ class Explorer {
     };
   }
 
+  // By the sizes, `daskclust name` notices names that were written for other clusters.
   saveNames() {
-    const lines = this.cut.clusters.map(([label, , name]) => `${label},${csvCell(name)}\n`);
-    const text = `cluster,name\n${lines.join("")}`;
+    const line = ([label, , name, size]) => `${label},${csvCell(name)},${size}\n`;
+    const text = `cluster,name,size\n${this.cut.clusters.map(line).join("")}`;
     // Excel needs the mark to read UTF-8.
     download("NAMES.csv", /[^\0-\x7f]/.test(text) ? `\ufeff${text}` : text);
   }

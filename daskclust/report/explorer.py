@@ -13,8 +13,8 @@ import numpy as np
 from daskclust.mixture.model import labels as likeliest_components
 from daskclust.report.colors import MOST_COLORS, cluster_colors
 from daskclust.report.findings import Findings
-from daskclust.report.heat_maps import telling_columns
 from daskclust.results.arrays import open_array
+from daskclust.results.markers import telling_columns
 from daskclust.results.models import MODEL
 from daskclust.results.projection import axis_title
 from daskclust.runtime.jit import readonly
@@ -58,7 +58,11 @@ def explorer_data(found: Findings, n_steps: int, model: str, home: str) -> dict[
             ["cut", model, "-k", str(len(cut["shares"])), "-o", target],
             _naming(target),
         ]
-    own = {"shares": found.cluster_shares[:-1], "names": found.summary.get("cluster_names")}
+    own = {
+        "shares": found.cluster_shares[:-1],
+        "names": found.summary.get("cluster_names"),
+        "sizes": found.sizes,
+    }
     own |= {
         "labels": _packed(found.labels[rows], "<i4"),
         "commands": [_naming(model, home)] if found.model else [],
@@ -79,10 +83,19 @@ def _naming(model: str, home: str | None = None) -> list[str]:
 
 
 def _listed(cut: dict[str, Any]) -> dict[str, Any]:
-    """With its largest clusters as label, share and name, and its commands as text."""
+    """With its largest clusters as label, share, name and size, and its commands as text."""
     shares, names = cut.pop("shares"), cut.pop("names", None)
     largest = np.sort(np.argsort(-shares, kind="stable")[:MOST_LISTED]).tolist()
-    clusters = [[at, float(f"{shares[at]:.3g}"), names[at] if names else ""] for at in largest]
+    sizes = cut.pop("sizes")
+    clusters = [
+        [
+            at,
+            float(f"{shares[at]:.3g}"),
+            names[at] if names else "",
+            "" if sizes is None else int(sizes[at]),
+        ]
+        for at in largest
+    ]
     commands = "\n".join(shlex.join(["daskclust", *each]) for each in cut["commands"])
     return cut | {"count": len(shares), "clusters": clusters, "commands": commands}
 
@@ -125,13 +138,13 @@ def _cuts(found: Findings, rows: np.ndarray, most: int) -> tuple[np.ndarray, lis
     else:
         return labels[:0], []
     used, places = np.unique(np.append(leaves, -1), return_inverse=True)
-    cuts = []
+    cuts, is_counted = [], not (found.mixture or found.summary["parameters"]["noise"])
     for count in _counts(len(found.sizes), len(masses), most):
         label_of_leaf = tree.cut(count)
         shares = np.bincount(label_of_leaf, masses) / masses.sum() * (1 - found.cluster_shares[-1])
-        cuts.append(
-            {"shares": shares, "ofLeaves": _packed(np.append(label_of_leaf, -1)[used], "<i2")}
-        )
+        sizes = np.bincount(label_of_leaf, tree.group_rows) if is_counted else None
+        of_leaves = _packed(np.append(label_of_leaf, -1)[used], "<i2")
+        cuts.append({"shares": shares, "sizes": sizes, "ofLeaves": of_leaves})
     return places[:-1], cuts
 
 

@@ -15,6 +15,7 @@ from daskclust.errors import InputError
 from daskclust.locations import SUMMARY, locate
 from daskclust.report.energies import energy_panels
 from daskclust.report.findings import Findings
+from daskclust.report.images import image_panels
 from daskclust.report.markers import marker_panels
 from daskclust.report.mixtures import animate, mixture_panels
 from daskclust.report.overview import overview_panels
@@ -93,6 +94,7 @@ def panels(found: Findings) -> list[Panel]:
     kinds = of_method[:1]
     if found.sample and len(found.drawn):
         kinds = [
+            image_panels,
             marker_panels,
             overview_panels,
             energy_panels,

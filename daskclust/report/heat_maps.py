@@ -45,9 +45,3 @@ def draw_heat_map(
     bar.set_ticks(list(ticks), labels=list(ticks.values()))
     bar.ax.spines[:].set_visible(False)
     return figure
-
-
-def telling_columns(contrasts: np.ndarray, most: int) -> np.ndarray:
-    """Each cluster's strongest first, then its second strongest, and so on."""
-    ranked = np.argsort(-np.abs(contrasts), axis=1, kind="stable")[:, :most]
-    return np.sort(list(dict.fromkeys(ranked.T.flat))[:most])

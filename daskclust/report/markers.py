@@ -11,8 +11,9 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.ndimage import gaussian_filter1d
 
 from daskclust.report.findings import Findings
-from daskclust.report.heat_maps import draw_heat_map, telling_columns
+from daskclust.report.heat_maps import draw_heat_map
 from daskclust.report.style import FULL, MUTED, Panel, new_axes, number, plain
+from daskclust.results.markers import telling_columns
 
 MOST_MEDIANS, MOST_DISTRIBUTIONS, IN_A_BAND, MOST_CLUSTERS = 50, 48, 12, 24
 BINS, SMOOTHING, TAIL = 48, 1.0, 0.005
@@ -36,10 +37,15 @@ def marker_panels(found: Findings) -> Iterator[Panel]:
 def _chosen(found: Findings, most: int) -> tuple[np.ndarray, str]:
     """The features and other measurements that tell most, and a sentence on them."""
     effects, d = found.profile.columns.effects[found.drawn], len(found.names)
-    usable = np.flatnonzero(np.isfinite(effects).any(axis=0) | (np.arange(effects.shape[1]) < d))
+    usable = np.flatnonzero(np.isfinite(effects).any(axis=0))
+    usable = usable if len(usable) else np.arange(d)
     most = most if len(usable) <= most else min(most, 24)
     columns = usable[telling_columns(np.nan_to_num(effects[:, usable]), most)]
-    rest = " A star marks a column that was not clustered." if columns.max() >= d else ""
+    rest = (
+        " A star marks a column that was not clustered."
+        if columns.min() < d <= columns.max()
+        else ""
+    )
     if len(columns) < len(usable):
         rest += f" These are the {len(columns)} of {len(usable):,} columns that differ most."
     return columns, rest
@@ -47,7 +53,10 @@ def _chosen(found: Findings, most: int) -> tuple[np.ndarray, str]:
 
 def _titles(found: Findings, columns: np.ndarray, longest: int) -> list[str]:
     names = found.described.names
-    return [plain(names[at], longest) + ("*" if at >= len(found.names) else "") for at in columns]
+    return [
+        plain(names[at], longest) + ("*" if columns.min() < len(found.names) <= at else "")
+        for at in columns
+    ]
 
 
 def _ends(found: Findings, columns: np.ndarray, tail: float) -> np.ndarray:

@@ -12,8 +12,9 @@ from matplotlib.patheffects import withStroke
 from daskclust.mixture.model import log_densities
 from daskclust.report.colors import PALETTE
 from daskclust.report.findings import Findings
-from daskclust.report.heat_maps import draw_heat_map, telling_columns
+from daskclust.report.heat_maps import draw_heat_map
 from daskclust.report.style import FULL, INK, Panel, new_axes, plain
+from daskclust.results.markers import telling_columns
 from daskclust.runtime.jit import readonly
 
 MOST_COLUMNS, STRONGEST_CONTRAST = 20, 2.5
@@ -29,7 +30,8 @@ def overview_panels(found: Findings) -> Iterator[Panel]:
     if d > MOST_COLUMNS:
         caption += f" These are the {MOST_COLUMNS} of {d:,} columns that differ most."
     yield Panel("centres", "", "Cluster centres", caption, partial(_heat_map, found))
-    if d >= FEWEST_IN_A_SPECTRUM and (axis := _axis_of(found)) is not None:
+    fewest = 3 if "grid" in found.summary else FEWEST_IN_A_SPECTRUM
+    if d >= fewest and (axis := _axis_of(found)) is not None:
         caption = "One line for each cluster."
         yield Panel("spectra", "answer", "Mean spectra", caption, partial(_spectra, found, axis))
     n_rows, n_drawn = found.summary["n_rows"], len(found.labels)
@@ -154,7 +156,7 @@ def _heat_map(found: Findings) -> Figure:
 
 def _axis_of(found: Findings) -> np.ndarray | None:
     try:
-        return np.array(found.summary["input"]["columns"], float)
+        return found.profile.columns.names[: len(found.names)].astype(float)
     except ValueError:
         return None
 

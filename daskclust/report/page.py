@@ -128,6 +128,12 @@ def _clusters(found: Findings) -> Iterator[dict[str, Any]]:
 
 
 def _traits(found: Findings, label: int) -> Iterator[dict[str, Any]]:
+    columns = found.profile.columns
+    if np.isnan(columns.effects[:, : len(found.names)]).all() and len(found.drawn) > 1:  # of genes
+        for column in np.argsort(-columns.effects[label], kind="stable")[:MOST_TRAITS]:
+            if columns.effects[label, column] > 0:
+                yield {"side": "high", "name": found.described.names[column][:80], "value": ""}
+        return
     contrasts, sizes = found.contrasts[label], np.abs(found.contrasts[label])
     angles = found.preprocessing.where("angle") if found.preprocessing else []
     strongest = np.argsort(-sizes, kind="stable")[:MOST_TRAITS]

@@ -70,7 +70,7 @@ def _abundance(found: Findings, name: str) -> Figure:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     axes.hlines(rows[1:] - 0.5, 0, 1, PALE, linewidth=0.3, transform=axes.get_yaxis_transform())
     found.mark_clusters(axes, "y", labels.tolist())
-    left = None if (shares == 0).any() else 10 ** np.floor(np.log10(smallest))
+    left = None if (shares == 0).any() else min(10 ** np.floor(np.log10(smallest)), 0.1)
     axes.set(
         xlim=(left, 1), ylim=(len(rows) - 0.5, -0.5), xlabel=f"share of the file's {found.measure}"
     )

@@ -1,6 +1,7 @@
 """Checksummed Zarr arrays. Exactly one task writes each chunk: two would lose each other's rows."""
 
 import math
+import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
+from daskclust.data.grids import ROW_AXES, Grid, boxes, by_rows, run_shape
 from daskclust.data.rows import RowValues
 from daskclust.data.scratch import (
     Scratch,
@@ -133,7 +135,37 @@ def _create(path: Path, like: RowValues) -> zarr.Array:
     )
 
 
+def reshape_stored(path: Path, grid: Grid) -> None:
+    """Give a stored result the shape of a cube. `open_array` still reads it by rows."""
+    flat, shaped = open_array(path), path.with_name(f".{path.name}")
+    sides, row = run_shape(grid.shape, flat.chunks[0]), flat.shape[1:]
+    array = zarr.create_array(
+        shaped.resolve(),
+        shape=(*grid.shape, *row),
+        chunks=(*sides, *row),
+        dtype=flat.dtype,
+        compressors=flat.compressors,
+        fill_value=flat.fill_value,
+        dimension_names=grid.dims and [*grid.dims, *["cluster" for _ in row]],
+        attributes={ROW_AXES: len(grid.shape)},
+        config={"write_empty_chunks": True},
+    )
+    for rows in _chunk_slices(flat):
+        values = flat[rows]
+        for box in boxes(grid.shape, rows.start, rows.stop):
+            sizes = [side.stop - side.start for side in box]
+            own, values = np.split(values, [math.prod(sizes)])
+            array[box] = own.reshape(*sizes, *row)
+    shutil.rmtree(path)
+    shaped.rename(path)
+
+
 def open_array(path: Path) -> zarr.Array:
+    """With one line for each row."""
+    return by_rows(open_stored(path))
+
+
+def open_stored(path: Path) -> zarr.Array:
     try:
         array = zarr.open_array(zarr_store(path), mode="r")
     except (ValueError, OSError) as error:

@@ -53,11 +53,9 @@ class Envelope(NamedTuple):
         return flags
 
 
-def rows_outside(
-    labelled: LabelledRows, envelope: Envelope, preprocessing: Preprocessing | None
-) -> RowValues:
+def rows_outside(labelled: LabelledRows, envelope: Envelope) -> RowValues:
     """`Envelope.outside` for each row of the input, and -1 for those that do not count."""
-    steps = preprocessing and preprocessing._replace(axes=None)
+    steps = labelled.steps and labelled.steps._replace(axes=None)
     flags, spans = labelled.map(partial(_outside, envelope, steps), slice(labelled.n_features))
     kept = collect_held("Finding outliers", flags, spans, np.int8)
     lengths = [stop - start for start, stop in spans]

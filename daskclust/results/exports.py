@@ -119,11 +119,12 @@ def _write_labels(
     tables, names_files = labels.data.tables, len(files) > 1
     names = [tables[0].columns[at].name or f"column_{at}" for at in positions]
 
+    file_names = labels.data.file_names
     finest = as_arrow(["", *(named.names if named else ())])
 
     def batches() -> Iterator[list[Any]]:
         for file in files:
-            origin = as_arrow([tables[file].origin])
+            origin = as_arrow([file_names[file]])
             for rows, found, cells in labels.with_cells(file, positions):
                 batch = [rows, found, *cells]
                 if named and len(rows):

@@ -1,9 +1,10 @@
 """The rows that count, in the input's units and with all numeric columns, beside their labels."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import accumulate, pairwise
+from functools import partial, reduce
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,16 +16,14 @@ from daskclust.data.partitions import Partition
 from daskclust.data.preprocessing import Preprocessing
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import ScratchArray, collect_held
-from daskclust.inputs.columns import label_of
+from daskclust.errors import InputError
 from daskclust.inputs.dataset import Dataset
-from daskclust.inputs.features import special_columns
-from daskclust.inputs.options import PreprocessOptions
-from daskclust.inputs.transforms import outline_preprocessing
+from daskclust.inputs.joins import side_by_side
 from daskclust.results.arrays import chunk_spans, read_spans
+from daskclust.results.columns import features_of, genes_of, other_columns_of, telling_genes
+from daskclust.results.genes import Ranking, rank_columns
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Tasks
-
-_NO_MARKERS = ("time", "bias", "metadata", "partition", "instrument", "annotation")
 
 
 class LabelledBlock(NamedTuple):
@@ -39,31 +38,42 @@ class LabelledRows:
     rows: Rows  # with the features first, and no preprocessing
     labels: ScratchArray
     n_features: int
+    steps: Preprocessing | None  # from those features to what the model sees
     names: list[str]
     may_mark: list[bool]  # whether a column is a measurement, by which clusters may differ
     curves: Preprocessing  # that of each column, without a shift, a scaling or a projection
     file_starts: np.ndarray  # in the input, and then its end
+    ranking: Ranking | None  # of genes, of which only the telling ones are among the columns
 
     @staticmethod
-    def of(data: Dataset, missing: Missing, labels: Path) -> LabelledRows:
-        clustered, first, d = data.rows(missing), data.tables[0], len(data.features)
-        positions, source = data.all_columns()
-        rows = data.outline.but(preprocessing=None)
-        if len(positions) > d:
-            rows = rows.but(source=source, selection=None).chosen(rows.selection)
-        special = special_columns(first, data.reading).values()
-        may_mark = [first.columns[at].role not in _NO_MARKERS for at in positions]
+    def of(data: Dataset, missing: Missing, path: Path, n_clusters: int) -> LabelledRows:
+        clustered = data.rows(missing)
+        raw, labels = data.outline.but(missing=missing), _labels_of(clustered, path)
+        features, steps = features_of(raw, clustered)
+        groups, ranking = [features, *other_columns_of(data)], None
+        try:
+            if found := genes_of(data, clustered):
+                genes, kept = found
+                ranking = rank_columns(
+                    genes.but(weights=clustered.weights), labels, n_clusters, kept
+                )
+                groups.insert(1, telling_genes(genes, ranking, features.names))
+        except InputError as error:
+            warnings.warn(f"The genes were not ranked. {error}", stacklevel=1)
+        sources = [group.source for group in groups if group.names]
+        curves = ([x for group in groups for x in group.curves[field]] for field in range(3))
         return LabelledRows(
-            rows=rows.but(weights=clustered.weights),
-            labels=_labels_of(rows, labels),
-            n_features=d,
-            names=[*data.layout.labels, *(label_of(first, at) for at in positions[d:])],
-            may_mark=[
-                place < d or (may_mark[place] and at not in special)
-                for place, at in enumerate(positions)
-            ],
-            curves=_curves(data, clustered.preprocessing, positions[d:]),
-            file_starts=np.array([0, *accumulate(data.file_sizes)]),
+            rows=raw.but(
+                source=reduce(side_by_side, sources), preprocessing=None, weights=clustered.weights
+            ),
+            labels=labels,
+            n_features=len(features.names),
+            steps=steps,
+            names=[name for group in groups for name in group.names],
+            may_mark=[each for group in groups for each in group.may_mark],
+            curves=Preprocessing._make([*curves, *Preprocessing.none(0)[3:]]),
+            file_starts=np.array(data.file_starts),
+            ranking=ranking,
         )
 
     def with_labels(self, path: Path) -> LabelledRows:
@@ -105,16 +115,6 @@ def _labels_of(rows: Rows, path: Path) -> ScratchArray:
     if rows.selection:
         parts, spans = rows.selection.picked(parts, spans)
     return collect_held("Keeping the labels", parts, spans, np.int32)
-
-
-def _curves(data: Dataset, fitted: Preprocessing | None, others: list[int]) -> Preprocessing:
-    """A column that is not clustered gets the curve that its file calls for."""
-    usual = outline_preprocessing(data.tables, others, PreprocessOptions()) if others else None
-    a, b = (
-        fitted or Preprocessing.none(len(data.features)),
-        usual or Preprocessing.none(len(others)),
-    )
-    return Preprocessing([*a.curves, *b.curves], [*a.units, *b.units], [*a.starts, *b.starts])
 
 
 def _labelled[T](

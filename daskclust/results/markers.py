@@ -32,6 +32,12 @@ def effect_sizes(moments: ColumnMoments, curves: Preprocessing) -> np.ndarray:
         return (gaps / np.sqrt(np.where(spreads > 0, spreads, np.nan)))[:, :d]
 
 
+def telling_columns(contrasts: np.ndarray, most: int) -> np.ndarray:
+    """Each cluster's strongest first, then its second strongest, and so on."""
+    ranked = np.argsort(-np.abs(contrasts), axis=1, kind="stable")[:, :most]
+    return np.sort(list(dict.fromkeys(ranked.T.flat))[:most])
+
+
 def _without_each(values: np.ndarray) -> np.ndarray:
     """The sum of all other lines. Subtracting from the total would lose a very light rest."""
     padded = np.pad(values, ((1, 1), (0, 0)))

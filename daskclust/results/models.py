@@ -12,6 +12,7 @@ import zarr
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from daskclust.data.grids import Grid
 from daskclust.data.loading import Layout
 from daskclust.data.permissions import barriers_of
 from daskclust.data.preprocessing import Preprocessing
@@ -20,7 +21,14 @@ from daskclust.errors import InputError
 from daskclust.estimator import Estimator
 from daskclust.locations import LABELS, locate, zarr_store
 from daskclust.methods import METHODS, method_of
-from daskclust.results.arrays import read_array, read_into_scratch, read_lazily, write_array
+from daskclust.results.arrays import (
+    open_stored,
+    read_array,
+    read_into_scratch,
+    read_lazily,
+    reshape_stored,
+    write_array,
+)
 from daskclust.results.record import FORMAT_VERSION, require_known_format
 from daskclust.results.remote import result_folder
 
@@ -70,13 +78,15 @@ def save_model(
     check_is_fitted(model)
     if layers and not hasattr(type(model), "layers_"):
         raise InputError(f"{type(model).__name__} has no layers. Leave out layers=True.")
-    per_row = {LABELS: model.labels_} if hasattr(model, "labels_") else {}
+    per_row = {LABELS: model._row_labels} if hasattr(model, "labels_") else {}
     per_row |= {LAYERS: model.layers_} if layers else {}
     folder = result_folder(locate(path), [MODEL, *per_row], None, (), model._barriers)
     with folder.writing(overwrite) as staging:
         write_model(model, staging / MODEL)
         for name, values in per_row.items():
             write_array(staging / name, values)
+        if LABELS in per_row and model._grid:
+            reshape_stored(staging / LABELS, model._grid)
         folder.publish({"method": method_of(model), "parameters": model._plain_parameters()})
 
 
@@ -115,6 +125,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     for name, file in (("labels_", LABELS), ("layers_", LAYERS)):
         if isinstance(model, ClusterMixin) and (store.parent / file).exists():
             setattr(model, name, read_lazily(store.parent / file))
+    if hasattr(model, "labels_") and len(shape := open_stored(store.parent / LABELS).shape) > 1:
+        model._grid = Grid(shape)
     return model
 
 

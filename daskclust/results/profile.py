@@ -24,6 +24,7 @@ HELD_ROWS, HELD_ROWS_PER_CLUSTER = 630, 60
 class Columns(NamedTuple):
     """Of all numeric columns in the input's units. The features are the first."""
 
+    n_features: int
     names: np.ndarray
     curves: np.ndarray
     units: np.ndarray
@@ -41,7 +42,7 @@ class Columns(NamedTuple):
         curve, unit = self.curves[column], self.units[column]
         if curve == "arcsinh":
             return unit * math.sinh(value)
-        return math.exp(value) if curve == "log" else value
+        return {"log": math.exp, "log1p": math.expm1}.get(curve, float)(value)
 
 
 class Profile(NamedTuple):
@@ -62,12 +63,9 @@ class Profile(NamedTuple):
     columns: Columns
 
     @staticmethod
-    def of(
-        labelled: LabelledRows, census: Census, medians: np.ndarray, steps: Preprocessing | None
-    ) -> Profile:
-        """`steps` is the model's preprocessing."""
+    def of(labelled: LabelledRows, census: Census, medians: np.ndarray) -> Profile:
         d, width, curves = labelled.n_features, len(labelled.names), labelled.curves
-        steps = steps._replace(axes=None) if steps else Preprocessing.none(d)
+        steps = labelled.steps._replace(axes=None) if labelled.steps else Preprocessing.none(d)
         clustered = [*range(d), *range(width, width + steps.width - d)]
         weights, means, variances = (each[:, clustered] for each in census.moments)
         center = 0 if steps.center is None else steps.center
@@ -79,7 +77,7 @@ class Profile(NamedTuple):
         return Profile(
             *(weights, (means - center) / scale, variances / scale**2, counts),
             *(rows, labels, steps.apply(values[:, :d]), row_weights, census.masses),
-            Columns._make([*described, values, medians, effects]),
+            Columns._make([d, *described, values, medians, effects]),
         )
 
     @property
@@ -139,7 +137,10 @@ def read_profile(path: Path, features: Sequence[str]) -> tuple[Profile, Preproce
             "sample_weights": found["sample_rows"] * 0 + 1.0,
         } | found
         profile = Profile._make([*(found[name] for name in Profile._fields[:-1]), None])
-    fields: Any = {name: found[name] for name in Preprocessing._fields if name in found}
+    stored_steps = (name for name in Preprocessing._fields if name in found)
+    fields: Any = {
+        n: found[n].tolist() if n in ("curves", "lag") else found[n] for n in stored_steps
+    }
     steps = Preprocessing(**fields) if fields else None
     columns = _record(found, Columns) or _columns_of(profile, features, steps)
     return profile._replace(columns=columns), steps
@@ -162,5 +163,5 @@ def _columns_of(profile: Profile, names: Sequence[str], steps: Preprocessing | N
     medians = sample_medians(sample, profile.sample_labels, k)[0]
     effects = effect_sizes(ColumnMoments(*profile[:3]), steps)
     return Columns._make(
-        [*map(np.array, (names, steps.curves, steps.units)), sample, medians, effects]
+        [len(names), *map(np.array, (names, steps.curves, steps.units)), sample, medians, effects]
     )

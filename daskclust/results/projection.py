@@ -47,6 +47,9 @@ def project(
 ) -> Projection:
     """With `labels`, the axes separate them. `variance` is that of all columns, before any PCA."""
     width, is_rotated = values.shape[1], steps is not None and steps.axes is not None
+    if steps and steps.lag:
+        matrix = np.eye(width)[:, :2]
+        return Projection(values @ matrix, ["tIC 1", "tIC 2"][:width], matrix, 0 * matrix[0])
     if len(names) > 2 or is_rotated:
         if labels is not None and width > 2 and (found := _on_discriminant_axes(values, labels)):
             return found
@@ -62,7 +65,9 @@ def project(
 
 
 def axis_title(name: str, curve: str, unit: float) -> str:
-    return {"log": "log({})", "arcsinh": "arcsinh({} / {:g})"}.get(curve, "{}").format(name, unit)
+    return {"log": "log({})", "log1p": "log(1 + {})", "arcsinh": "arcsinh({} / {:g})"}.get(
+        curve, "{}"
+    ).format(name, unit)
 
 
 def _affine(matrix: np.ndarray, offset: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -33,11 +33,12 @@ class Sample:
     def names(self) -> list[str]:
         """Of all described columns. The features are the first."""
         labels = self.profile.columns.names.tolist()
-        return labels if self.summary["input"]["has_names"] else [f"column {n}" for n in labels]
+        has_names = self.summary["input"]["has_names"]
+        return [f"column {each}" if each.isdecimal() and not has_names else each for each in labels]
 
     @property
     def features(self) -> list[str]:
-        return self.names[: len(self.summary["input"]["columns"])]
+        return self.names[: self.profile.columns.n_features]
 
     @cached_property
     def is_kept(self) -> np.ndarray:

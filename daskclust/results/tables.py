@@ -15,6 +15,8 @@ from daskclust.inputs.sheets import FILE
 from daskclust.inputs.table import spans_of
 from daskclust.results.arrow import as_arrow
 from daskclust.results.census import Census
+from daskclust.results.genes import Ranking
+from daskclust.results.labelled import LabelledRows
 from daskclust.results.profile import Profile
 from daskclust.results.spreadsheets import write_csv
 
@@ -42,7 +44,7 @@ def write_sizes(folder: Path, sizes: list[int], names: Sequence[str] | None) -> 
 class Tables:
     folder: Path
     data: Dataset
-    rows: Rows  # as they were clustered
+    labelled: LabelledRows
     census: Census
     profile: Profile
     names: Sequence[str] | None  # of the clusters
@@ -70,7 +72,7 @@ class Tables:
 
     @property
     def _files(self) -> list[str]:
-        return [table.origin for table in self.data.tables]
+        return self.data.file_names
 
     @property
     def _sheet(self) -> dict[str, list[str]]:
@@ -79,11 +81,11 @@ class Tables:
     def _write_clusters(self) -> None:
         profile, data = self.profile, self.data
         sizes, chosen = profile.counts.sum(axis=0)[:-1], profile.representatives()
-        starts = np.cumsum([0, *data.file_sizes])
+        starts = self.labelled.file_starts
         files, is_empty = np.searchsorted(starts, chosen, side="right") - 1, chosen < 0
         columns = _cluster_columns(np.arange(len(chosen)), self.names)
-        columns |= {"size": sizes, "share": sizes / self.rows.n_rows}
-        if self.rows.weights:
+        columns |= {"size": sizes, "share": sizes / self.labelled.rows.n_rows}
+        if self.labelled.rows.weights:
             columns["weighted_share"] = profile.shares[:-1]
         if self.energies:
             columns["free_energy"], columns["free_energy_error"] = self.energies
@@ -93,22 +95,22 @@ class Tables:
             wanted, places = np.unique(np.maximum(chosen, 0), return_inverse=True)
             values = Rows(times, False, Layout(["time"], [0], 1), missing="drop").take(wanted)
             columns["representative_time"] = np.where(is_empty, np.nan, values[places, 0])
-        means = centers(profile, self.rows.preprocessing)
-        header = [*columns, *data.layout.labels]
+        means = centers(profile, self.labelled.steps)
+        header = [*columns, *self.labelled.names[: self.labelled.n_features]]
         write_csv(self.folder / CLUSTERS, header, [[*columns.values(), means]])
 
     def _write_counts(self) -> None:
         counts, shares = self.profile.counts, self.profile.file_shares
         labels = [*range(counts.shape[1] - 1), *([-1] if counts[:, -1].any() else [])]
         columns = {FILE: self._files, **{str(label): counts[:, label] for label in labels}}
-        if self.rows.weights:
+        if self.labelled.rows.weights:
             columns |= {f"weighted_share_{label}": shares[:, label] for label in labels}
         _write(self.folder / COUNTS, columns)
 
     def _write_abundance(self) -> None:
         counts, masses = self.census.counts, self.census.masses
         columns = {"count": counts[:, :-1], "share": _shares_by_file(counts)}
-        if self.rows.weights:
+        if self.labelled.rows.weights:
             columns["weighted_share"] = _shares_by_file(masses)
         self._write_by_file(ABUNDANCE, list(columns), *columns.values())
 
@@ -127,24 +129,41 @@ class Tables:
         spans = spans_of(n_files, 4 * k * len(header))
         write_csv(self.folder / name, header, (batch(*span) for span in spans))
 
+    def _ranking(self) -> tuple[Ranking, np.ndarray]:
+        """Of every column, and the place of each among the described ones, or -1."""
+        columns, genes = self.profile.columns, self.labelled.ranking
+        names, places = columns.names.tolist(), np.arange(len(columns.names))
+        own = Ranking(names, columns.effects, places < columns.n_features)
+        if genes is None:
+            return own, places
+        is_other = ~np.isin(names, genes.names) & ~own.is_clustered
+        described = dict(zip(names, places, strict=True))
+        names = [*genes.names, *columns.names[is_other].tolist()]
+        effects = np.c_[genes.effects, columns.effects[:, is_other]]
+        both = Ranking(names, effects, np.r_[genes.is_clustered, own.is_clustered[is_other]])
+        return both, np.array([described.get(name, -1) for name in names])
+
     def _write_markers_and_template(self) -> None:
-        columns = self.profile.columns
-        ranked = np.argsort(-np.abs(columns.effects), axis=1, kind="stable")[:, :MOST_MARKERS]
-        labels, ranks = np.nonzero(np.isfinite(np.take_along_axis(columns.effects, ranked, 1)))
+        (names, every, is_clustered), described = self._ranking()
+        ranked = np.argsort(-np.abs(every), axis=1, kind="stable")[:, :MOST_MARKERS]
+        labels, ranks = np.nonzero(np.isfinite(np.take_along_axis(every, ranked, 1)))
         places = ranked[labels, ranks]
-        effects = columns.effects[labels, places]
+        effects, medians = (
+            every[labels, places],
+            self.profile.columns.medians[labels, described[places]],
+        )
         markers = _cluster_columns(labels, self.names) | {
             "rank": ranks + 1,
-            "column": columns.names[places],
+            "column": [names[at] for at in places],
             "effect_size": effects,
-            "median": columns.medians[labels, places],
-            "clustered": (places < len(self.data.features)).astype(int),
+            "median": np.where(described[places] < 0, np.nan, medians),
+            "clustered": is_clustered[places].astype(int),
         }
         _write(self.folder / MARKERS, markers)
         hints: list[list[str]] = [[] for _ in ranked]
         for at in np.flatnonzero(ranks < MARKERS_IN_TEMPLATE):
             side = "high" if effects[at] > 0 else "low"
-            hints[labels[at]].append(f"{side} {columns.names[places[at]]}")
+            hints[labels[at]].append(f"{side} {names[places[at]]}")
         template = {"cluster": np.arange(len(hints)), "name": self.names or [""] * len(hints)}
         template |= {"size": self.census.counts.sum(axis=0)[:-1]}
         _write(self.folder / NAMES, template | {"markers": list(map(", ".join, hints))})

@@ -38,9 +38,7 @@ def mark_outside(
 ) -> list[int]:
     """Write which rows lie outside what the model has seen. Returns their number in each file."""
     assert outcome.envelope
-    write_array(
-        folder / OUTSIDE, rows_outside(labelled, outcome.envelope, outcome.model.preprocessing_)
-    )
+    write_array(folder / OUTSIDE, rows_outside(labelled, outcome.envelope))
     flags = FileLabels(data, open_array(folder / OUTSIDE))
     return [
         sum(int((flags.of(file, *span) == 1).sum()) for span in spans_of(size, 1))
@@ -66,10 +64,10 @@ def describe(
     sizes = [*summary["cluster_sizes"], summary["rows_without_cluster"] - n_skipped]
     census = take_census(labelled, sizes)
     medians = measure_medians(labelled, census, _has_room_for_medians_by_file(census))
-    profile = Profile.of(labelled, census, medians.overall, rows.preprocessing)
+    profile = Profile.of(labelled, census, medians.overall)
     thermal_energy = data.reading.thermal_energy
     energies = free_energies(census.block_masses, thermal_energy) if thermal_energy else None
-    tables = Tables(folder, data, rows, census, profile, model.cluster_names_, energies)
+    tables = Tables(folder, data, labelled, census, profile, model.cluster_names_, energies)
     tables.write(medians.by_file)
     if "rows_outside" in summary:
         tables.write_outside(np.array(summary["rows_outside"]))
@@ -81,17 +79,20 @@ def describe(
         "samples": data.contents.sheet,
     }
     summary |= {key: value for key, value in optional.items() if value}
-    sample, surface = Sample(summary, profile, rows.preprocessing), None
+    sample, surface = Sample(summary, profile, labelled.steps), None
     summary["scores"]["silhouette"] = sample.silhouette
     if energies:
         pairs = np.transpose(energies)
         summary["free_energies"] = np.where(np.isnan(pairs), None, pairs).tolist()  # type: ignore[call-overload]
         summary["thermal_energy"] = [thermal_energy, data.reading.energy_unit or "kJ/mol"]
         surface = measure_surface(rows, sample.projection())
-    write_profile(folder / PROFILE, profile, rows.preprocessing, surface)
+    write_profile(folder / PROFILE, profile, labelled.steps, surface)
     summary["remarks"] = list(_remarks(summary, census))
-    if not data.fitted and (model._uses_distances or data.preprocess.pca):
-        _warn_of_dominance(profile, data.layout.labels)
+    is_by_distance = model._uses_distances or data.preprocess.pca
+    if is_by_distance and not (
+        data.fitted or data.preprocess.tica or labelled.ranking or data.holds_raw_counts
+    ):
+        _warn_of_dominance(profile, labelled.names[: labelled.n_features])
 
 
 def _has_room_for_medians_by_file(census: Census) -> bool:

@@ -5,12 +5,19 @@ from typing import Any
 
 from daskclust.data.stamps import hash_of
 from daskclust.inputs.versions import FilesVersion
+from daskclust.results.folder import STEP_FINGERPRINT
+from daskclust.validation import Section
 from daskclust.workflow.jobs import Job
 from daskclust.workflow.schema import Workflow
 from daskclust.workflow.steps import RelabelStep
 
-# These count only if they are set, so that a result from before they existed is still up to date.
-_OPTIONAL_KEYS = ("all_frames", "where", "aliases", "bias", "temperature", "energy_unit")
+# Other keys count only if they are set, so that a new one leaves stored results up to date.
+_ALWAYS_COUNTED = {
+    *("columns", "exclude", "weights", "log_weights", "truth", "array", "sparse_store"),
+    *("delimiter", "decimal", "encoding", "header", "skip_rows", "fcs"),
+    *("log", "arcsinh", "periodic", "periodic_degrees", "standardize", "pca"),
+    *("labels_per_file", "fcs_copies"),
+}
 
 
 def step_fingerprints(workflow: Workflow, jobs: Sequence[Job]) -> dict[str, str]:
@@ -37,22 +44,28 @@ def _definitions(workflow: Workflow, jobs: Sequence[Job]) -> dict[str, tuple[dic
         step, data = job.step, job.opened
         given = {
             "input": [_reading(job), data.contents.version.key],
-            "preprocess": data.preprocess.model_dump(),
-            "output": workflow.output.model_dump(include={"labels_per_file", "fcs_copies"}),
+            "preprocess": _counted(data.preprocess),
+            "output": _counted(workflow.output, exclude={"path", "report", "embedding"}),
         }
         own = [step.method, step.settings(workflow.seed), step.files]
         own += [FilesVersion.of(step.sources).key]
         own += [hash_of(found[each.text]) for each in job.references if each.is_step]
+        if isinstance(step, RelabelStep) and not step.model.is_step:  # it inherits its reading
+            own += filter(None, [step.stored_result[1].get(STEP_FINGERPRINT)])
         found[step.title] = given, own
     return found
+
+
+def _counted(section: Section, exclude: set[str] | None = None) -> dict[str, Any]:
+    changed = section.model_dump(exclude=exclude, exclude_defaults=True)
+    return section.model_dump(include=_ALWAYS_COUNTED) | changed
 
 
 def _reading(job: Job) -> dict[str, Any] | None:
     """All that shapes the rows besides the files."""
     if isinstance(job.step, RelabelStep) or not (source := job.source):
         return None
-    values = source.model_dump(exclude={"path", "samples", "within"})
-    values = {key: value for key, value in values.items() if value or key not in _OPTIONAL_KEYS}
+    values = _counted(source, exclude={"path", "samples", "within", "topology"})
     if sheet := job.opened.contents.sheet:
         values["samples"] = list(sheet.items())
     if within := source.within:

@@ -32,7 +32,9 @@ class Job:
         """As the step needs it. The steps that it builds on must have ended."""
         data = self.opened
         if isinstance(self.step, RelabelStep):
-            data = replace(data, given_enclosure=Enclosure.around(*self.step.stored_result))
+            folder, summary = self.step.stored_result
+            enclosure, names = Enclosure.around(folder, summary), summary.get("input") or {}
+            data = replace(data, given_enclosure=enclosure, given_names=names.get("files"))
         return self.step.stored._model_data(data) if self.step.basis and self.source else data
 
     @property
@@ -79,6 +81,8 @@ def read_paths(jobs: list[Job]) -> list[Path]:
 def _given_input(workflow: Workflow, step: Step, earlier: dict[str, Job]) -> Input | None:
     """A step that labels a model's own rows again has that model's input."""
     if not isinstance(step, RelabelStep):
+        if workflow.input and step.basis and step.basis.is_step:  # whose model knows its columns
+            return workflow.input.changed({"columns": None, "exclude": []})
         return workflow.input
     if step.model.is_step:
         source = earlier[step.model.text].source

@@ -8,14 +8,22 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from daskclust.data.grids import Grid
 from daskclust.errors import InputError, shown
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.enclosure import Enclosure
+from daskclust.inputs.frames import texts
 from daskclust.locations import FINEST, LABELS
 from daskclust.results import exports, tables
-from daskclust.results.arrays import open_array, read_lazily, write_array, write_labels
+from daskclust.results.arrays import (
+    open_array,
+    read_lazily,
+    reshape_stored,
+    write_array,
+    write_labels,
+)
 from daskclust.results.labelled import LabelledRows
-from daskclust.results.models import MODEL, write_model
+from daskclust.results.models import LAYERS, MODEL, write_model
 from daskclust.results.profile import PROFILE
 from daskclust.results.truth import MOST_CLASSES, compare_with_truth
 from daskclust.runtime import progress
@@ -68,7 +76,27 @@ def write_outcome(
             summary |= _write_finest(folder, summary["cluster_names"], enclosure)
         if data.data:
             _export(data, summary, output, folder)
+        if grid := data.grid if data.data else _stored_grid(step):
+            summary["grid"] = _write_in_shape(grid, step, folder)
     return summary
+
+
+def _stored_grid(step: Step) -> Grid | None:
+    found = step.stored_result[1].get("grid")
+    return Grid(**found) if found else None
+
+
+def _write_in_shape(grid: Grid, step: Step, folder: Path) -> dict[str, Any]:
+    """Returns the grid as plain values."""
+    extras = (extra.file for extra in step.extras if extra.file != LAYERS)
+    for name in (LABELS, FINEST, OUTSIDE, *extras):
+        if (folder / name).exists():
+            reshape_stored(folder / name, grid)
+    coords = {name: np.asarray(each) for name, each in grid.coords.items()}
+    plain = {
+        n: each.tolist() if each.dtype.kind in "biuf" else texts(each) for n, each in coords.items()
+    }
+    return {"shape": list(grid.shape), "dims": grid.dims, "coords": plain}
 
 
 def _sizes(found: Mapping[int, int], n_clusters: int) -> dict[str, Any]:
@@ -81,7 +109,7 @@ def _sizes(found: Mapping[int, int], n_clusters: int) -> dict[str, Any]:
 
 
 def _describe(outcome: Outcome, data: Dataset, summary: dict[str, Any], folder: Path) -> None:
-    labelled = LabelledRows.of(data, outcome.model.missing, folder / LABELS)
+    labelled = LabelledRows.of(data, outcome.model.missing, folder / LABELS, summary["n_clusters"])
     if outcome.envelope:
         summary["rows_outside"] = mark_outside(outcome, data, labelled, folder)
     if outcome.unlabels_outside:

@@ -30,7 +30,7 @@ class Workflow(Section):
         name, times = Counter(step.title.casefold() for step in steps).most_common(1)[0]
         if times > 1:
             raise mistake_at("steps", f"Several steps are called {name!r}. Give each its own name.")
-        _mark_earlier_steps(steps)
+        _mark_earlier_steps(self._variants)
         if any(step.reads_input for step in steps) != bool(self.input):
             raise mistake_at(
                 "input", "No step reads it." if self.input else "This key is required."
@@ -60,14 +60,24 @@ def _as_written(step: dict[str, Any]) -> dict[str, Any]:
     return {"method": step["method"], **own}
 
 
-def _mark_earlier_steps(steps: list[Step]) -> None:
+def _mark_earlier_steps(variants: list[Variant]) -> None:
     """A name is taken for an earlier step before it is taken for a folder."""
+    steps = [each.step for each in variants]
     titles = [step.title for step in steps]
     for place, step in enumerate(steps):
         earlier = dict(zip(titles, steps[:place], strict=False))
         for reference in step.references:
             found = earlier.get(reference.text)
             reference.is_step = bool(found and (found.writes_model or reference is not step.basis))
+            swept = [
+                each.step.title
+                for each in variants
+                if each.values and each.family == reference.text
+            ]
+            if swept and not reference.path.exists():
+                raise mistake_at(
+                    "steps", f"{reference.text} is swept. Name one of {', '.join(swept)}."
+                )
             if reference.text in titles and not (reference.is_step or reference.path.exists()):
                 lack = "stores no model" if found else "does not come before it"
                 raise mistake_at("steps", f"{step.title} builds on {reference.text}, which {lack}.")

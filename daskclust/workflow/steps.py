@@ -425,7 +425,7 @@ class CutStep(RelabelStep):
     def run(self, data: Dataset, seed: int) -> Outcome:
         model = self._cut
         if isinstance(model, LEGClust):
-            return Outcome(model, model.labels_, model._fit_summary())
+            return Outcome(model, model._row_labels, model._fit_summary())
         labels = (
             model.predict(data.rows(model.missing)) if data.data else self._merged_labels(model)
         )

@@ -33,11 +33,17 @@ def variants_of(step: Step, preprocess: PreprocessOptions) -> list[Variant]:
     if (count := math.prod(map(len, step.sweep.values()))) > MOST_VARIANTS:
         message = f"The sweep of {step.title} has {count:,} runs, and the limit is {MOST_VARIANTS}."
         raise mistake_at("steps", message)
-    combinations = (
+    combinations = [
         dict(zip(step.sweep, each, strict=True)) for each in product(*step.sweep.values())
-    )
+    ]
+    endings = ["-".join(map(_word, each.values())) for each in combinations]
+    if len(set(map(str.casefold, endings))) < count:
+        endings = [str(number + 1) for number in range(count)]
     try:
-        return [Variant(_varied(step, each, preprocess), step.title, each) for each in combinations]
+        return [
+            Variant(_varied(step, each, preprocess, f"{step.title}-{ending}"), step.title, each)
+            for each, ending in zip(combinations, endings, strict=True)
+        ]
     except InputError as error:
         raise mistake_at("steps", f"In the sweep of {step.title}, {error}") from None
 
@@ -67,7 +73,7 @@ def _column(cells: list[Any]) -> Any:
     return ["" if cell is None else str(cell) for cell in cells]
 
 
-def _varied(step: Step, values: dict[str, Any], preprocess: PreprocessOptions) -> Step:
+def _varied(step: Step, values: dict[str, Any], preprocess: PreprocessOptions, title: str) -> Step:
     fields = [key for key in type(step).model_fields if key not in _NOT_SWEPT]
     own = {key: getattr(step, key) for key in step.model_fields_set - {"sweep"}}
     for name, value in values.items():
@@ -78,5 +84,8 @@ def _varied(step: Step, values: dict[str, Any], preprocess: PreprocessOptions) -
             own["preprocess"] = dict(own.get("preprocess") or preprocess) | {key: value}
         else:
             raise InputError(f"{name!r} is none of its keys. {spelling_hint(name, fields)}")
-    words = (re.sub(r"[^\w.]+", "_", str(value)).strip("_")[:40] for value in values.values())
-    return build(type(step), own).model_copy(update={"name": "-".join([step.title, *words])})
+    return build(type(step), own).model_copy(update={"name": title})
+
+
+def _word(value: Any) -> str:
+    return re.sub(r"[^\w.]+", "_", str(value)).strip("_")[:40]

@@ -124,6 +124,10 @@ def test_each_control_of_the_page(daskclust, browser, method):
     assert sorted(dots()["color"].value_counts()) == sorted(
         np.bincount(read_zarr("out-2/labels.zarr"))
     )
+    find(".list input")[1].send_keys("coarse")
+    find(".save")[0].click()
+    wait_until(Path("NAMES.csv").exists, 20)
+    daskclust("name", "out-2", Path("NAMES.csv").rename("two.csv"), "--no-report", "-o", "two")
     find(".cut")[0].send_keys(Keys.RIGHT)
     find(".save")[0].click()
     wait_until(Path("NAMES.csv").exists, 20)

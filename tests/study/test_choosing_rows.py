@@ -27,10 +27,10 @@ def chosen(data, **options):
         ("'z' < -0.5", "z < -0.5"),
         ("kind == b", "kind == 'b'"),
         ('kind != "b"', "kind != 'b'"),
-        ("kind in a, c", "kind != 'b'"),
+        ("kind in (a, c)", "kind != 'b'"),
         ("kind not in [a, c]", "kind == 'b'"),
         ("group = treated", "file >= 2"),
-        (["dose > 1", "dose != 10.0", "x > 5"], "file == 2 and x > 5"),
+        (["dose > 1", "dose != 10", "x > 5"], "file == 2 and x > 5"),
     ],
 )
 def test_conditions_choose_what_pandas_chooses(table, where, query):
@@ -45,7 +45,8 @@ def test_conditions_choose_what_pandas_chooses(table, where, query):
         ("0 < x < 5", "one comparison"),
         ("x > 1 and y > 1", "one comparison"),
         ("x > y", "with a number"),
-        ("x == big", "holds numbers"),
+        ("x == big", "no row has the value 'big'"),
+        ("kind != B", "Did you mean 'b'"),
         ("X > 1", "Did you mean 'x'"),
         ("group != treatd", "Did you mean 'treated'"),
         ("x > 1e9", "No row is left by x > 1e9"),
@@ -60,8 +61,15 @@ def test_a_bad_condition_is_explained(table, where, message):
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame])
 def test_a_missing_value_meets_no_condition_and_float32_equals_its_decimal(form):
     dose = np.array([0.1, 0.2, np.nan], np.float32)
-    frame = form({"x": [1.0, 2, 3], "dose": dose, "tag": ["u", None, "v"]})
-    for where, expected in (("dose <= 0.1", [0]), ("dose != 0.1", [1]), ("tag != u", [2])):
+    frame = form(
+        {"x": [1.0, 2, 3], "dose": dose, "tag": ["01", None, "1"], "ok": [False, True, False]}
+    )
+    for where, expected in (
+        ("dose <= 0.1", [0]),
+        ("dose != 0.1", [1]),
+        ("tag != 01", [2]),
+        ("ok == True", [1]),
+    ):
         assert np.flatnonzero(chosen(frame, columns="x", where=where)).tolist() == expected
 
 

@@ -87,6 +87,7 @@ def test_equal_names_merge_and_reach_the_model_the_tables_and_the_exports(daskcl
         ("cluster,name\n0,x\n0,y", "two names"),
         ("cluster,name\n0,", "names no cluster"),
         ("cluster,name,size\n0,x,7", "for another result"),
+        ('cluster,name\n0,"x\n1,y', "Check its quotes"),
         ("0,x", "names the column 'cluster'"),
     ],
 )
@@ -118,6 +119,24 @@ def test_predict_and_cut_name_an_earlier_step(table):
     np.testing.assert_array_equal(run(resolved, "copy")["one"].labels, result["one"].labels)
     with pytest.raises(InputError, match="does not come before it"):
         run(flow | {"steps": steps[::-1]}, "other")
+
+
+def test_a_model_from_an_earlier_step_keeps_its_own_columns(table):
+    steps = [BLOB_STEP, {"method": "predict", "model": "blobs"}]
+    result = run(
+        {"input": {"path": FILES, "columns": ["z", "x"]}, "steps": steps}, "out", report=False
+    )
+    np.testing.assert_array_equal(result["predict"].labels, result["blobs"].labels)
+
+
+def test_names_follow_a_change_in_their_results_sheet(table, daskclust):
+    Path("names.csv").write_text("cluster,name\n0,first")
+    for group in ("one", "other"):
+        Path("sheet.csv").write_text("file,group\n" + "".join(f"{n},{group}\n" for n in range(4)))
+        daskclust("kmeans", FILES, "-k", 3, "--samples", "sheet.csv", "-o", "out", "--overwrite")
+        daskclust("name", "out", "names.csv", "-o", "named", "--overwrite")
+        found = open_result("named").tables["abundance"]
+        assert (set(found["group"]), set(found["file"])) == ({group}, set("0123"))
 
 
 def test_only_steps_that_have_changed_run_again(table, monkeypatch):
@@ -160,6 +179,8 @@ def test_a_sweep_is_compared_in_one_table(table, daskclust):
     assert found["ari_with_previous"][2] == pytest.approx(ari(*labels[1:]))
     daskclust("kmeans", FILES, "-k", 3, "--sweep", "pca=1,2", "--sweep", "seed=0,1", "-o", "two")
     assert load_model("two/kmeans-2-1").cluster_centers_.shape == (3, 2)
+    daskclust("kmeans", FILES, "-k", 2, "--sweep", "where=z > 1,z < 1", "-o", "sides")
+    assert open_result("sides").steps == ["kmeans-1", "kmeans-2"]
     for sweep, message in (("n_clusters=1,0", "In the sweep"), ("seed=0..999", "limit is 100")):
         count = () if "n_clusters" in sweep else ("-k", 2)
         assert message in daskclust("kmeans", FILES, *count, "--sweep", sweep, "-o", "bad", code=2)

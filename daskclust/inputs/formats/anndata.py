@@ -36,10 +36,12 @@ def stored_choice(store: Store, root: Any, key: str, var: str | None) -> Choice 
         return None
     if not is_array(node) and is_frame(node):
         frame = open_frame(store, root, key, index=False)
-        return Choice((frame.n_rows, len(frame.columns)), partial(_linked, store, root, frame, key))
+        return Choice(
+            (frame.n_rows, len(frame.columns)), partial(_linked, store, root, frame, key), False
+        )
     if node.ndim == 2 if is_array(node) else is_sparse_group(node):
         matrix = matrix_at(store, root, key)
-        return Choice(matrix.shape, partial(_named, store, root, matrix, var))
+        return Choice(matrix.shape, partial(_named, store, root, matrix, var), bool(var))
     return None
 
 
@@ -65,7 +67,7 @@ def _fields(store: Store, root: Any, key: str) -> Iterator[tuple[str, Choice]]:
     for field in records.dtype.names or ():
         shape = (len(records), *records.dtype[field].shape)
         matrix = Matrix(store.origin, key, shape, partial(store.dense, key, field=field))
-        yield field, Choice(shape, partial(_named, store, root, matrix, None))
+        yield field, Choice(shape, partial(_named, store, root, matrix, None), False)
 
 
 def _named(store: Store, root: Any, matrix: Matrix, var: str | None) -> Table:

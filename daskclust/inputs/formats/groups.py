@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import zarr
 
 from daskclust.errors import InputError
+from daskclust.inputs.cubes import Axes, is_cube, refuse_feature_axis
 from daskclust.inputs.formats.anndata import is_anndata, open_anndata
 from daskclust.inputs.formats.choice import choice_notes, choose_array
 from daskclust.inputs.formats.matrices import Matrix, matrix_at
 from daskclust.inputs.formats.sparse import is_sparse_group
 from daskclust.inputs.formats.stores import Store, is_array
+from daskclust.inputs.formats.tenx import is_tenx, open_tenx_hdf5
 from daskclust.inputs.frames import texts
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table
@@ -38,15 +41,31 @@ def find_matrices(store: Store, root: Any, wanted: str | None) -> dict[str, Matr
 def _open(store: Store, reading: Reading) -> Table:
     with store.opened() as root:
         if is_anndata(root):
+            refuse_feature_axis(reading, store.origin)
             return open_anndata(store, root, reading)
         _refuse_loom(store, root)
+        if genomes := _tenx_groups(store, root):
+            refuse_feature_axis(reading, store.origin)
+            return open_tenx_hdf5(store, root, choose_array(genomes, reading.array, store.origin))
         matrices = find_matrices(store, root, reading.array)
         shapes = {key: matrix.shape for key, matrix in matrices.items()}
         key = choose_array(shapes, reading.array, store.origin)
-        table = matrices[key].table(_coordinates(store, root, key))
+        array = root[key] if key else root
+        if is_array(array) and is_cube(array, reading.feature_axis):
+            table = store.cube(root, key, _axes(store, root, key, reading.feature_axis))
+        else:
+            refuse_feature_axis(reading, store.origin)
+            table = matrices[key].table(_coordinates(store, root, key))
         table.files = store.files_of(root, key)
     table.notes = choice_notes(shapes, key, reading.array)
     return table
+
+
+def _tenx_groups(store: Store, root: Any) -> dict[str, tuple[int, ...]]:
+    """With their shapes. Older files have one for each genome."""
+    groups = {} if store.is_zarr else {key: root.get(key) for key in root}
+    found = {key: each for key, each in groups.items() if hasattr(each, "keys") and is_tenx(each)}
+    return {key: tuple(each["shape"][:][::-1]) for key, each in found.items()}
 
 
 def _is_visible(store: Store, root: Any, key: str) -> bool:
@@ -61,8 +80,7 @@ def _is_visible(store: Store, root: Any, key: str) -> bool:
 def _holds_numbers(node: Any) -> bool:
     if not is_array(node):
         return hasattr(node, "keys") and is_sparse_group(node)
-    is_bare_dimension = "not a netCDF variable" in str(node.attrs.get("NAME"))
-    return node.dtype.kind in "biuf" and node.ndim > 0 and not is_bare_dimension
+    return node.dtype.kind in "biuf" and node.ndim > 0 and not _is_bare_dimension(node)
 
 
 def _numeric_keys(store: Store, root: Any, node: Any, key: str) -> Iterator[str]:
@@ -88,18 +106,46 @@ def _refuse_loom(store: Store, root: Any) -> None:
         )
 
 
+def _axes(store: Store, root: Any, key: str, feature_axis: int | str | None) -> Axes:
+    array = root[key] if key else root
+    found = {
+        name: _coordinate(store, root, key, axis) for axis, name in enumerate(_dims(array) or ())
+    }
+    coords = {name: values for name, values in found.items() if values is not None}
+    return Axes(store.origin, array.shape, _dims(array), feature_axis, coords)
+
+
+def _dims(array: Any) -> list[str] | None:
+    """The names of its axes, as xarray writes them to Zarr 2, Zarr 3 and NetCDF."""
+    if isinstance(array, zarr.Array):
+        names = array.attrs.get("_ARRAY_DIMENSIONS") or getattr(
+            array.metadata, "dimension_names", ()
+        )
+    else:
+        names = [
+            axis[0].name.rpartition("/")[2] if len(axis) else axis.label for axis in array.dims
+        ]
+    return list(names) if names and all(names) and len(set(names)) == array.ndim else None
+
+
 def _coordinates(store: Store, root: Any, key: str) -> list[str] | None:
-    """xarray keeps the column names in an array that is called after the second dimension."""
-    if not key:
+    """The names of a Zarr matrix's columns."""
+    if not (store.is_zarr and key and is_array(root[key]) and root[key].ndim == 2):
         return None
-    array = root[key]
-    dimensions = array.attrs.get("_ARRAY_DIMENSIONS")  # in Zarr 2
-    if not dimensions and isinstance(array, zarr.Array):
-        dimensions = getattr(array.metadata, "dimension_names", None)
-    if not dimensions or len(dimensions) != 2:
+    labels = _coordinate(store, root, key, 1)
+    return None if labels is None else texts(labels)
+
+
+def _coordinate(store: Store, root: Any, key: str, axis: int) -> np.ndarray | None:
+    """xarray keeps the labels along an axis in an array that is called after it."""
+    if not (key and (dims := _dims(root[key]))):
         return None
-    labels = f"{key.rpartition('/')[0]}/{dimensions[1]}".lstrip("/")
-    if getattr(root.get(labels), "shape", None) != array.shape[1:]:
+    place, size = f"{key.rpartition('/')[0]}/{dims[axis]}".lstrip("/"), root[key].shape[axis]
+    if getattr(labels := root.get(place), "shape", None) != (size,) or _is_bare_dimension(labels):
         return None
     # A lone label may well be the fill value, whose chunk Zarr omits.
-    return texts((store.whole(root, labels) if array.shape[1] > 1 else root[labels])[:])
+    return (store.whole(root, place) if size > 1 else labels)[:]
+
+
+def _is_bare_dimension(array: Any) -> bool:
+    return "not a netCDF variable" in str(array.attrs.get("NAME"))

@@ -1,7 +1,7 @@
 """MATLAB's .mat files. Version 7.3 is HDF5 with each dense matrix transposed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from scipy.io.matlab import matfile_version
 from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.copies import copy_whole, source_of
+from daskclust.inputs.cubes import Axes, is_cube
 from daskclust.inputs.formats.choice import choice_notes, choose_array
 from daskclust.inputs.formats.groups import find_matrices
 from daskclust.inputs.formats.matrices import Matrix
@@ -29,7 +30,7 @@ _STAND_INS = frozenset(["MATLAB_object_decode", "MATLAB_empty"])
 def open_matlab(path: Path, origin: str, reading: Reading) -> Table:
     with path.open("rb") as file:
         if matfile_version(file)[0] == 2:
-            return _open_hdf5(Store(path, origin, is_sparse=reading.sparse_store), reading.array)
+            return _open_hdf5(Store(path, origin, is_sparse=reading.sparse_store), reading)
         variables = whosmat(file)
     matrices = {
         name: Matrix(origin, name, shape, partial(_load, path, origin, name, shape))
@@ -37,10 +38,16 @@ def open_matlab(path: Path, origin: str, reading: Reading) -> Table:
         if kind not in _NOT_NUMBERS
     }
     nested = [name for name, _, kind in variables if kind in ("struct", "cell")]
-    return _chosen(matrices, nested, origin, reading.array)[1]
+
+    def cube(name: str, axes: Axes) -> Table:
+        return axes.table(
+            np.dtype(float), partial(_load, path, origin, name, axes.shape, axes=axes)
+        )
+
+    return _chosen(matrices, nested, origin, reading, cube)[1]
 
 
-def _open_hdf5(store: Store, wanted: str | None) -> Table:
+def _open_hdf5(store: Store, reading: Reading) -> Table:
     with store.opened() as root:
         matrices = {
             name: _transposed(store, matrix) if is_array(root[name]) else matrix
@@ -48,7 +55,8 @@ def _open_hdf5(store: Store, wanted: str | None) -> Table:
             if not name.startswith("#") and _holds_values(root[name])
         }
         cells = [name for name in root if _class_of(root[name]) == "cell" and name[0] != "#"]
-        name, table = _chosen(matrices, cells, store.origin, wanted)
+        cube = partial(store.cube, root, transposed=True)
+        name, table = _chosen(matrices, cells, store.origin, reading, cube)
         table.files = store.files_of(root, name)
     return table
 
@@ -67,8 +75,13 @@ def _transposed(store: Store, stored: Matrix) -> Matrix:
 
 
 def _chosen(
-    matrices: Mapping[str, Matrix], nested: Sequence[str], origin: str, wanted: str | None
+    matrices: Mapping[str, Matrix],
+    nested: Sequence[str],
+    origin: str,
+    reading: Reading,
+    cube: Callable[[str, Axes], Table],
 ) -> tuple[str, Table]:
+    wanted = reading.array
     shapes = {name: matrix.shape for name, matrix in matrices.items()}
     if nested and not wanted and not any(min(shape) > 1 for shape in shapes.values()):
         raise InputError(
@@ -76,13 +89,19 @@ def _chosen(
             f"Save the matrix as a variable, as with save(file, '-struct', '{nested[0]}')."
         )
     name = choose_array(shapes, wanted, origin)
-    table = matrices[name].table()
+    axes = Axes(origin, shapes[name], None, reading.feature_axis)
+    table = cube(name, axes) if is_cube(axes, reading.feature_axis) else matrices[name].table()
     table.notes = choice_notes(shapes, name, wanted)
     return name, table
 
 
 def _load(
-    path: Path, origin: str, name: str, shape: tuple[int, ...], positions: Sequence[int]
+    path: Path,
+    origin: str,
+    name: str,
+    shape: Sequence[int],
+    positions: Sequence[int],
+    axes: Axes | None = None,
 ) -> Source:
     """Older versions can only be read whole."""
     budget = current_budget()
@@ -94,5 +113,7 @@ def _load(
     with path.open("rb") as file:
         values = loadmat(file, variable_names=[name], spmatrix=False)[name]
     values = values.toarray() if hasattr(values, "toarray") else values
+    if axes:
+        values = axes.as_matrix(values)
     matrix_shape(values, origin)
     return source_of(copy_whole(origin, values), origin).selected(positions)

@@ -36,11 +36,6 @@ def matrix_at(store: Store, root: Any, key: str) -> Matrix:
 
 
 def _refuse(store: Store, key: str, group: Any) -> NoReturn:
-    if "barcodes" in group:
-        raise InputError(
-            f"{store.origin} is a 10x Genomics matrix, which is not read. Convert it, as with "
-            "scanpy.read_10x_h5(file).write_h5ad('cells.h5ad')."
-        )
     raise InputError(
         f"{store.origin} holds the parts of a sparse matrix in {key or '/'!r}, in a layout that is "
         "not read. Save the matrix as .h5ad, with one row per observation."

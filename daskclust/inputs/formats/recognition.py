@@ -22,8 +22,9 @@ class Format(NamedTuple):
     is_loaded_whole: bool = False  # by the driver, and not decoded in tasks
 
 
+_OF_ARRAYS = ("array", "feature_axis")
 _OF_SHEETS = ("decimal", "header", "skip_rows")
-ZARR = Format("zarr", (".zarr",), None, "formats.groups:open_zarr", ("array",))
+ZARR = Format("zarr", (".zarr",), None, "formats.groups:open_zarr", _OF_ARRAYS)
 PARQUET = Format("Parquet", (".parquet", ".pq"), rb"PAR1\x15", "formats.parquet:open_parquet")
 FCS = Format(
     "FCS", (".fcs", ".lmd"), rb"FCS\d\.\d {4}[ \d]{16}", "formats.fcs.reader:open_fcs", ("fcs",)
@@ -32,8 +33,9 @@ TEXT = Format("text", (), None, "text.reader:open_text", ("delimiter", "encoding
 MATRIX_MARKET = Format(
     "Matrix Market",
     signature=rb"(?i)%%?MatrixMarket\s+matrix",
-    remedy="Convert it to .h5ad with one row per observation. For a 10x Genomics folder, that is "
-    "scanpy.read_10x_mtx(folder).write_h5ad('cells.h5ad')",
+    reader="formats.tenx:open_matrix_market",
+    options=("feature_axis",),
+    links="formats.tenx:companion_files",
 )
 FORMATS = (
     ZARR,
@@ -46,16 +48,16 @@ FORMATS = (
         (".h5", ".hdf5", ".hdf", ".h5ad", ".nc"),
         rb"\x89HDF\r\n",
         "formats.groups:open_hdf5",
-        ("array",),
+        _OF_ARRAYS,
         links="formats.hdf5_links:all_linked_files",
     ),
-    Format(".npy", (".npy",), rb"\x93NUMPY", "formats.npy:open_npy"),
+    Format(".npy", (".npy",), rb"\x93NUMPY", "formats.npy:open_npy", ("feature_axis",)),
     Format(
         "MATLAB",
         (".mat",),
         rb"MATLAB \d\.\d MAT-f",
         "formats.matlab:open_matlab",
-        ("array",),
+        _OF_ARRAYS,
         is_loaded_whole=True,
     ),
     Format(
@@ -100,7 +102,7 @@ def is_zarr(path: Path) -> bool:
 def require_reader(path: Path, found: Format) -> str:
     if found.reader is None:
         raise InputError(f"{path} is a {found.name} file, which is not read. {found.remedy}.")
-    if found not in (TEXT, ZARR) and infer_compression(shown(path)):
+    if found not in (TEXT, ZARR, MATRIX_MARKET) and infer_compression(shown(path)):
         raise InputError(f"{path} is a compressed {found.name} file. Decompress it first.")
     return found.reader
 

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from daskclust.data.scratch import ScratchArray
-from daskclust.data.source import Source, StoredSource
+from daskclust.data.source import Source, sparse_source
 from daskclust.errors import InputError
-from daskclust.inputs.copies import copy_pieces
-from daskclust.inputs.formats.stores import ReadRows, Store, is_array
+from daskclust.inputs.formats.stores import Store, is_array
+from daskclust.inputs.formats.triples import Triples, copy_triples
 from daskclust.inputs.table import matrix_shape, spans_of
-from daskclust.runtime.budget import current_budget
 
 # The names of the values, of their positions in a line, and of where each line starts.
 SCIPY_PARTS, MATLAB_PARTS = ("data", "indices", "indptr"), ("data", "ir", "jc")
@@ -30,31 +27,23 @@ class SparseMatrix:
     parts: tuple[str, str, str] = SCIPY_PARTS
 
     def numbers(self, positions: Sequence[int]) -> Source:
-        self._require_consistent()
-        (n_rows, width), origin = self.shape, self.store.origin
-        shape = (n_rows, len(positions))
+        n_stored, dtype = self._checked_values()
+        origin = self.store.origin
         if self.by_row:
-            chosen = None if list(positions) == list(range(width)) else positions
-            read = partial(self._read_lines, width, chosen)
-            unused = (width - len(positions)) // 4
-            return StoredSource(shape=shape, origin=origin, read_rows=read, unused_columns=unused)
-        current_budget().require(f"Reading a column of {origin}", task=3 * 8 * n_rows)
-        pieces = {
-            start: partial(
-                _read_each, partial(self._read_lines, n_rows, None), positions[start:stop]
-            )
-            for start, stop in spans_of(len(positions), n_rows)
-        }
-        read = partial(_transposed_rows, copy_pieces(origin, shape[::-1], pieces))
-        return StoredSource(shape=shape, origin=origin, read_rows=read, is_copy=True)
+            whole = sparse_source(origin, self.shape, n_stored, self._read_lines)
+        else:
+            whole = copy_triples(origin, self.shape, n_stored, self._triples(n_stored), dtype)
+        return whole.selected(positions)
 
-    def _require_consistent(self) -> None:
+    def _checked_values(self) -> tuple[int, np.dtype]:
+        """Their number and their type."""
         called = f"{self.store.origin} {self.key}"
         with self.store.opened() as root:
             if absent := [part for part in self.parts if part not in root[self.key]]:
                 raise InputError(f"The sparse matrix {called} lacks its {absent[0]!r}.")
             values, indices, starts = (self.store.whole(root, key) for key in self._keys)
             matrix_shape(np.broadcast_to(np.zeros((), values.dtype), self.shape), called)
+            found = values.shape[0], values.dtype.newbyteorder("=")
             is_consistent = (
                 starts.shape == (self.shape[0 if self.by_row else 1] + 1,)
                 and starts[0] == 0
@@ -65,22 +54,32 @@ class SparseMatrix:
                 f"The sparse matrix {called} is damaged: its parts disagree about its size. "
                 "Write it again."
             )
+        return found
 
     @property
     def _keys(self) -> list[str]:
         return [f"{self.key}/{part}".lstrip("/") for part in self.parts]
 
-    def _read_lines(
-        self, length: int, positions: Sequence[int] | None, start: int, stop: int
-    ) -> np.ndarray:
+    def _read_lines(self, start: int, stop: int) -> Any:
+        """Rows, or columns as rows."""
         with self.store.opened() as root:
             values, indices, starts = (root[key] for key in self._keys)
             borders = starts[start : stop + 1].astype(np.int64)
             stored = [part[borders[0] : borders[-1]] for part in (values, indices)]
-            lines = csr_array((*stored, borders - borders[0]), (stop - start, length), np.float64)
+            shape = (stop - start, self.shape[1 if self.by_row else 0])
+            # With borders of 64 bits, SciPy would widen the indices too.
+            borders = (borders - borders[0]).astype(
+                np.int32 if len(stored[0]) < 2**31 else np.int64
+            )
+            lines = csr_array((*stored, borders), shape, np.float64)
             lines.check_format()
-        lines = lines if positions is None else lines[:, positions]
-        return lines.toarray(out=np.empty(lines.shape))  # unlike zeros, it gets huge pages
+        return lines
+
+    def _triples(self, n_stored: int) -> Iterator[Triples]:
+        n_columns = self.shape[1]
+        for start, stop in spans_of(n_columns, 3 * n_stored // n_columns + 1):
+            lines = self._read_lines(start, stop).tocoo()
+            yield lines.col, start + lines.row, lines.data
 
 
 def is_sparse_group(node: Any) -> bool:
@@ -106,12 +105,3 @@ def sparse_matrix(store: Store, key: str, group: Any) -> SparseMatrix | None:
 def _layout(group: Any) -> str | None:
     declared = [group.attrs.get(name) for name in ("encoding-type", "h5sparse_format", "format")]
     return next((layout for layout in ("csr", "csc") if layout in str(declared)), None)
-
-
-def _read_each(read: ReadRows, lines: Sequence[int]) -> Iterator[np.ndarray]:
-    for run in np.split(lines, np.flatnonzero(np.diff(lines) != 1) + 1):
-        yield read(run[0], run[-1] + 1)
-
-
-def _transposed_rows(columns: ScratchArray, start: int, stop: int) -> np.ndarray:
-    return columns.view()[:, start:stop].T

@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 import zarr
 
+from daskclust.data.grids import Box
 from daskclust.data.source import Source, StoredSource
 from daskclust.inputs.copies import copy_rows
+from daskclust.inputs.cubes import Axes, cube_table
 from daskclust.inputs.files import explained
 from daskclust.inputs.formats.conventions import Encoding, encoding_of
 from daskclust.inputs.formats.deflated import read_box
 from daskclust.inputs.formats.hdf5_links import linked_files, open_file
 from daskclust.inputs.formats.wholeness import require_whole
 from daskclust.inputs.formats.zarr_arrays import zarr_source
-from daskclust.inputs.table import spans_of
+from daskclust.inputs.table import Table, spans_of
 from daskclust.locations import is_remote, unless_unlisted, zarr_store
 from daskclust.runtime.budget import current_budget
 
@@ -85,6 +87,23 @@ class Store:
         if is_slow:
             return _copied(decoded, positions, chunk[1 if transposed else 0] if chunk else 1)
         return decoded.selected(positions)
+
+    def cube(self, root: Any, key: str, axes: Axes, transposed: bool = False) -> Table:
+        array = root[key] if key else root
+        require_whole(array, f"{self.origin} {key}".strip(), self.is_sparse)
+        encoding, chunks = encoding_of(array), array.chunks
+        if not chunks and (array.is_virtual or is_remote(self.path)):
+            chunks = array.shape
+        is_packed = any(name in array.attrs for name in ("scale_factor", "add_offset"))
+        read = partial(self._read_box, key, encoding, transposed)
+        dtype = np.dtype(float) if is_packed else array.dtype
+        return cube_table(axes, dtype, read, chunks and chunks[:: -1 if transposed else 1])
+
+    def _read_box(self, key: str, encoding: Encoding, transposed: bool, box: Box) -> np.ndarray:
+        with self.opened() as root:
+            array, box = root[key] if key else root, box[:: -1 if transposed else 1]
+            values = encoding.decode(array[box] if self.is_zarr else read_box(array, box))
+        return values.T if transposed else values
 
     def _read_dense(
         self, key: str, field: str | None, transposed: bool, start: int, stop: int
