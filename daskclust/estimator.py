@@ -14,6 +14,7 @@ import numpy as np
 from dask.base import tokenize
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import SkipJsonSchema
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -103,6 +104,7 @@ class Estimator(BaseEstimator, ABC):
     """
 
     _interface: ClassVar[Interface] = Interface()
+    _takes_sparse: ClassVar[bool] = True
     _most_rows: ClassVar[int] = 2**63 - 1
     _stored_attributes: ClassVar[tuple[str, ...]]
     _stored_records: ClassVar[dict[str, type]] = {}  # the types of those that are named tuples
@@ -276,6 +278,10 @@ class Estimator(BaseEstimator, ABC):
     def _open_rows(self, X: Any) -> Rows:
         if isinstance(X, Rows):
             return X
+        if issparse(X) and not self._takes_sparse:
+            raise InputError(
+                f"{type(self).__name__} takes no sparse matrix. Give it open_data(X, pca=50)."
+            )
         self._require_within_limit((data := as_dataset(X)).known_rows)
         return data.disclosed_rows(self.missing)
 
@@ -325,7 +331,7 @@ class Estimator(BaseEstimator, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing != "error"
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self._takes_sparse
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

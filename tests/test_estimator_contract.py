@@ -16,7 +16,8 @@ KINDS = [GaussianMixture, KMeans, LEGClust]
 def departures(estimator):
     reason = "weights give the populations, and do not shape the clusters"
     is_legclust = isinstance(estimator, LEGClust)
-    return {"check_sample_weight_equivalence_on_dense_data": reason} if is_legclust else {}
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(checks if is_legclust and estimator.n_clusters else (), reason)
 
 
 @parametrize_with_checks(

@@ -84,6 +84,7 @@ def output(required: bool) -> Decorator:
         click.option("--force", is_flag=True, help="Run and replace, even if DIR is up to date."),
         _flag("--labels-per-file", "Also write a CSV file of labels for each input file."),
         _flag("--fcs-copies", "Also write each FCS file again, with a cluster channel."),
+        _flag("--obs-copy", "Also write each h5ad file again, with the clusters in obs."),
         click.option("--report/--no-report", default=None, help="[default: write report.html]"),
         click.option(
             "--embedding",
@@ -160,6 +161,15 @@ data = together(
         type=click.Choice(["raw", "compensated", "transformed"]),
         help="What has been done to FCS values already. [default: found]",
     ),
+    click.option(
+        "--topology", metavar="FILE", help="The atoms of a trajectory, such as a PDB file."
+    ),
+    click.option(
+        "--features",
+        type=click.Choice(["dihedrals", "distances", "positions"]),
+        help="Of each frame. [default: dihedrals]",
+    ),
+    click.option("--select", metavar="ATOMS", help="As in mdtraj. [default: protein, or name CA]"),
     _flag("--all-frames", "Keep the frames of a simulation that a restart repeats."),
     _flag("--sparse-store", "Read absent Zarr chunks as fill values."),
 )

@@ -53,6 +53,14 @@ class Preprocessing(NamedTuple):
             len(self.curves) + self.curves.count("angle") if self.kept is None else len(self.kept)
         )
 
+    @staticmethod
+    def of_curves(parts: Sequence[Preprocessing]) -> Preprocessing:
+        """Those of several groups of columns, side by side."""
+        curves, units, starts = (
+            [x for each in parts for x in getattr(each, name)] for name in Preprocessing._fields[:3]
+        )
+        return Preprocessing(curves, units, starts)
+
     @property
     def keeps_zeros(self) -> bool:
         """Whether sparse rows stay sparse up to the shift."""
@@ -68,8 +76,8 @@ class Preprocessing(NamedTuple):
     def back(self) -> Preprocessing:
         """What remains to be done after `front`."""
         kept = range(len(self.curves)) if self.kept is None else self.kept.tolist()
-        curves, units, starts = ([each[at] for at in kept] for each in self[:3])
-        return self._replace(curves=curves, units=units, starts=starts, norm=None, kept=None)
+        fields: Any = {name: [getattr(self, name)[at] for at in kept] for name in self._fields[:3]}
+        return self._replace(**fields, norm=None, kept=None)
 
     def where(self, curve: str) -> list[int]:
         if curve not in self.curves:

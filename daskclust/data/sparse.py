@@ -35,7 +35,8 @@ def scatter_times(rows: Rows, basis: np.ndarray | None) -> np.ndarray:
     steps = rows.preprocessing
     assert steps
     assert steps.center is not None
-    scale = np.ones(d := rows.n_columns) if steps.scale is None else steps.scale
+    d = rows.n_columns
+    scale = np.ones(d) if steps.scale is None else steps.scale
     plain = rows.but(preprocessing=steps._replace(center=None, scale=None))
     if basis is None:
         upper = _accumulated("scatter", plain, _add_scatter, (d, d))
@@ -63,9 +64,9 @@ def _accumulate(step: AddBlock, shape: tuple[int, ...], blocks: Iterable[Block])
     return total
 
 
-def _parts(values: Any) -> list[np.ndarray]:
+def _parts(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     indices = values.indices.astype(np.int32, copy=False)
-    return list(map(readonly, (values.indptr.astype(np.int64), indices, values.data)))
+    return readonly(values.indptr.astype(np.int64)), readonly(indices), readonly(values.data)
 
 
 def _add_sums(labels: ScratchArray | None, sums: np.ndarray, block: Block) -> None:

@@ -82,7 +82,8 @@ class Contents:
 
     @cached_property
     def files_with_links(self) -> list[Path]:
-        return with_links(self.files)
+        topology = [locate(self.reading.topology)] if self.reading.topology else []
+        return with_links(self.files) + topology
 
     def takes(self, option: str) -> bool:
         """Whether this option, which only some kinds of input have, applies to it."""

@@ -19,8 +19,8 @@ def are_raw_counts(source: Source) -> bool:
     if source.shape[1] < FEWEST_GENES:
         return False
     head = next(blocks_of(source, 0, min(HEAD_ROWS, source.shape[0])))
-    are_whole = bool(((head >= 0) & (head == np.floor(head))).all())
-    return are_whole and head.max() > 1 and 2 * np.count_nonzero(head) < head.size
+    are_whole = ((head >= 0) & (head == np.floor(head))).all()
+    return bool(are_whole and head.max() > 1 and 2 * np.count_nonzero(head) < head.size)
 
 
 def most_variable(moments: ColumnMoments, count: int) -> np.ndarray:
@@ -33,8 +33,6 @@ def most_variable(moments: ColumnMoments, count: int) -> np.ndarray:
     by_mean = varying[means[varying].argsort(kind="stable")]
     n_bins = np.clip(len(varying) // FEWEST_IN_A_BIN, 1, TREND_BINS)
     bins = np.array_split(by_mean, n_bins) if len(varying) else [[0]]
-    trend = np.interp(
-        means, *([np.median(each[own]) for own in bins] for each in (means, variances))
-    )
-    excess = np.where(variances > 0, variances - trend, -np.inf)
+    x, y = ([np.median(each[own]) for own in bins] for each in (means, variances))
+    excess = np.where(variances > 0, variances - np.interp(means, x, y), -np.inf)
     return np.sort(np.argsort(-excess, kind="stable")[:count])

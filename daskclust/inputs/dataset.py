@@ -465,7 +465,7 @@ def open_data(data: Any, **options: Any) -> Dataset:
     truth : str or int
         A column of known classes, which is no feature.
     array : str
-        Which array, variable, obsm entry or sheet to read.
+        Which array, variable, obsm entry, column of lists or sheet to read.
     feature_axis : int or str, default=-1
         Which axis of an array holds the features. Results have the shape of the other axes.
     delimiter : {",", ";", "|", "tab", "space"}
@@ -478,6 +478,15 @@ def open_data(data: Any, **options: Any) -> Dataset:
         Lines to ignore at the top.
     fcs : {"raw", "compensated", "transformed"}
         What has been done to FCS values already.
+    topology : path
+        The atoms of a trajectory, such as a PDB file.
+    features : {"dihedrals", "distances", "positions"}, default="dihedrals"
+        What is measured in each frame.
+    select : str
+        Of which atoms, in mdtraj's language. The default is "protein", or else "name CA".
+    reference : list of float
+        The x, y and z in nm of each chosen atom, on which positions are superposed. The default is
+        the topology's, or else the first frame's.
     all_frames : bool, default=False
         Keep the frames of a simulation that a restart repeats.
     sparse_store : bool, default=False

@@ -64,6 +64,8 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
     if FCS in formats:
         with explained(shown(files[0]), "FCS file"):
             import_module("daskclust.inputs.formats.fcs.reader").settle_states(tables)
+    if reading.topology:
+        import_module("daskclust.inputs.formats.trajectories").share_reference(tables)
     return tables
 
 

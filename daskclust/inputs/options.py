@@ -22,6 +22,7 @@ from daskclust.inputs.conditions import Condition
 from daskclust.locations import absolute
 from daskclust.validation import (
     Count,
+    FilePath,
     NonNegative,
     ResultPath,
     Section,
@@ -154,6 +155,10 @@ class Reading(Weighting):
     header: bool | None = None
     skip_rows: Annotated[int, Field(ge=0)] | None = None
     fcs: FcsState | None = None
+    topology: FilePath | None = None
+    select: str | None = None
+    features: Literal["dihedrals", "distances", "positions"] | None = None
+    reference: list[float] | None = None
 
     @property
     def format_options(self) -> dict[str, Any]:

@@ -180,6 +180,7 @@ class GaussianMixture(DensityMixin, Estimator):
         },
         neutral={"n_clusters": None},
     )
+    _takes_sparse = False
     _stored_attributes = (
         "weights_",
         "means_",

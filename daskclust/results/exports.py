@@ -1,8 +1,10 @@
-"""Labels beside the input's own rows: labels.csv, a file of labels for each input, FCS copies."""
+"""Labels beside the input's own rows: labels.csv, a file for each input, copies, structures."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from functools import partial
+from importlib import import_module
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -18,7 +20,8 @@ from daskclust.inputs.table import IDENTIFYING_ROLES, Cells, spans_of
 from daskclust.results.arrow import as_arrow
 from daskclust.results.spreadsheets import MOST_SPREADSHEET_ROWS, write_csv
 
-LABELS_CSV = "labels.csv"
+LABELS_CSV, STATES = "labels.csv", "states"
+MOST_STATES = 1000
 
 
 def short_names(origins: Sequence[str], separator: str) -> list[str]:
@@ -43,7 +46,7 @@ class FileLabels:
 
     def __init__(self, data: Dataset, stored: zarr.Array) -> None:
         self.data, self.sizes, self._stored = data, data.file_sizes, stored
-        self._starts = list(accumulate(self.sizes, initial=0))
+        self._starts = data.file_starts
         self._first_kept, self._kept = 0, np.empty(0, np.int32)
 
     def of(self, file: int, start: int, stop: int) -> np.ndarray:
@@ -107,6 +110,24 @@ def write_fcs_copies(
         tables[file].write_copy(
             folder / name, labels.of(file, 0, labels.sizes[file]), cluster_names
         )
+
+
+def write_obs_copies(folder: Path, names: Sequence[str], named: RowNames) -> None:
+    for file, name in enumerate(names):
+        write = import_module("daskclust.results.anndata_copies").write_obs_copy  # h5py is slow
+        source, codes = named.codes.data.files[file], partial(named.codes.of, file)
+        write(source, folder / name, named.names, named.codes.sizes[file], codes)
+
+
+def write_states(folder: Path, data: Dataset, representatives: np.ndarray) -> None:
+    """A structure for each cluster of a trajectory's frames."""
+    tables: list[Any] = data.tables
+    if not all(hasattr(table, "write_frame") for table in tables):
+        return
+    (folder / STATES).mkdir()
+    for label in np.flatnonzero(representatives[:MOST_STATES] >= 0):
+        file = bisect_right(data.file_starts, row := int(representatives[label])) - 1
+        tables[file].write_frame(folder / STATES / f"{label}.pdb", row - data.file_starts[file])
 
 
 def _write_labels(

@@ -61,7 +61,6 @@ class LabelledRows:
         except InputError as error:
             warnings.warn(f"The genes were not ranked. {error}", stacklevel=1)
         sources = [group.source for group in groups if group.names]
-        curves = ([x for group in groups for x in group.curves[field]] for field in range(3))
         return LabelledRows(
             rows=raw.but(
                 source=reduce(side_by_side, sources), preprocessing=None, weights=clustered.weights
@@ -71,7 +70,7 @@ class LabelledRows:
             steps=steps,
             names=[name for group in groups for name in group.names],
             may_mark=[each for group in groups for each in group.may_mark],
-            curves=Preprocessing._make([*curves, *Preprocessing.none(0)[3:]]),
+            curves=Preprocessing.of_curves([group.curves for group in groups]),
             file_starts=np.array(data.file_starts),
             ranking=ranking,
         )

@@ -18,7 +18,7 @@ from daskclust.results.batches import lopsided_clusters
 from daskclust.results.census import Census, take_census
 from daskclust.results.energies import free_energies, measure_surface, seldom_visited
 from daskclust.results.envelope import rows_outside
-from daskclust.results.exports import FileLabels, short_names
+from daskclust.results.exports import FileLabels, short_names, write_states
 from daskclust.results.labelled import LabelledRows
 from daskclust.results.medians import LARGEST_ERROR, measure_medians
 from daskclust.results.profile import PROFILE, Profile, write_profile
@@ -69,6 +69,7 @@ def describe(
     energies = free_energies(census.block_masses, thermal_energy) if thermal_energy else None
     tables = Tables(folder, data, labelled, census, profile, model.cluster_names_, energies)
     tables.write(medians.by_file)
+    write_states(folder, data, profile.representatives())
     if "rows_outside" in summary:
         tables.write_outside(np.array(summary["rows_outside"]))
     summary["input"] = data.describe() | {"rows": data.file_sizes}

@@ -93,7 +93,7 @@ def _given_input(workflow: Workflow, step: Step, earlier: dict[str, Job]) -> Inp
             # The rows that count are those that counted in the fit.
             as_fitted = {} if "rows_skipped" in summary else {"all_frames": True}
             source = build(Input, origin["input"] | as_fitted)
-            if Contents(source.path).version.is_that_of(origin):
+            if Contents(source.path, source).version.is_that_of(origin):
                 return source
     return None
 

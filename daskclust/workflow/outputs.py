@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from daskclust.data.grids import Grid
 from daskclust.errors import InputError, shown
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.enclosure import Enclosure
+from daskclust.inputs.files import takes
 from daskclust.inputs.frames import texts
 from daskclust.locations import FINEST, LABELS
 from daskclust.results import exports, tables
@@ -35,14 +37,18 @@ from daskclust.workflow.steps import OUTSIDE, Outcome, Step
 def step_files(step: Step, output: Output, inputs: Sequence[Path]) -> list[str]:
     """All that it may write besides its summary."""
     usual = [FINEST, OUTSIDE, *tables.ALL, exports.LABELS_CSV, PROFILE]
+    usual += [exports.STATES] if inputs and takes(inputs[0], "topology") else []
+    usual += _obs_copies(output, inputs)
     return [*step.files, *usual, *_label_files(output, inputs), *_fcs_copies(output, inputs)]
 
 
 def require_writable(output: Output, data: Dataset) -> None:
-    if not (output.labels_per_file or output.fcs_copies):
+    if not (output.labels_per_file or output.fcs_copies or output.obs_copy):
         return
     if not data.data:
         raise InputError("Labels for each file need the input, which has moved or changed.")
+    for file in data.files if output.obs_copy else ():
+        import_module("daskclust.results.anndata_copies").require_obs(file)
     tables: list[Any] = data.tables if output.fcs_copies else []
     for table in tables:
         if not table.fcs_state:
@@ -138,6 +144,8 @@ def _export(data: Dataset, summary: dict[str, Any], output: Output, folder: Path
     exports.write_label_table(folder, labels, named)
     exports.write_labels_per_file(folder, _label_files(output, data.files), labels, named)
     exports.write_fcs_copies(folder, _fcs_copies(output, data.files), labels, own)
+    rows = named or exports.RowNames(labels, list(map(str, range(summary["n_clusters"]))))
+    exports.write_obs_copies(folder, _obs_copies(output, data.files), rows)
     if data.reading.truth:
         summary["truth"] = compare_with_truth(labels, summary["n_clusters"])
         if summary["truth"] is None:
@@ -154,3 +162,8 @@ def _fcs_copies(output: Output, inputs: Sequence[Path]) -> list[str]:
     return exports.per_file_names(
         list(map(shown, inputs)) if output.fcs_copies else [], "fcs", ".fcs"
     )
+
+
+def _obs_copies(output: Output, inputs: Sequence[Path]) -> list[str]:
+    files = list(map(shown, inputs)) if output.obs_copy else []
+    return exports.per_file_names(files, "h5ad", ".h5ad")

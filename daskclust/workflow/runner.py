@@ -188,7 +188,7 @@ class _Run:
                 self._plan(job)
             outcome = step.run(job.data, self.workflow.seed)
             findings = write_outcome(step, outcome, job.data, self.workflow.output, target)
-        if not FilesVersion.of(job.data.contents.files_with_links).is_that_of(job.origin):
+        if not FilesVersion.of(job.opened.contents.files_with_links).is_that_of(job.origin):
             raise ChangedInputError("The input changed during the run. Run again when it is whole.")
         return {
             "method": step.method,

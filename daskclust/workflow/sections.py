@@ -44,6 +44,7 @@ class Output(Section):
     path: FilePath | None = None
     labels_per_file: bool = False
     fcs_copies: bool = False
+    obs_copy: bool = False
     report: bool = True
     embedding: Literal["discriminant", "pca", "umap"] = "discriminant"
 

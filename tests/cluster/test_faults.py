@@ -93,7 +93,7 @@ def test_changed_input_is_never_mixed_with_old_checkpoints(daskclust, monkeypatc
 
 
 def test_input_that_changes_during_the_run_is_noticed(daskclust, monkeypatch):
-    monkeypatch.setattr(runner, "_plan", lambda *_: save_csv("x.csv", BLOBS + 1))
+    monkeypatch.setattr(runner._Run, "plan", lambda *_: save_csv("x.csv", BLOBS + 1))
     assert "changed during" in daskclust(
         "kmeans", save_csv("x.csv", BLOBS), "-k", 3, "-o", "out", code=2
     )

@@ -99,7 +99,7 @@ def test_a_workflow_runs_from_s3_to_s3_and_resumes(s3, address, daskclust):
         wait_until(lambda s=stage, k=kept: reaches(status, s) and _is_stored(s3, "lab/cli/tmp", k))
         driver.kill()
         driver.wait()
-    parsed = s3.glob("lab/cli/tmp/*/checkpoints/file-*/ranges/*.done")
+    parsed = s3.glob("lab/cli/tmp/*/checkpoints/*/file-*/ranges/*.done")
     assert len(parsed) == 1
     printed = start(*command, stderr=subprocess.PIPE).communicate()[1]
     assert ("gmm" in printed, "kmeans" in printed, "legclust: merge" in printed) == (0, 0, 1)

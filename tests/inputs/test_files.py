@@ -31,12 +31,13 @@ def test_a_folder_gives_its_fcs_files_without_their_backups(tmp_path):
     assert [file.name for file in open_data(tmp_path).files] == ["a.B08", "a.B09", "b.fcs"]
 
 
-def test_matrix_market_is_refused_whatever_the_options(tmp_path):
+def test_matrix_market_is_never_read_as_text(tmp_path):
     scipy.io.mmwrite(tmp_path / "x.mtx", scipy.sparse.coo_array(BLOBS))
     (tmp_path / "matrix.mtx.gz").write_bytes(gzip.compress((tmp_path / "x.mtx").read_bytes()))
     for path in (tmp_path, *tmp_path.iterdir()):
-        with pytest.raises(InputError, match="is a Matrix Market file, which is not read"):
+        with pytest.raises(InputError, match="does not apply"):
             read(path, skip_rows=3, header=False)
+        np.testing.assert_allclose(read(path)[:600], BLOBS)
 
 
 def test_netcdf_3_is_called_by_its_name(tmp_path):

@@ -225,7 +225,7 @@ def test_matlab_73_is_read_sparse_and_needs_its_chunks():
 
 
 @pytest.mark.parametrize("array", [None, "matrix", "matrix/data", "matrix/indices"])
-@pytest.mark.parametrize(("extra", "message"), [("barcodes", "10x Genomics"), ("note", "sparse")])
+@pytest.mark.parametrize(("extra", "message"), [("barcodes", "sparse"), ("note", "sparse")])
 def test_the_parts_of_a_sparse_matrix_are_never_clustered(array, extra, message):
     matrix = scipy.sparse.csc_array(BLOBS)
     with h5py.File("x.h5", "w") as file:

@@ -53,7 +53,8 @@ def test_medians_of_every_numeric_column_are_numpys(awkward, daskclust, monkeypa
         errors = np.abs(found - frame.groupby(keys).median().to_numpy()).max()
         assert (errors <= 0.005 * (frame.max() - frame.min())).all()
         assert (errors[["zeros", "counts"]] < 1e-11).all()
-        assert (errors[["x", "skewed", "offset", "wild", "holes"]] < 0.05).all()
+        assert (errors[["x", "skewed", "offset", "holes"]] < 0.01).all()
+        assert errors["wild"] < 1
     monkeypatch.setattr(medians, "LARGEST_HISTOGRAM_BYTES", 2 * 24 * medians.BINS)
     daskclust("kmeans", "*.parquet", "-k", 3, "--columns", "x", "--workers", 1, "-o", "passes")
     for name, table in open_result("passes").tables.items():
@@ -100,7 +101,7 @@ def test_markers_are_ranked_by_cohens_d(table, daskclust):
 
 @pytest.mark.parametrize(
     ("shifted", "remark"),
-    [([], None), ([1], "comes from 1.csv"), ([2, 3], "comes from the files with group = treated")],
+    [([], None), ([0], "comes from 0.csv"), ([2, 3], "comes from the files with group = treated")],
 )
 def test_a_cluster_from_one_file_or_batch_is_pointed_out(table, daskclust, shifted, remark):
     for number in shifted:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from field_files import CELL_TYPES, STATES, cells, peptide
 from samples import BLOBS, REPOSITORY, TRUTH, ari, read_zarr, save_fcs
 
 RNG = np.random.default_rng(0)
@@ -50,3 +51,22 @@ def test_spectra(run):
     spectra.to_csv("data/spectra.csv", index=False)
     assert "agree with an ARI of 1.00" in run("spectra")
     assert ari(TRUTH, read_zarr("results/spectra/gmm/labels.zarr")) == 1
+
+
+def test_single_cells(run):
+    cells().write_h5ad("data/cells.h5ad")
+    run("single-cells")
+    assert ari(CELL_TYPES, read_zarr("results/single-cells/labels.zarr")) == 1
+
+
+def test_image(run):
+    np.save("data/cube.npy", (BLOBS @ RNG.normal(size=(2, 40)) + 50).reshape(20, 30, 40))
+    run("image")
+    assert ari(TRUTH, read_zarr("results/image/labels.zarr").reshape(20 * 30)) == 1
+
+
+def test_trajectory(run):
+    frames = peptide()
+    frames.save("data/dynamics/run1.xtc"), frames[0].save("data/dynamics/protein.pdb")
+    run("trajectory")
+    assert ari(STATES, read_zarr("results/trajectory/labels.zarr")) == 1

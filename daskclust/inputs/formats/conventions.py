@@ -15,7 +15,7 @@ import zarr
 
 _GAPS, _LIMITS = ("_FillValue", "missing_value"), ("valid_range", "valid_min", "valid_max")
 _PACKING = ("scale_factor", "add_offset")
-_NETCDF_IS_BUSY = threading.Lock()  # its C library is not safe for threads
+NETCDF_IS_BUSY = threading.Lock()  # its C library is not safe for threads
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _decode_by_netcdf(encoding: Encoding, stored: np.ndarray) -> np.ndarray:
     # In a wider type, no stored value is mistaken for that type's default fill.
     dtype: Any = stored.dtype.newbyteorder("=") if encoding.is_unsigned else np.dtype(float)
     attributes = _typed(encoding, stored.dtype)
-    with _NETCDF_IS_BUSY, Dataset("values", "w", diskless=True) as file:
+    with NETCDF_IS_BUSY, Dataset("values", "w", diskless=True) as file:
         axis = file.createDimension("value", stored.size)
         fill = attributes.pop("_FillValue", [False])[0]
         variable = file.createVariable("values", dtype, axis, fill_value=fill)

@@ -17,6 +17,8 @@ from daskclust.data import checkpoints
 from daskclust.data.scratch import ScratchArray
 from daskclust.data.source import Source, StoredSource
 from daskclust.inputs.copies import copy_pieces, source_of
+from daskclust.inputs.formats.choice import choose_array
+from daskclust.inputs.formats.embeddings import common_length, holds_lists, with_embedding
 from daskclust.inputs.guesses import GUESSING_ROWS, numeric_column, with_cellprofiler_roles
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import PIECE_BYTES, Cells, Column, Table, is_arrow_number, require_width
@@ -33,7 +35,7 @@ HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 BUFFER_BYTES, PAGE_BYTES, PAGE_COPIES = 2**16, 2**20, 6
 
 
-def open_parquet(path: Path, origin: str, _: Reading) -> Table:
+def open_parquet(path: Path, origin: str, reading: Reading) -> Table:
     file = _open(path)
     schema, metadata = file.schema_arrow, file.metadata
     require_width(len(schema), origin)
@@ -53,7 +55,7 @@ def open_parquet(path: Path, origin: str, _: Reading) -> Table:
     partitions = {key: value for key, value in _partitions(path) if key not in schema.names}
     columns += [Column(key, "partition", is_numeric=False) for key in partitions]
     sizes = [group.num_rows for group in groups]
-    return _Parquet(
+    table = _Parquet(
         origin=origin,
         columns=columns,
         n_rows=sum(sizes),
@@ -64,6 +66,28 @@ def open_parquet(path: Path, origin: str, _: Reading) -> Table:
         at_once=at_once,
         partitions=list(partitions.values()),
     )
+    if not (widths := _list_widths(file)) and reading.array is None:
+        return table
+    shapes = {schema.field(at).name: (sum(sizes), width) for at, width in widths.items()}
+    if len(shapes) > 1 and reading.array is None and reading.columns:
+        return table
+    at = schema.get_field_index(choose_array(shapes, reading.array, origin))
+    read = partial(_read_lists, path, at, max(PIECE_BYTES // (8 * widths[at]), 1))
+    return with_embedding(table, schema.field(at), widths[at], sizes, read)
+
+
+def _list_widths(file: pq.ParquetFile) -> dict[int, int]:
+    """Of the columns whose first lists all hold the same count of numbers, by position."""
+    widths = {}
+    for at in (at for at, field in enumerate(file.schema_arrow) if holds_lists(field.type)):
+        for (lists,) in islice(_batches(file, [at], batch_size=FEWEST_BATCH_ROWS), 1):
+            widths[at] = common_length(lists)
+    return {at: width for at, width in widths.items() if width > 1}
+
+
+def _read_lists(path: Path, position: int, height: int, group: int) -> Iterator[pa.Array]:
+    batches = _batches(_open(path), [position], batch_size=height, row_groups=[group])
+    return (lists for (lists,) in batches)
 
 
 @dataclass(kw_only=True)

@@ -25,7 +25,9 @@ class Format(NamedTuple):
 _OF_ARRAYS = ("array", "feature_axis")
 _OF_SHEETS = ("decimal", "header", "skip_rows")
 ZARR = Format("zarr", (".zarr",), None, "formats.groups:open_zarr", _OF_ARRAYS)
-PARQUET = Format("Parquet", (".parquet", ".pq"), rb"PAR1\x15", "formats.parquet:open_parquet")
+PARQUET = Format(
+    "Parquet", (".parquet", ".pq"), rb"PAR1\x15", "formats.parquet:open_parquet", ("array",)
+)
 FCS = Format(
     "FCS", (".fcs", ".lmd"), rb"FCS\d\.\d {4}[ \d]{16}", "formats.fcs.reader:open_fcs", ("fcs",)
 )
@@ -36,6 +38,13 @@ MATRIX_MARKET = Format(
     reader="formats.tenx:open_matrix_market",
     options=("feature_axis",),
     links="formats.tenx:companion_files",
+)
+_OF_FRAMES = ("topology", "select", "features", "reference")
+TRAJECTORY = Format(
+    "trajectory", (".xtc", ".trr", ".dcd"), None, "formats.trajectories:open_trajectory", _OF_FRAMES
+)
+NETCDF3 = Format(
+    "NetCDF-3", (), rb"CDF[\x01\x02\x05]", "formats.trajectories:open_netcdf3", _OF_FRAMES
 )
 FORMATS = (
     ZARR,
@@ -68,11 +77,8 @@ FORMATS = (
         ("array", *_OF_SHEETS),
         is_loaded_whole=True,
     ),
-    Format(
-        "NetCDF-3",
-        signature=rb"CDF[\x01\x02\x05]",
-        remedy="Convert it to NetCDF-4, as with nccopy -k nc4 old.nc new.nc",
-    ),
+    TRAJECTORY,
+    NETCDF3,
     Format("HDF4", signature=rb"\x0e\x03\x13\x01", remedy="Convert it to HDF5, as with h4toh5"),
 )
 

@@ -30,9 +30,8 @@ class SparseMatrix:
         n_stored, dtype = self._checked_values()
         origin = self.store.origin
         if self.by_row:
-            whole = sparse_source(origin, self.shape, n_stored, self._read_lines)
-        else:
-            whole = copy_triples(origin, self.shape, n_stored, self._triples(n_stored), dtype)
+            return sparse_source(origin, self.shape, n_stored, self._read_lines).selected(positions)
+        whole = copy_triples(origin, self.shape, n_stored, self._triples(n_stored), dtype)
         return whole.selected(positions)
 
     def _checked_values(self) -> tuple[int, np.dtype]:

@@ -28,7 +28,8 @@ _BANNER = re.compile(rb"(?i)%%?MatrixMarket\s+matrix\s+coordinate\s+(integer|rea
 
 
 def is_tenx(group: Any) -> bool:
-    return all(name in group for name in ("barcodes", "indptr", "shape"))
+    has_genes = "features" in group or "genes" in group
+    return has_genes and all(name in group for name in ("barcodes", "indptr", "shape"))
 
 
 def open_tenx_hdf5(store: Store, root: Any, key: str) -> Table:

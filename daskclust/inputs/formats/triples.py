@@ -54,7 +54,7 @@ def _by_row(
 ) -> list[ScratchArray]:
     ordered = [scratch.array(each.shape, each.dtype) for each in arrays]
     marks = range(0, starts[-1], max(current_budget().driver // SORTING_BYTES, 1))
-    for first, stop in pairwise(np.union1d(starts.searchsorted(marks), [len(starts) - 1])):
+    for first, stop in pairwise(np.union1d(starts.searchsorted(marks), [len(starts) - 1]).tolist()):
         places = np.concatenate(list(_places_of(rows, first, stop)))
         order = rows.take(places).argsort(kind="stable")
         for old, new in zip(arrays, ordered, strict=True):
