@@ -86,7 +86,10 @@ class Preprocessing(NamedTuple):
 
     def require_in_domain(self, block: np.ndarray, place_of: Callable[[int, int], str]) -> None:
         for curve, lowest in (("log", 0), ("log1p", -1)):
-            if curve in self.curves and not (seen := self._normalized(block)).min() > lowest:
+            if (
+                curve in self.curves
+                and not (seen := normalized(block, self.norm, self.total)).min() > lowest
+            ):
                 remedy = "It has no logarithm. --arcsinh takes any value."
                 _require_none((seen <= lowest) & self._mask(curve), block, place_of, remedy)
         if "angle" in self.curves:
@@ -96,13 +99,10 @@ class Preprocessing(NamedTuple):
 
     def apply(self, block: Any) -> Any:
         """Sparse rows need `keeps_zeros`. They stay sparse unless they are shifted or projected."""
-        block = self._normalized(block)
+        block = normalized(block, self.norm, self.total, self.kept)
         if self.kept is not None:
-            return self.back.apply(block[:, self.kept])
+            return self.back.apply(block)
         return self._apply_to_sparse(block) if issparse(block) else self._apply_to_dense(block)
-
-    def _normalized(self, block: Any) -> Any:
-        return normalized(block, self.norm, self.total) if self.norm else block
 
     def _apply_to_sparse(self, block: Any) -> Any:
         values = with_values(block, np.log1p(block.data)) if "log1p" in self.curves else block

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from daskclust.data.normalizing import with_values
 from daskclust.data.partitions import Block, in_groups
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import ScratchArray
@@ -14,8 +15,9 @@ from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import kernel, readonly
 
 GROUPS_PER_WORKER = 2
-DENSEST = 0.12  # beyond this share of stored values, a dense product is quicker
+DENSEST = 0.2  # beyond this share of stored values, a dense product is quicker
 
+type Parts = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts of lines, indices and values
 type AddBlock = Callable[[np.ndarray, Block], None]
 
 
@@ -64,7 +66,7 @@ def _accumulate(step: AddBlock, shape: tuple[int, ...], blocks: Iterable[Block])
     return total
 
 
-def _parts(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _parts(values: Any) -> Parts:
     indices = values.indices.astype(np.int32, copy=False)
     return readonly(values.indptr.astype(np.int64)), readonly(indices), readonly(values.data)
 
@@ -88,7 +90,10 @@ def _add_scatter(scatter: np.ndarray, block: Block) -> None:
         dense = values.toarray()
         scatter += dense.T @ dense
     else:
-        _add_to_scatter(scatter, *_parts(values.sorted_indices()))
+        values.sort_indices()
+        # The place of each stored value, column by column.
+        by_column = with_values(values, np.arange(values.nnz, dtype=np.int64)).tocsc()
+        _add_to_scatter(scatter, _parts(values), _parts(by_column))
 
 
 @kernel
@@ -110,13 +115,12 @@ def _add_to_sums(
 
 
 @kernel
-def _add_to_scatter(
-    scatter: np.ndarray, starts: np.ndarray, columns: np.ndarray, values: np.ndarray
-) -> None:
-    """Only above the diagonal and on it."""
-    for row in range(len(starts) - 1):
-        stop = np.uint64(starts[row + 1])
-        for at in range(np.uint64(starts[row]), stop):
-            line, value = scatter[columns[at]], values[at]
-            for other in range(at, stop):
-                line[np.uint32(columns[other])] += value * values[other]
+def _add_to_scatter(scatter: np.ndarray, by_row: Parts, by_column: Parts) -> None:
+    """Only above the diagonal and on it. One line at a time is filled, and stays in the cache."""
+    (starts, columns, values), (column_starts, rows, places) = by_row, by_column
+    for column in range(len(scatter)):
+        line = scatter[column]
+        for entry in range(column_starts[column], column_starts[column + 1]):
+            value = values[places[entry]]
+            for at in range(np.uint64(places[entry]), np.uint64(starts[rows[entry] + 1])):
+                line[np.uint32(columns[at])] += value * values[at]

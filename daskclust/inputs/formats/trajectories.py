@@ -21,7 +21,7 @@ from daskclust.inputs.table import MOST_COLUMNS, Column, Table
 from daskclust.locations import absolute, is_remote, locate, require_exists
 from daskclust.runtime.budget import MIB, current_budget
 
-CHUNK_BYTES, FEWEST_FRAMES_IN_A_TASK = 4 * MIB, 500
+CHUNK_BYTES, FEWEST_FRAMES_IN_A_TASK = 8 * MIB, 500
 USUAL_ATOMS = {"dihedrals": "protein", "distances": "name CA", "positions": "name CA"}
 _WITH_COORDINATES = (".pdb", ".gro", ".cif", ".pdbx", ".h5")
 _NETCDF = (".nc", ".ncdf", ".netcdf")
