@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -9,6 +11,11 @@ from daskclust.workflow import reporting
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, because many tests wait for servers and for other processes."""
+    return os.process_cpu_count() + 1
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,10 +1,12 @@
 """Input for the manual's worked guides, and what must come of it."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import save_fcs
+from field_files import CELL_TYPES, STATES, cells, peptide
+from samples import TRUTH, ari, read, read_zarr, save_fcs
 
 from daskclust import open_result
 
@@ -57,7 +59,32 @@ def check_runs():
         assert abs(axial.free_energy - 9) < 3 * axial.free_energy_error < 1
 
 
+def write_cells():
+    data = cells()
+    data.obsm["X_harmony"] = read(data, normalize="sum", log1p=True, pca=5)
+    data.write_h5ad("cells.h5ad")
+
+
+def write_cube():
+    spectra = np.exp(-(((np.arange(40) - 12 * TRUTH[:, None]) / 6) ** 2))
+    np.save("cube.npy", np.random.default_rng(0).normal(spectra, 0.03).reshape(20, 30, 40))
+
+
+def write_trajectories():
+    frames = peptide()
+    frames[0].save("protein.pdb"), frames.save("longer.xtc")
+    frames[:300].save("run1.xtc"), frames[300:].save("run2.xtc")
+
+
+def check_labels(truth, *folders):
+    for folder in folders:
+        assert ari(truth, read_zarr(f"{folder}/labels.zarr").ravel()) == 1
+
+
 GUIDES = {
+    "single-cells.md": (write_cells, partial(check_labels, CELL_TYPES, "types", "corrected")),
+    "images.md": (write_cube, partial(check_labels, TRUTH, "regions", "materials")),
+    "trajectories.md": (write_trajectories, partial(check_labels, STATES, "states", "longer")),
     "cytometry-study.md": (write_blood, check_blood),
     "simulation-study.md": (write_runs, check_runs),
 }

@@ -40,8 +40,12 @@ def files(daskclust):
     save_fcs("study/a.fcs", events, ["B1-A", "R1-A", "V1-A"], ["CD3", "CD4", "Viability"])
 
 
-@pytest.mark.draws
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def drawn_if_it_shows_figures(page):
+    shows = page.name in (*GUIDES, "results.md", "README.md")
+    return pytest.param(page, marks=[pytest.mark.draws] if shows else [], id=page.name)
+
+
+@pytest.mark.parametrize("page", [drawn_if_it_shows_figures(p) for p in PAGES if examples(p)])
 def test_examples_run(page, files, daskclust):
     if page.name == "results.md":
         daskclust("gmm", "cells.zarr", "-k", 3, "--no-report", "-o", "mixture")

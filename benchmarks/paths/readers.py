@@ -91,6 +91,8 @@ def transforms(targets):
         ({"standardize": True}, preprocessing.scale),
         ({"pca": 3}, decomposition.PCA(3).fit_transform),
         ({"log": "*"}, np.log),
+        ({"log1p": True}, np.log1p),
+        ({"normalize": "l2"}, preprocessing.normalize),
         ({"arcsinh": 5}, lambda X: np.arcsinh(X / 5)),
         ({"periodic_degrees": "*"}, lambda X: np.c_[np.cos(np.radians(X)), np.sin(np.radians(X))]),
     ):

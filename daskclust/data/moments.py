@@ -28,8 +28,9 @@ class ColumnMoments(NamedTuple):
 
 def column_moments(rows: Rows) -> ColumnMoments:
     """Column means and variances, ignoring weights."""
-    if rows.can_keep_sparse:
-        counts, mean, variance = moments_of_sums(sparse.sums_by_label(rows, None, 1)[:, 0])
+    if rows.can_keep_sparse and (rows.preprocessing is None or rows.preprocessing.center is None):
+        sums = sparse.sums_by_label(rows.but(weights=None), None, 1)
+        counts, mean, variance = moments_of_sums(sums[:, 0])
     else:
         counts, mean, variance = rows.reduce(Reduction("moments", _block_moments, merge_moments))
     variance = _settled(variance, variance * 2.0**-32)

@@ -15,9 +15,7 @@ ADVICE = (
 
 
 def are_raw_counts(source: Source) -> bool:
-    """Whole numbers in very many columns, mostly zeros, and not only bits."""
-    if source.shape[1] < FEWEST_GENES:
-        return False
+    """Whether its first rows are whole numbers, mostly zeros, and not only bits."""
     head = next(blocks_of(source, 0, min(HEAD_ROWS, source.shape[0])))
     are_whole = ((head >= 0) & (head == np.floor(head))).all()
     return bool(are_whole and head.max() > 1 and 2 * np.count_nonzero(head) < head.size)

@@ -22,7 +22,7 @@ from daskclust.errors import InputError
 from daskclust.inputs import decisions
 from daskclust.inputs.columns import find_column, names_of
 from daskclust.inputs.contents import Contents
-from daskclust.inputs.counts import ADVICE, are_raw_counts
+from daskclust.inputs.counts import ADVICE, FEWEST_GENES, are_raw_counts
 from daskclust.inputs.dask_arrays import DaskTable
 from daskclust.inputs.enclosure import Enclosure
 from daskclust.inputs.features import (
@@ -351,7 +351,8 @@ class Dataset:
 
     @cached_property
     def holds_raw_counts(self) -> bool:
-        return are_raw_counts(self._numbers.selected(range(len(self.features))))
+        width = len(self.features)
+        return width >= FEWEST_GENES and are_raw_counts(self._numbers.selected(range(width)))
 
     def genes(self) -> Rows | None:
         """Those of these rows, if the features are an embedding of them. Counts are normalised."""

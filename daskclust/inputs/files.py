@@ -85,7 +85,9 @@ def is_loaded_whole(file: Path) -> bool:
 
 
 def takes(file: Path, option: str) -> bool:
-    return str(file) != WINE_EXAMPLE and option in _format_of(file).options
+    """Whether a model's option holds for it. An array of a store is no column of a Parquet file."""
+    found = None if str(file) == WINE_EXAMPLE else _format_of(file)
+    return bool(found and found is not PARQUET and option in found.options)
 
 
 @contextmanager

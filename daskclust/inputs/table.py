@@ -56,7 +56,7 @@ class Table(ABC):
     fcs_state: str | None = None  # what had been done to the values of an FCS file
     has_records: bool = False  # whether users think of it as a table, and want one back
     is_trajectory: bool = False  # of a simulation, whose restarts may repeat frames
-    holds_genes: bool = False  # whether its features are genes, and cheap to read
+    holds_genes: bool = False  # whether its features are genes
     has_genes_beside: bool = False  # as the array X, if its features are an embedding of them
     grid: Grid | None = None  # along which the rows lie, if it is a cube
     kept_options: dict[str, Any] = field(default_factory=dict)  # by which a model reads new data

@@ -34,6 +34,8 @@ def weighted(rows: Rows, weights: Any, *, log_unit: float | None = None) -> Rows
         return rows
     if rows.weights:
         raise InputError("The data has a column of weights already. Leave out sample_weight.")
+    if rows.grid and getattr(weights, "shape", None) == tuple(rows.grid.shape):
+        weights = (weights.data if hasattr(weights, "dims") else weights).reshape(-1)
     column = Rows(_open_column(weights, rows.sparse_store), False, Layout(["weights"], [0], 1))
     if column.source.shape != (rows.n_input, 1):
         raise InputError(

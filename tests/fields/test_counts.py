@@ -13,7 +13,7 @@ from samples import ari, read, read_zarr
 from scipy import sparse
 from sklearn.decomposition import PCA
 
-from daskclust import InputError, KMeans, open_data, open_result
+from daskclust import InputError, KMeans, LEGClust, open_data, open_result
 from daskclust.data import moments
 
 RECIPE = {"normalize": "sum", "log1p": True, "top_variance": 300, "pca": 5}
@@ -86,6 +86,11 @@ def test_the_recipe_is_the_usual_one(standardize, widest_exact, monkeypatch):
 def test_kmeans_takes_sparse_rows():
     found, expected = (KMeans(3, random_state=0).fit(each) for each in (COUNTS, COUNTS.toarray()))
     np.testing.assert_allclose(found.cluster_centers_, expected.cluster_centers_)
+
+
+def test_counts_larger_than_memory_give_the_same_clusters(on_disk):
+    model = LEGClust(bandwidth="global").fit(open_data(COUNTS, **RECIPE))
+    assert ari(CELL_TYPES, np.asarray(model.labels_)) == 1
 
 
 def test_a_missing_count_is_named_or_dropped():

@@ -70,7 +70,10 @@ def test_each_format_gives_the_pixels_as_rows(daskclust, path, axis):
 @pytest.mark.parametrize("form", [np.array, da.from_array, zarr.array])
 def test_labels_have_the_shape_of_the_other_axes(kind, form, tmp_path):
     model = kind(3)
-    for labels in (model.fit_predict(form(CUBE)), model.predict(form(CUBE))):
+    for labels in (
+        model.fit_predict(form(CUBE), sample_weight=1 + IMAGE),
+        model.predict(form(CUBE)),
+    ):
         assert (labels.shape, ari(IMAGE.ravel(), np.ravel(labels))) == ((24, 30), 1)
     assert model.predict(CUBE[0]).shape == (30,)
     if kind is not GaussianMixture:

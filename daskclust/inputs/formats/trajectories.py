@@ -100,11 +100,10 @@ class _Frames:
 
     def rows(self, positions: np.ndarray, start: int, stop: int) -> Iterator[np.ndarray]:
         """The features, and then the time."""
-        topology, atoms = _topology(self.topology), np.unique(self.groups)
+        topology = _topology(self.topology)
         height = max(CHUNK_BYTES // (4 * max(3 * topology.n_atoms, len(positions))), 2)
-        chunks = _mdtraj().iterload(
-            str(self.path), height, top=topology, skip=start, atom_indices=atoms
-        )
+        # Given only some atoms, mdtraj would copy the topology for each chunk.
+        chunks = _mdtraj().iterload(str(self.path), height, top=topology, skip=start)
         while start < stop:
             try:
                 with _turn(self.path):
@@ -114,18 +113,19 @@ class _Frames:
                     f"{self.path} is damaged or cut short at about frame {start:,} ({error!r}). "
                     "Save its whole frames again."
                 ) from None
-            values = np.c_[self._measured(chunk, atoms.searchsorted(self.groups)), chunk.time]
+            values = np.c_[self._measured(chunk), chunk.time]
             yield values[: stop - start].take(positions, axis=1)
             start += len(values)
 
-    def _measured(self, chunk: Any, groups: np.ndarray) -> np.ndarray:
-        md = _mdtraj()
+    def _measured(self, chunk: Any) -> np.ndarray:
+        md, groups = _mdtraj(), self.groups
         if self.kind == "dihedrals":
             return md.compute_dihedrals(chunk, groups)
         if self.kind == "distances":
             return md.compute_distances(chunk, groups)
         reference = md.Trajectory(np.reshape(self.reference or (), (1, -1, 3)), None)
-        return chunk.superpose(reference, parallel=False).xyz.reshape(len(chunk), -1)
+        chosen = md.Trajectory(chunk.xyz[:, groups], None)
+        return chosen.superpose(reference, parallel=False).xyz.reshape(len(chunk), -1)
 
 
 @dataclass(kw_only=True)
