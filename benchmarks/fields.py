@@ -71,7 +71,7 @@ def counts(targets):
 
 
 def write_counts(path, n_cells):
-    """A cell counts one gene in each stratum. In a tenth of them, its type prefers a certain one."""
+    """A cell counts one gene in each stratum. In a tenth of them, its type has a favourite."""
     rng, n_strata = np.random.default_rng(0), GENES // STRATUM
     truth = rng.choice(TYPES, n_cells, p=rng.dirichlet(np.full(TYPES, 2)))
     preferred, is_marked = (
