@@ -7,7 +7,7 @@ from daskclust.methods import METHODS as _METHODS
 
 if TYPE_CHECKING:
     from daskclust.errors import InputError
-    from daskclust.inputs.dataset import open_data
+    from daskclust.inputs.opening import open_data
     from daskclust.kmeans.estimator import KMeans
     from daskclust.legclust.estimator import LEGClust
     from daskclust.mixture.estimator import GaussianMixture
@@ -38,7 +38,7 @@ _MODULES = {
     "configure": "runtime.settings",
     "figures": "report.figures",
     "load_model": "results.models",
-    "open_data": "inputs.dataset",
+    "open_data": "inputs.opening",
     "save_model": "results.models",
     **dict.fromkeys(("Result", "open_result", "run"), "study"),
 }
