@@ -10,7 +10,7 @@ from common import run_parts
 from paths.calls import calls, chunks, options, processes, small
 from paths.commands import features, scale, start
 from paths.passes import disk, passes, spark
-from paths.readers import objects, readers, transforms
+from paths.readers import embeddings, objects, readers, transforms
 from paths.wide import avx2, wide
 
 if __name__ == "__main__":
@@ -19,6 +19,6 @@ if __name__ == "__main__":
         *(passes, spark, disk),
         *(calls, small, options, chunks, processes),
         *(wide, avx2),
-        *(readers, objects, transforms),
+        *(readers, objects, embeddings, transforms),
         *(start, features, scale),
     )

@@ -85,6 +85,28 @@ def objects(targets):
         targets.beside("to_dask", *side_by_side(*lazy), peer="Dask")
 
 
+def embeddings(targets):
+    """Rows that are not stored as a table's columns, beside the plainest way to them."""
+    X = np.float32(blobs(250_000, 32, 5))
+    lists = pyarrow.table({"x": pyarrow.FixedSizeListArray.from_arrays(X.ravel(), 32)})
+
+    def read_lists(path):
+        return pyarrow.parquet.read_table(path)["x"].combine_chunks().values.to_numpy()
+
+    with large_folder() as folder:
+        cube, planes, table = (Path(folder, each) for each in ("a.npy", "b.npy", "c.parquet"))
+        np.save(cube, X.reshape(500, 500, 32))
+        np.save(planes, X.T.reshape(32, 500, 500).copy())
+        pyarrow.parquet.write_table(lists, table)
+        for name, path, options, read in (
+            ("a cube", cube, {}, np.load),
+            ("a cube of planes", planes, {"feature_axis": 0}, lambda p: np.load(p).T.copy()),
+            ("a column of lists", table, {}, read_lists),
+        ):
+            times = side_by_side(partial(load, path, **options), partial(read, path))
+            targets.beside(name, *times, peer="its library")
+
+
 def transforms(targets):
     X = blobs(1_000_000, 7, 5) + 20
     for options, theirs in (
@@ -93,6 +115,8 @@ def transforms(targets):
         ({"log": "*"}, np.log),
         ({"log1p": True}, np.log1p),
         ({"normalize": "l2"}, preprocessing.normalize),
+        ({"normalize": "snv"}, partial(preprocessing.scale, axis=1)),
+        ({"top_variance": 3}, lambda X: X[:, X.var(axis=0).argsort()[-3:]]),
         ({"arcsinh": 5}, lambda X: np.arcsinh(X / 5)),
         ({"periodic_degrees": "*"}, lambda X: np.c_[np.cos(np.radians(X)), np.sin(np.radians(X))]),
     ):
