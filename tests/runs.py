@@ -42,10 +42,12 @@ def start(*arguments, **options):
 
 
 def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
+    deadline = (asked := time.monotonic()) + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
+        # A costly question must not take the cores from what it waits for.
+        time.sleep(0.005 + min(2 * (time.monotonic() - asked), 0.5))
+        asked = time.monotonic()
     return found
 
 

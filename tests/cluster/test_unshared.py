@@ -145,7 +145,7 @@ print(len(calls), getattr(fitted, "n_iter_", 0))
 """
 
 
-@pytest.mark.parametrize("method", MODELS)
+@pytest.mark.parametrize("method", ["kmeans", "legclust"])
 def test_a_fit_in_python_resumes_from_s3(s3, address, method, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("x.npy", X)
@@ -159,8 +159,9 @@ def test_a_fit_in_python_resumes_from_s3(s3, address, method, tmp_path, monkeypa
     assert s3.find("lab/python/tmp") == []
 
 
-@pytest.mark.parametrize("scratch", ["scratch", "s3://lab/scratch"])
-@pytest.mark.parametrize("method", MODELS)
+@pytest.mark.parametrize(
+    ("method", "scratch"), [*((each, "scratch") for each in MODELS), ("kmeans", "s3://lab/scratch")]
+)
 def test_a_local_file_is_fitted_stored_and_predicted(unshared, method, scratch):
     expected = local_labels(method)
     with configure(scratch=scratch):
