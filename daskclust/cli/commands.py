@@ -47,7 +47,7 @@ def cli() -> None:
     """Cluster data of any size.
 
     DATA is one or more files, patterns or URLs: delimited text, COLVAR, .xvg, .xlsx, FCS, Parquet,
-    Zarr, .npy, HDF5, AnnData, 10x, .mat, or trajectories.
+    Zarr, .npy, HDF5, AnnData, 10x, .mat, trajectories, .smi or .sdf.
     """
 
 

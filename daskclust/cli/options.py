@@ -170,11 +170,15 @@ data = together(
         help="Of each frame. [default: dihedrals]",
     ),
     click.option("--select", metavar="ATOMS", help="As in mdtraj. [default: protein, or name CA]"),
+    click.option("--smiles", metavar="COLUMN", help="Cluster the molecules in this column."),
     _flag("--all-frames", "Keep the frames of a simulation that a restart repeats."),
     _flag("--sparse-store", "Read absent Zarr chunks as fill values."),
 )
 
 preprocessing = together(
+    click.option(
+        "--packed-bits/--no-packed-bits", default=None, help="Whether each byte is eight bits."
+    ),
     click.option("--normalize", type=click.Choice(["l2", "sum", "snv"]), help="Scale each row."),
     _flag("--log1p", "Take log(1 + x) of all columns."),
     _columns("--log", "Columns to take the logarithm of. '*' is all."),

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
+from daskclust.data.bits import are_bytes, unpacked
 from daskclust.data.normalizing import Norm, normalized, with_values
 from daskclust.errors import InputError
 from daskclust.runtime.jit import kernel, readonly
@@ -17,10 +18,10 @@ _FUNCTIONS: dict[str, np.ufunc] = {"log": np.log, "log1p": np.log1p, "arcsinh": 
 class Preprocessing(NamedTuple):
     """What is done to rows before a model sees them.
 
-    As far as they are set, that is a norm for each row, a curve for each column, a choice among the
-    columns, a shift with a scaling, and a projection. An angle becomes its cosine, and its sine
-    follows after the last column. A fitted model has one as `preprocessing_`. Its only public
-    method is `invert`.
+    As far as they are set, that is the unpacking of bits, a norm for each row, a curve for each
+    column, a choice among the columns, a shift with a scaling, and a projection. An angle becomes
+    its cosine, and its sine follows after the last column. A fitted model has one as
+    `preprocessing_`. Its only public method is `invert`.
 
     Examples
     --------
@@ -40,6 +41,7 @@ class Preprocessing(NamedTuple):
     total: float = 1.0  # to which the norm "sum" scales a row
     kept: np.ndarray | None = None  # the columns that go on, unless all do
     lag: int | None = None  # if the axes are the slowest ones, and not the widest
+    unpacks: bool = False  # whether each of the input's columns is a byte, and gives eight
 
     @staticmethod
     def none(n_columns: int) -> Preprocessing:
@@ -64,20 +66,30 @@ class Preprocessing(NamedTuple):
     @property
     def keeps_zeros(self) -> bool:
         """Whether sparse rows stay sparse up to the shift."""
-        return self.norm != "snv" and set(self.curves) in ({"linear"}, {"log1p"})
+        is_plain = self.norm != "snv" and not self.unpacks
+        return is_plain and set(self.curves) in ({"linear"}, {"log1p"})
+
+    @property
+    def gives_bits(self) -> bool:
+        """Whether it unpacks bits, and leaves them 0 and 1."""
+        return self.unpacks and not self.norm and self.scale is None and self.axes is None
+
+    @property
+    def unpacking(self) -> Preprocessing:
+        """That alone, which may be nothing."""
+        return Preprocessing.none(len(self.curves))._replace(unpacks=self.unpacks)
 
     @property
     def front(self) -> Preprocessing:
-        """The norm and the choice of columns alone."""
-        plain = Preprocessing.none(len(self.curves))
-        return plain._replace(norm=self.norm, total=self.total, kept=self.kept)
+        """The unpacking, the norm and the choice of columns alone."""
+        return self.unpacking._replace(norm=self.norm, total=self.total, kept=self.kept)
 
     @property
     def back(self) -> Preprocessing:
         """What remains to be done after `front`."""
         kept = range(len(self.curves)) if self.kept is None else self.kept.tolist()
         fields: Any = {name: [getattr(self, name)[at] for at in kept] for name in self._fields[:3]}
-        return self._replace(**fields, norm=None, kept=None)
+        return self._replace(**fields, norm=None, kept=None, unpacks=False)
 
     def where(self, curve: str) -> list[int]:
         if curve not in self.curves:
@@ -85,6 +97,9 @@ class Preprocessing(NamedTuple):
         return [column for column, each in enumerate(self.curves) if each == curve]
 
     def require_in_domain(self, block: np.ndarray, place_of: Callable[[int, int], str]) -> None:
+        if self.unpacks:
+            remedy = "Packed bits are whole numbers from 0 to 255."
+            _require_none(~are_bytes(block), block, place_of, remedy)
         for curve, lowest in (("log", 0), ("log1p", -1)):
             if (
                 curve in self.curves
@@ -99,6 +114,7 @@ class Preprocessing(NamedTuple):
 
     def apply(self, block: Any) -> Any:
         """Sparse rows need `keeps_zeros`. They stay sparse unless they are shifted or projected."""
+        block = unpacked(block) if self.unpacks else block
         block = normalized(block, self.norm, self.total, self.kept)
         if self.kept is not None:
             return self.back.apply(block)
@@ -133,8 +149,8 @@ class Preprocessing(NamedTuple):
         Returns
         -------
         ndarray of shape (n_samples, n_features_in_)
-            What a projection left out stays lost, rows stay normalised, and columns that were not
-            kept are NaN. The mean of angles becomes their circular mean.
+            What a projection left out stays lost, rows stay normalised, bits stay unpacked, and
+            columns that were not kept are NaN. The mean of angles becomes their circular mean.
 
         Examples
         --------

@@ -30,6 +30,7 @@ from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Tasks, name_of
 
 type RowValues = np.ndarray | da.Array
+type BlockFunction = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ class Rows:
     @property
     def read_width(self) -> int:
         held = self.source.held_columns + self.source.unused_columns
-        return held if self.keeps_sparse else max(held, self.n_columns)
+        steps = self.preprocessing
+        n_bits = len(steps.curves) if steps and steps.unpacks else 0
+        return held if self.keeps_sparse else max(held, n_bits, self.n_columns)
 
     @property
     def can_keep_sparse(self) -> bool:
@@ -77,15 +80,19 @@ class Rows:
         steps, is_whole = self.preprocessing, self.missing == "error"
         return bool(self.source.nonzeros) and is_whole and (steps is None or steps.keeps_zeros)
 
-    def as_source(self) -> Source:
-        """The preprocessed rows, to preprocess further or to put beside others."""
+    def as_source(self, change: BlockFunction = np.asarray, width: int | None = None) -> Source:
+        """The preprocessed rows, to preprocess further or to put beside others.
+
+        `change` is applied to each block, and gives `width` columns.
+        """
         return _PreparedSource(
-            shape=(self.n_rows, self.n_columns),
+            shape=(self.n_rows, width or self.n_columns),
             origin=self.source.origin,
             chunk_starts=self.source.chunk_starts,
             decode_bytes=self.source.decode_bytes,
             unused_columns=self.read_width,
             rows=self.but(weights=None),
+            change=change,
         )
 
     def chosen(self, selection: Selection | None) -> Rows:
@@ -141,7 +148,9 @@ class Rows:
         return self.selection.numbers.read(spans).map(_numbered, loaders, spans)
 
     def fits_in_memory(self) -> bool:
-        return self.n_bytes <= current_budget().resident
+        """Bits stay packed however few they are, since they would take 64 times the room."""
+        are_packed = self.preprocessing is not None and self.preprocessing.gives_bits
+        return self.n_bytes <= current_budget().resident and not are_packed
 
     def resident(self) -> Rows:
         """These rows, ready for many passes. If they fit, they stay in the workers' memory."""
@@ -181,7 +190,7 @@ class Rows:
 
     def map_rows(
         self,
-        function: Callable[[np.ndarray], np.ndarray],
+        function: BlockFunction,
         dtype: DTypeLike,
         row: tuple[int, ...] = (),
         extra_columns: int = 1,
@@ -236,9 +245,11 @@ class Rows:
 @dataclass(frozen=True, kw_only=True)
 class _PreparedSource(Source):
     rows: Rows
+    change: BlockFunction
 
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
-        return self.rows.blocks(Plan(list(spans), self.rows.plan().height))
+        partitions = self.rows.partitions(Plan(list(spans), self.rows.plan().height))
+        return partitions.map(partial(_map_blocks, self.change))
 
 
 def join_rows(
@@ -290,7 +301,7 @@ def _summarize[T](reduction: Reduction[T], missing: Missing, partition: Partitio
     return reduce(reduction.combine, starmap(reduction.chunk, blocks))
 
 
-def _map_blocks(function: Callable[[np.ndarray], np.ndarray], partition: Partition) -> np.ndarray:
+def _map_blocks(function: BlockFunction, partition: Partition) -> np.ndarray:
     return stacked([function(block.values) for block in partition])
 
 

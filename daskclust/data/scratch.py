@@ -192,9 +192,9 @@ class Scratch:
             array.owner = _owners.get(str(array.path.parent)) or self
         return array
 
-    def growing(self, n_columns: int) -> StoredArray:
+    def growing(self, n_columns: int, dtype: DTypeLike = np.float64) -> StoredArray:
         """A matrix without rows, to `append` to."""
-        array = self.array((0, n_columns), np.float64)
+        array = self.array((0, n_columns), dtype)
         assert isinstance(array, StoredArray)
         return array
 

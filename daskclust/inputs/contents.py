@@ -31,6 +31,7 @@ from daskclust.inputs.files import (
 )
 from daskclust.inputs.guesses import Audit
 from daskclust.inputs.joins import chunk_spans
+from daskclust.inputs.molecules import with_smiles
 from daskclust.inputs.objects import is_anndata_object, object_table, wine_table
 from daskclust.inputs.options import Reading
 from daskclust.inputs.sheets import Sheet, samples_of
@@ -91,6 +92,8 @@ class Contents:
             return any(takes(file, option) for file in self.files)
         if option == "array":
             return is_anndata_object(self.data)
+        if option == "smiles":
+            return hasattr(self.data, "columns")
         return option == "feature_axis" and is_cube(self.data, None)
 
     @cached_property
@@ -101,7 +104,8 @@ class Contents:
     @cached_property
     def tables(self) -> list[Table]:
         if not self.files:
-            tables = [object_table(self.data, self.reading)]
+            table, smiles = object_table(self.data, self.reading), self.reading.smiles
+            tables = [with_smiles(table, smiles) if smiles else table]
         elif self.files == [Path(WINE_EXAMPLE)]:
             tables = [wine_table()]
         else:

@@ -51,23 +51,28 @@ def copy_rows(source: Source, spans: Sequence[Span]) -> Source:
     return source_of(copy_pieces(source.origin, source.shape, pieces), source.origin)
 
 
-def copy_stream(blocks: Iterator[np.ndarray], width: int) -> ScratchArray:
+def copy_stream(
+    blocks: Iterator[np.ndarray], width: int, dtype: DTypeLike = np.float64
+) -> ScratchArray:
     """Blocks of unknown number. They move to scratch once they outgrow the memory."""
     # The system supplies only those pages that are written.
-    values, n_rows = np.empty((_room_in_memory() // (8 * width), width)), 0
+    most = _room_in_memory() // (np.dtype(dtype).itemsize * width)
+    values, n_rows = np.empty((most, width), dtype), 0
     if not len(values):
-        return _spooled(blocks, width)
+        return _spooled(blocks, width, dtype)
     for block in blocks:
         if n_rows + len(block) > len(values):
-            return _spooled(chain([values[:n_rows], block], blocks), width)
+            return _spooled(chain([values[:n_rows], block], blocks), width, dtype)
         values[n_rows : n_rows + len(block)] = block
         n_rows += len(block)
     values.resize((n_rows, width), refcheck=False)
     return hold(values)
 
 
-def spool(scratch: Scratch, blocks: Iterable[np.ndarray], width: int) -> ScratchArray:
-    array = scratch.growing(width)
+def spool(
+    scratch: Scratch, blocks: Iterable[np.ndarray], width: int, dtype: DTypeLike = np.float64
+) -> ScratchArray:
+    array = scratch.growing(width, dtype)
     with coalesced_writes(are_read_here=False):
         for block in blocks:
             array.append(block)
@@ -96,8 +101,10 @@ def _room_in_memory() -> int:
     return 0 if checkpoints.are_kept() else room_to_hold()
 
 
-def _spooled(blocks: Iterable[np.ndarray], width: int) -> ScratchArray:
-    return checkpoints.checkpointed("rows", lambda: spool(Scratch(on_disk=True), blocks, width))
+def _spooled(blocks: Iterable[np.ndarray], width: int, dtype: DTypeLike) -> ScratchArray:
+    return checkpoints.checkpointed(
+        "rows", lambda: spool(Scratch(on_disk=True), blocks, width, dtype)
+    )
 
 
 def _run_read(read: Node) -> list[np.ndarray]:

@@ -4,9 +4,9 @@ import numpy as np
 
 from daskclust.data.moments import ColumnMoments
 from daskclust.data.source import Source
-from daskclust.inputs.table import blocks_of
+from daskclust.inputs.table import first_rows
 
-FEWEST_GENES, HEAD_ROWS = 500, 50
+FEWEST_GENES = 500
 TREND_BINS, FEWEST_IN_A_BIN = 50, 25
 ADVICE = (
     "These look like raw counts, whose distances mostly reflect the depth of sequencing. Add "
@@ -16,7 +16,7 @@ ADVICE = (
 
 def are_raw_counts(source: Source) -> bool:
     """Whether its first rows are whole numbers, mostly zeros, and not only bits."""
-    head = next(blocks_of(source, 0, min(HEAD_ROWS, source.shape[0])))
+    head = first_rows(source)
     are_whole = ((head >= 0) & (head == np.floor(head))).all()
     return bool(are_whole and head.max() > 1 and 2 * np.count_nonzero(head) < head.size)
 

@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 
 from daskclust.data import checkpoints
+from daskclust.data.bits import FEWEST_BYTES, look_like_fingerprints
 from daskclust.data.grids import Grid
 from daskclust.data.loading import Layout
 from daskclust.data.missing import Missing
@@ -36,7 +37,7 @@ from daskclust.inputs.options import PreprocessOptions, Reading
 from daskclust.inputs.others import other_columns, readable
 from daskclust.inputs.restarts import describe_superseded, superseded_frames
 from daskclust.inputs.sheets import FILE
-from daskclust.inputs.table import Table
+from daskclust.inputs.table import Table, first_rows
 from daskclust.inputs.transforms import (
     describe_preprocessing,
     fit_preprocessing,
@@ -224,6 +225,10 @@ class Dataset:
             self._rows.clear()  # there is room for one copy in memory
             rows = self.outline.but(missing=missing)
             steps = rows.preprocessing
+            for table in self.tables if missing == "error" else ():
+                table.require_complete()
+            if not (self.fitted or self.is_read_once or (steps and steps.unpacks)):
+                self._require_no_fingerprints()
             if missing == "marginalize" and steps and (steps.axes is not None or steps.norm):
                 raise InputError(
                     "PCA needs whole rows, as do tica and normalize. Use --missing drop, or leave "
@@ -234,6 +239,16 @@ class Dataset:
                 rows = weighted(rows, weights, log_unit=self.reading.log_unit)
             self._rows[missing] = rows if self.fitted else fit_preprocessing(rows, self.file_starts)
         return self._rows[missing]
+
+    def _require_no_fingerprints(self) -> None:
+        if self.preprocess.packed_bits is None and len(self.features) >= FEWEST_BYTES:
+            first = self._parts[0].selected(range(len(self.features)))
+            if first.shape[0] and look_like_fingerprints(first_rows(first)):
+                raise InputError(
+                    f"The bytes in {first.origin} look like fingerprints, whose distances as "
+                    "numbers mean nothing. Add --packed-bits, or --no-packed-bits if they are "
+                    "numbers. In Python, that is open_data(X, packed_bits=True)."
+                )
 
     def _follow_client(self) -> None:
         """Rows are placed for one set of workers. Another may not reach them."""
@@ -288,9 +303,10 @@ class Dataset:
     def describe(self) -> dict[str, Any]:
         """What is read and what is done to it, as plain values. It makes no pass over the rows."""
         self.check_options()
+        are_molecules = self.tables[0].columns[self.features[0]].is_packed
         return {
             "files": self.file_names,
-            "columns": self.layout.labels,
+            "columns": ["fingerprint"] if are_molecules else self.layout.labels,
             "has_names": bool(self.layout.names),
             "left_out": left_out(self.tables[0], self.features, self.reading),
             "preprocessing": describe_preprocessing(self._preprocessing, self.layout.labels),
@@ -420,7 +436,8 @@ class Dataset:
         spans = self._superseded if "_superseded" in vars(self) else []
         notes = [describe_superseded(spans)] if spans else []
         is_known = "_numbers" in vars(self) or self.tables[0].holds_genes
-        is_untreated = not self.fitted and not (self.preprocess.normalize or self.preprocess.log1p)
+        asked = self.preprocess
+        is_untreated = not (self.fitted or asked.normalize or asked.log1p or asked.packed_bits)
         return [*notes, ADVICE] if is_untreated and is_known and self.holds_raw_counts else notes
 
     @cached_property

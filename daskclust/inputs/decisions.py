@@ -59,7 +59,7 @@ def describe_default_transforms(
     preprocessing: Preprocessing | None,
     options: PreprocessOptions,
 ) -> list[str]:
-    if preprocessing is None:
+    if preprocessing is None or preprocessing.unpacks:
         return []
     cofactors = options.arcsinh if isinstance(options.arcsinh, dict) else ()
     patterns = [*options.log, *(options.periodic or ()), *options.periodic_degrees, *cofactors]

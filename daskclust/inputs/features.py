@@ -21,7 +21,8 @@ def choose_features(tables: Sequence[Table], reading: Reading) -> list[int]:
             find_columns(first, [pattern])  # for its message
     if not (features := _chosen(first, reading)):
         raise InputError(
-            f"No column of {first.origin} is left to cluster. Name some with --columns."
+            f"No column of {first.origin} is left to cluster. Name some with --columns, or a "
+            "column of molecules with --smiles."
         )
     names = {column.name for column in first.columns}
     for table in others:

@@ -24,6 +24,7 @@ from daskclust.inputs.formats.recognition import (
     is_zarr,
     require_reader,
 )
+from daskclust.inputs.molecules import with_smiles
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Table
 from daskclust.locations import (
@@ -59,6 +60,8 @@ def open_files(files: Sequence[Path], reading: Reading) -> list[Table]:
         open_table, path = resolve_name(f"daskclust.inputs.{reader}"), absolute(file)
         with explained(shown(file), f"{found.name} file"):
             table = open_table(path, shown(file), reading)
+        if reading.smiles and "smiles" in found.options:
+            table = with_smiles(table, reading.smiles)
         table.files = table.files or [path]
         tables.append(table)
     if FCS in formats:
@@ -87,7 +90,7 @@ def is_loaded_whole(file: Path) -> bool:
 def takes(file: Path, option: str) -> bool:
     """Whether a model's option holds for it. An array of a store is no column of a Parquet file."""
     found = None if str(file) == WINE_EXAMPLE else _format_of(file)
-    return bool(found and found is not PARQUET and option in found.options)
+    return bool(found and (found, option) != (PARQUET, "array") and option in found.options)
 
 
 @contextmanager

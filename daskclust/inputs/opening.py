@@ -65,10 +65,15 @@ def open_data(data: Any, **options: Any) -> Dataset:
     reference : list of float
         The x, y and z in nm of each chosen atom, on which positions are superposed. The default is
         the topology's, or else the first frame's.
+    smiles : str or int
+        The column of a table that holds molecules. Their Morgan fingerprints are the features.
     all_frames : bool, default=False
         Keep the frames of a simulation that a restart repeats.
     sparse_store : bool, default=False
         Read parts of a store that were never written as its fill value.
+    packed_bits : bool
+        Whether each value is a byte of eight bits, as from `numpy.packbits`. It must be given for
+        an array of uint8 that looks like fingerprints.
     normalize : {"l2", "sum", "snv"}
         Scale each row to a length of 1, to the median of the sums, or to mean 0 and variance 1.
     log : str, int or list

@@ -159,6 +159,7 @@ class Reading(Weighting):
     select: str | None = None
     features: Literal["dihedrals", "distances", "positions"] | None = None
     reference: list[float] | None = None
+    smiles: ColumnName | None = None
 
     @property
     def format_options(self) -> dict[str, Any]:
@@ -168,6 +169,7 @@ class Reading(Weighting):
 
 
 class PreprocessOptions(Section):
+    packed_bits: bool | None = None
     normalize: Literal["l2", "sum", "snv"] | None = None
     log: ColumnNames = []
     log1p: bool = False

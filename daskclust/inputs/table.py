@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from daskclust.inputs.guesses import Audit
 
 MOST_COLUMNS = 100_000
+HEAD_ROWS = 50
 PIECE_BYTES = 4 * MIB
 
 # Any but the first is a reason to leave a column out by default.
@@ -43,6 +44,7 @@ class Column(NamedTuple):
     alias: str | None = None  # an FCS marker's channel
     period: tuple[float, float] | None = None  # the ends of its range
     cofactor: float = 0.0  # of the arcsinh that its format calls for
+    is_packed: bool = False  # whether its values are bytes of eight bits
 
 
 @dataclass(kw_only=True)
@@ -89,6 +91,13 @@ class Table(ABC):
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         """These columns as the file has them, some rows at a time."""
         return (list(block.T) for block in self._blocks(positions))
+
+    def place_of(self, row: int, cell: str) -> str:
+        """Where a user finds this row, which has that cell."""
+        return f"row {row} (counting from 0)"
+
+    def require_complete(self) -> None:  # noqa: B027 - most have nothing to add
+        """Once it is read, raise if it knows why a row lacks its values."""
 
     def _blocks(self, positions: Sequence[int]) -> Iterator[np.ndarray]:
         with checkpoints.kept_in(None):  # their names do not tell files or columns apart
@@ -155,6 +164,11 @@ def blocks_of(source: Source, start: int = 0, stop: int | None = None) -> Iterat
     for first, last in spans_of(n_rows, source.shape[1] + source.unused_columns):
         read = source.read([(start + first, start + last)])
         yield filled(read.compute()[0] if read.graph else run_here(read.nodes[0]))
+
+
+def first_rows(source: Source) -> np.ndarray:
+    """Enough to tell what kind of values it holds."""
+    return next(blocks_of(source, 0, min(HEAD_ROWS, source.shape[0])))
 
 
 def spans_of(n_rows: int, width: int, multiple_of: int = 1) -> list[tuple[int, int]]:

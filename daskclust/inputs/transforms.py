@@ -37,7 +37,16 @@ def outline_preprocessing(
     asked = _asked_choices(tables[0], features, options)
     left_open = [at for at in features if at not in asked]
     chosen = asked | dict(zip(left_open, _fcs_choices(tables, left_open), strict=True))
-    return _outline([chosen[at] for at in features], options)
+    return _outline(
+        [chosen[at] for at in features], options, _unpacks(tables[0], features, options)
+    )
+
+
+def _unpacks(table: Table, features: Sequence[int], options: PreprocessOptions) -> bool:
+    are_packed = [table.columns[at].is_packed for at in features]
+    if any(are_packed) and not all(are_packed):
+        raise InputError("Fingerprints cannot be clustered beside other columns. Choose one kind.")
+    return all(are_packed) if options.packed_bits is None else options.packed_bits
 
 
 def require_same_preprocessing(
@@ -49,24 +58,30 @@ def require_same_preprocessing(
         if steps is None:
             return None
         absent = [each is None for each in (steps.scale, steps.kept)]
-        return list(steps.curves), list(steps.units), absent, steps.width, steps.norm, steps.lag
+        settings = (steps.width, steps.norm, steps.lag, steps.unpacks)
+        return list(steps.curves), list(steps.units), absent, settings
 
     asked = _asked_choices(table, features, options)
     own = (
         zip(fitted.curves, fitted.units, fitted.starts, strict=True) if fitted else repeat(_LINEAR)
     )
     choices = [asked.get(at, choice) for at, choice in zip(features, own, strict=False)]
-    if kind(_outline(choices, options)) != kind(fitted):
+    if kind(_outline(choices, options, _unpacks(table, features, options))) != kind(fitted):
         raise InputError("The model has other preprocessing, and applies its own. Leave it out.")
 
 
-def _outline(choices: Sequence[Choice], options: PreprocessOptions) -> Preprocessing | None:
+def _outline(
+    choices: list[Choice], options: PreprocessOptions, unpacks: bool
+) -> Preprocessing | None:
     count = options.pca or options.tica
     is_asked = options.normalize or options.top_variance or options.standardize or count
-    if set(choices) == {_LINEAR} and not is_asked:
+    if (is_linear := set(choices) == {_LINEAR}) and not (is_asked or unpacks):
         return None
-    curves, units, starts = map(list, zip(*choices, strict=True))
+    if unpacks and not is_linear:
+        raise InputError("Bits take no logarithm, arcsinh or period. Leave that out.")
+    curves, units, starts = map(list, zip(*(choices * 8 if unpacks else choices), strict=True))
     steps = Preprocessing(curves, units, starts, norm=options.normalize, lag=options.lag)
+    steps = steps._replace(unpacks=unpacks)
     if "angle" in curves and (options.normalize or options.top_variance):
         raise InputError("normalize and top_variance do not apply to angles. Leave them out.")
     if options.top_variance:
@@ -88,13 +103,11 @@ def fit_preprocessing(rows: Rows, file_starts: Sequence[int]) -> Rows:
 
 
 def _fit(rows: Rows, outline: Preprocessing, file_starts: Sequence[int]) -> Preprocessing:
-    starts = _angle_starts(rows, outline)
-    fitted = Preprocessing(
-        outline.curves, outline.units, starts, norm=outline.norm, lag=outline.lag
-    )
+    fitted = outline._replace(starts=_angle_starts(rows, outline), kept=None, scale=None, axes=None)
     if fitted.norm == "sum":
+        before = fitted.unpacking if fitted.unpacks else None
         with progress.stage("preprocess"):
-            fitted = fitted._replace(total=_median_total(rows.but(preprocessing=None)))
+            fitted = fitted._replace(total=_median_total(rows.but(preprocessing=before)))
     if outline.kept is None and outline.scale is None and outline.axes is None:
         return fitted
     with progress.stage("preprocess"):
@@ -138,8 +151,10 @@ def describe_preprocessing(
     if preprocessing is None:
         return {}
     norms = {"l2": "rows of length 1", "sum": "rows of one sum", "snv": "standardized rows"}
-    steps: dict[str, list[str]] = {norms[preprocessing.norm]: []} if preprocessing.norm else {}
-    for label, curve, unit in zip(labels, preprocessing.curves, preprocessing.units, strict=True):
+    steps: dict[str, list[str]] = {}
+    steps |= {f"{len(preprocessing.curves):,} packed bits": []} if preprocessing.unpacks else {}
+    steps |= {norms[preprocessing.norm]: []} if preprocessing.norm else {}
+    for label, curve, unit in zip(labels, preprocessing.curves, preprocessing.units, strict=False):
         period = "2π" if math.isclose(unit, math.tau) else f"{unit:g}"
         names = {
             "log": "log",

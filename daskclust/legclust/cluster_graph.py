@@ -2,8 +2,10 @@
 
 import math
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csr_array
 
 from daskclust.data.scratch import ScratchArray
@@ -43,9 +45,15 @@ def cluster_graph(
         (*cluster_of_group[[near, far]].tolist(), typical_edge * _fading(width, layers))
         for width, near, far in gaps
     ]
+    joined = DisjointSet(range(count))
     for a, b, weight in (*pairs, *bridges):
         if a != b:
             links[a][b] = links[b][a] = max(links[a].get(b, 0), weight)
+            joined.merge(a, b)
+    # The points whose edges joined two groups may have moved to a third since.
+    for a, b in pairwise(cluster_of_group.tolist()):
+        if joined.merge(a, b):
+            links[a][b] = links[b][a] = CONTACT_SHARE * typical_edge
     return ClusterGraph(sizes.tolist(), links)
 
 

@@ -14,8 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.neighbors.found import Neighbors
+from daskclust.neighbors.tanimoto import distance_from_counts
 from daskclust.runtime import pages
 from daskclust.runtime.jit import inline, kernel, readonly
+from daskclust.runtime.popcount import by_dtype, shared_bits
 from daskclust.runtime.simd import (
     LANES,
     REGISTERS,
@@ -105,7 +107,7 @@ def _rank(
             space.sharpness[lane] = sharpness[start + lane]
             for j in range(m):
                 space.squares[m, j, lane] = item(found.squares, (start + lane, j))
-        _measure_pairs(points, found.points, start, count, space)
+        _measure_pairs_for(points)(points, found.points, start, count, space)
         _gaussians(space)
         _factored_scores(space)
         for j in range(m):
@@ -116,7 +118,7 @@ def _rank(
 
 
 @inline
-def _measure_pairs(
+def _measure_numbers(
     points: np.ndarray, lists: np.ndarray, start: int, count: int, space: _Workspace
 ) -> None:
     """D, for `count` lists of neighbours from `start` on."""
@@ -139,6 +141,25 @@ def _measure_pairs(
                     gap = load_wide(neighbors, (column, k, 0)) - load(neighbors, (column, j, 0))
                     square = fma(gap, gap, square)
                 store(space.squares, (j, k, 0), square)
+
+
+@inline
+def _measure_bits(
+    points: np.ndarray, lists: np.ndarray, start: int, count: int, space: _Workspace
+) -> None:
+    """The same under the Tanimoto distance. The scores hold each neighbour's bits meanwhile."""
+    bits = space.scores
+    for lane in range(count):
+        for j in range(lists.shape[1]):
+            prefetch_row(points, item(lists, (min(start + lane + 1, len(lists) - 1), j)))
+            neighbor = item(lists, (start + lane, j))
+            bits[j, lane] = own = shared_bits(points, neighbor, points, neighbor)
+            for k in range(j):
+                shared = shared_bits(points, neighbor, points, item(lists, (start + lane, k)))
+                space.squares[j, k, lane] = distance_from_counts(shared, own + bits[k, lane])
+
+
+_measure_pairs_for = by_dtype(_measure_numbers, _measure_bits)
 
 
 @inline
@@ -202,7 +223,7 @@ def _log_scores(
     n_points, m = scores.shape
     for start in range(0, n_points, LANES):
         count = min(LANES, n_points - start)
-        _measure_pairs(points, found.points, start, count, space)
+        _measure_pairs_for(points)(points, found.points, start, count, space)
         for j in range(m):
             store(space.squares, (j, j, 0), narrow(0.0))
             for k in range(j):

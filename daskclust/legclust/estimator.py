@@ -57,6 +57,7 @@ from daskclust.neighbors.choice import (
 from daskclust.neighbors.graph import NeighborGraph
 from daskclust.neighbors.index import MOST_ROWS, Index, StoredTree, build_index, index_bytes
 from daskclust.neighbors.search import NeighborSearch, StoredCells
+from daskclust.neighbors.words import in_words
 from daskclust.runtime import progress
 from daskclust.runtime.budget import current_budget, room_for_tasks
 from daskclust.runtime.schedulers import on_driver
@@ -67,6 +68,7 @@ Bandwidth = Annotated[
     expecting("'local', 'global' or a positive number"),
 ]
 Resolution = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Metric = Literal["auto", "euclidean", "cosine", "correlation", "tanimoto"]
 MOST_NEIGHBORS = 1000
 PAIRWISE_CONNECTIONS = 3
 LARGEST_UNKEPT_BYTES = 2**30
@@ -99,16 +101,17 @@ class LEGClust(ClusterMixin, Estimator):
     ----------
     n_clusters : int or None, default=None
         The number of clusters, in place of an automatic cut.
-    metric : {"euclidean", "cosine", "correlation"}, default="euclidean"
-        The distance between preprocessed rows. The last two ignore a row's size, and "correlation"
-        also its offset.
+    metric : {"auto", "euclidean", "cosine", "correlation", "tanimoto"}, default="auto"
+        The distance between preprocessed rows. "cosine" ignores a row's size, and "correlation"
+        also its offset. "tanimoto" compares rows of 0 and 1. "auto" is that for molecules and
+        packed bits, and otherwise "euclidean".
     resolution : float, default=1.0
         How fine the automatic cut is, where higher gives more clusters. Above 1 it takes less
         evidence to split a cluster, and below 1 more.
     n_neighbors : int or None, default=None
         The number of layers, M, in place of one that follows the data. That is 24 if its
         neighbourhoods extend in four or more dimensions, 6 for curves that lie side by side, and
-        otherwise 15, but never above the square root of the rows.
+        otherwise or for bits 15, but never above the square root of the rows.
     min_connections : int or None, default=None
         Ignore thinner connections. With the dendrogram, it counts the paths of one or two steps
         that join an edge's ends (None: 1). With pairwise merging, the edges between two clusters
@@ -174,9 +177,7 @@ class LEGClust(ClusterMixin, Estimator):
     group_of_row_: RowValues
     group_sums_: np.ndarray | None
 
-    _interface = Interface(
-        flags={"n_clusters": "-k"}, neutral={"resolution": 1, "metric": "euclidean"}
-    )
+    _interface = Interface(flags={"n_clusters": "-k"}, neutral={"resolution": 1, "metric": "auto"})
     _most_rows = MOST_ROWS
     _stored_attributes = (
         "n_neighbors_",
@@ -203,7 +204,7 @@ class LEGClust(ClusterMixin, Estimator):
         self,
         n_clusters: Count | None = None,
         *,
-        metric: Literal["euclidean", "cosine", "correlation"] = "euclidean",
+        metric: Metric = "auto",
         resolution: Resolution = 1.0,
         n_neighbors: Annotated[int, Field(ge=1, le=MOST_NEIGHBORS)] | None = None,
         min_connections: Count | None = None,
@@ -235,6 +236,11 @@ class LEGClust(ClusterMixin, Estimator):
             raise InputError("A resolution chooses the number of clusters. Give one of the two.")
 
     def _footprint(self, rows: Rows) -> Footprint:
+        if self.bandwidth == "global" and self._metric(rows.preprocessing) == "tanimoto":
+            raise InputError("The global bandwidth is a rule for numbers, not bits. Leave it out.")
+        return self._footprint_in_metric(self._in_metric(rows))
+
+    def _footprint_in_metric(self, rows: Rows) -> Footprint:
         n, n_layers, budget = rows.n_rows, self._n_layers(rows), current_budget()
         require_rows(rows, self.n_clusters or 1)
         self._require_one_way_to_cut()
@@ -275,12 +281,13 @@ class LEGClust(ClusterMixin, Estimator):
 
     def _fit(self, rows: Rows) -> None:
         unweighted = self._in_metric(rows.but(weights=None, pinned=None) if rows.weights else rows)
+        are_words = self._metric(rows.preprocessing) == "tanimoto"
         if workers_reach_scratch():
-            self._fit_tree(unweighted)
+            self._fit_tree(unweighted, are_words)
         else:  # tasks could not hand their arrays to each other
             gathered = unweighted.gathered()
             with on_driver():
-                self._fit_tree(gathered)
+                self._fit_tree(gathered, are_words)
         self.group_sums_ = None
         if rows.weights:
             self.group_sums_ = group_sums(rows, self.group_of_row_, len(self.label_of_group_))
@@ -288,12 +295,19 @@ class LEGClust(ClusterMixin, Estimator):
         self.group_of_row_ = rows.like_input(self.group_of_row_)
         self.labels_ = relabelled(self.group_of_row_, self.label_of_group_)
 
+    def _metric(self, steps: Preprocessing | None) -> Metric:
+        if self.metric != "auto":
+            return self.metric
+        return "tanimoto" if steps and steps.gives_bits else "euclidean"
+
     def _in_metric(self, rows: Rows) -> Rows:
         """On a sphere, the chord between two rows grows with their angle."""
-        if self.metric == "euclidean":
+        if (metric := self._metric(rows.preprocessing)) == "euclidean":
             return rows
+        if metric == "tanimoto":
+            return in_words(rows)
         steps = Preprocessing.none(rows.n_columns)._replace(
-            norm="l2" if self.metric == "cosine" else "snv"
+            norm="l2" if metric == "cosine" else "snv"
         )
         return rows.but(
             source=rows.as_source(), preprocessing=steps, is_resident=False, pinned=None
@@ -301,31 +315,31 @@ class LEGClust(ClusterMixin, Estimator):
 
     @property
     def _uses_distances(self) -> bool:
-        return self.metric == "euclidean"
+        return self._metric(self.preprocessing_) == "euclidean"
 
-    def _fit_tree(self, rows: Rows) -> None:
-        scratch = Scratch.for_tasks(fits_in_memory=self._footprint(rows).scratch == 0)
+    def _fit_tree(self, rows: Rows, are_words: bool) -> None:
+        scratch = Scratch.for_tasks(fits_in_memory=self._footprint_in_metric(rows).scratch == 0)
         task_bytes = task_bytes_per_point(self._n_layers(rows))
         with (
             room_for_tasks(largest_task_bytes(rows, self.neighbors, task_bytes)),
             checkpoints.within("legclust", worthwhile=scratch.folder is not None),
         ):
             if rows.missing == "error":
-                self._fit_in(scratch, rows)
+                self._fit_in(scratch, rows, are_words)
             else:
-                self._fit_in(scratch, complete := _complete_rows(rows.resident()))
+                self._fit_in(scratch, complete := _complete_rows(rows.resident()), are_words)
                 self.group_of_row_ = complete.like_input(self.group_of_row_)
                 self.layers_ = complete.numbered_like_input(self._layers)
 
-    def _fit_in(self, scratch: Scratch, rows: Rows) -> None:
+    def _fit_in(self, scratch: Scratch, rows: Rows, are_words: bool) -> None:
         n_layers, rng = self._n_layers(rows), generator(self.random_state)
         task_bytes = task_bytes_per_point(n_layers)
         copies = n_layers + 1 if self.merge == "pairwise" else 1
         with progress.stage("index"):
             rows = rows.resident()
             bandwidth = self._fixed_bandwidth(rows)
-            cut = partial(plan_space_partition, rows, self.neighbors, task_bytes, rng.spawn(1)[0])
-            cells = checkpointed("partition", cut)
+            cut = partial(plan_space_partition, rows, are_words, self.neighbors, task_bytes)
+            cells = checkpointed("partition", partial(cut, rng.spawn(1)[0]))
             build = partial(build_index, rows, cells, scratch, copies, task_bytes)
             index = checkpointed("index", build)
         require_distinct(index.n_points, self.n_clusters or 1)
@@ -354,6 +368,8 @@ class LEGClust(ClusterMixin, Estimator):
         most = min(most, graph.n_points - 1)
         if self.merge == "pairwise":
             return SearchPlan(most)
+        if graph.holds_bits:
+            return SearchPlan(min(most, self.n_neighbors or USUAL_LAYERS))
         return plan_search(graph, most, self.n_neighbors is not None)
 
     def _fixed_bandwidth(self, rows: Rows) -> float | None:

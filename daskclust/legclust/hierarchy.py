@@ -16,7 +16,14 @@ from daskclust.legclust.condense import Condensed, Limits, condense
 from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.legclust.dips import dip_meter
 from daskclust.legclust.elementary import Elementary, elementary_clusters
-from daskclust.legclust.evidence import measure_signs, share_of_many, small_sides, weigh, with_dips
+from daskclust.legclust.evidence import (
+    measure_signs,
+    share_of_many,
+    small_sides,
+    weigh,
+    weigh_conductance,
+    with_dips,
+)
 from daskclust.legclust.forest import in_leaf_order, join_components, order_branches
 from daskclust.legclust.gaps import measure_gaps
 from daskclust.legclust.groups import assign_groups, renumber_groups
@@ -84,8 +91,10 @@ def _gains(
 ) -> np.ndarray:
     if len(linkage) == 0:
         return np.empty(0)
-    signs = measure_signs(linkage, n_components, sums, borders, layers)
     is_apart, small = borders.edges == 0, small_sides(linkage, sums.points)
+    if graph.holds_bits:
+        return split_gains(linkage, weigh_conductance(linkage, sums, borders, layers), small)
+    signs = measure_signs(linkage, n_components, sums, borders, layers)
     if layers.dimension < CURVED:
         is_apart |= clear_gaps(graph, layers, groups, sums.points, linkage)
     if share_of_many(layers.dimension):

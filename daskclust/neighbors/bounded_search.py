@@ -11,13 +11,8 @@ import numpy as np
 
 from daskclust.neighbors.buckets import StoredBuckets
 from daskclust.neighbors.found import Neighbors, nothing_found
-from daskclust.neighbors.scan import (
-    Searched,
-    Workspace,
-    batches,
-    scan,
-    scan_nearest,
-)
+from daskclust.neighbors.metrics import all_squares
+from daskclust.neighbors.scan import Searched, Workspace, batches, scan_for, scan_nearest
 from daskclust.neighbors.voronoi_search import VoronoiCells
 from daskclust.runtime import pages
 from daskclust.runtime.jit import all_readonly, kernel, readonly
@@ -39,7 +34,10 @@ def search_buckets(
     near_cells = _nearest_cells(cells.centers, anywhere)
     buckets = VoronoiCells(stored.centers.view(), stored.spans.view(), stored.extents.view())
     # A bucket's centre is a mean of points, so it lies within the extent of its cell.
-    by_cell, centers = cells._replace(spans=stored.of_cells.view()), _numbered(buckets.centers)
+    by_cell, centers = (
+        cells._replace(spans=stored.of_cells.view()),
+        Searched.numbered(buckets.centers),
+    )
     near = nothing_found(len(near_cells), max(BUCKETS_VISITED, count // NEIGHBORS_PER_BUCKET))
     _visit(by_cell, near_cells[:, :1], centers, centers.groups, anywhere, near)
     home = near.points[:, :1].copy()
@@ -53,15 +51,10 @@ def search_buckets(
 
 def _nearest_cells(centers: np.ndarray, queries: Searched) -> np.ndarray:
     """The likeliest cells are tried first, so that they rule out the rest."""
-    likely = np.argsort(((centers - queries.values[:1]) ** 2).sum(axis=1))
-    tried = _numbered(centers).part(likely)
+    likely = np.argsort(all_squares(queries.values[:1], centers)[0])
+    tried = Searched.numbered(centers).part(likely)
     found = scan_nearest(tried, tried.groups, queries, min(CELLS_VISITED, len(centers)))
     return likely[found.points]
-
-
-def _numbered(centers: np.ndarray) -> Searched:
-    """Centres as points to search among. Their groups also serve as keys."""
-    return Searched(centers, np.arange(len(centers), dtype=float))
 
 
 def _visit(
@@ -95,7 +88,7 @@ def _scan_regions(
 ) -> None:
     """A visit holds a region in its high half, and a query in its low one."""
     centers, spans, extents = regions
-    n_chosen = 0
+    scan, n_chosen = scan_for(centers), 0
     for i in range(len(visits)):
         region, space.chosen[n_chosen] = visits[i] >> 32, visits[i] & 0xFFFFFFFF
         n_chosen += 1

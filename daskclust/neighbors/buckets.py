@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.centers.blocks import nearest_with_squares
 from daskclust.data.scratch import Scratch, ScratchArray
-from daskclust.neighbors.voronoi import round_off
-from daskclust.runtime.jit import readonly
+from daskclust.neighbors.metrics import as_queries, nearest_center, round_off, working_type
 
 BUCKET_ROWS = 256
 SAMPLE_ROWS_PER_BUCKET = 32
@@ -22,10 +20,10 @@ class StoredBuckets(NamedTuple):
     of_cells: ScratchArray  # (cells, 2) the buckets of each
 
     @staticmethod
-    def room(scratch: Scratch, capacity: int, n_cells: int, n_columns: int) -> StoredBuckets:
-        count = capacity // BUCKET_ROWS + n_cells
+    def room(scratch: Scratch, points: ScratchArray, n_cells: int) -> StoredBuckets:
+        count = points.shape[0] // BUCKET_ROWS + n_cells
         return StoredBuckets(
-            scratch.array((count, n_columns), np.float64),
+            scratch.array((count, points.shape[1]), working_type(points.dtype)),
             scratch.array((count, 2), np.int64),
             scratch.array((count,), np.float64),
             scratch.array((n_cells, 2), np.int64),
@@ -33,8 +31,8 @@ class StoredBuckets(NamedTuple):
 
     def fill(self, cell: int, start: int, values: np.ndarray, hashes: np.ndarray) -> np.ndarray:
         """Divide the cell whose points are numbered from `start`. Returns their order."""
-        centers = _centers(values, hashes)
-        buckets, squares = nearest_with_squares(readonly(values), centers)
+        centers = _centers(values := as_queries(values, self.centers.dtype), hashes)
+        buckets, squares = nearest_center(values, centers)
         # Central points come first: they are the likeliest neighbours, and rule out the rest.
         order = np.argsort(squares, kind="stable")
         order = order[np.argsort(buckets[order].astype(np.uint16), kind="stable")]
@@ -51,4 +49,4 @@ class StoredBuckets(NamedTuple):
 def _centers(values: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     count = min(max(len(values) // BUCKET_ROWS, 1), 2**16)
     sample = values[np.argsort(hashes)[: SAMPLE_ROWS_PER_BUCKET * count]]
-    return round_off(sample, sample[:count]).centers
+    return round_off(sample, sample[:count])[0]

@@ -59,13 +59,14 @@ def largest_task_bytes(rows: Rows, accuracy: Accuracy, task_bytes: int) -> int:
 
 
 def plan_space_partition(
-    rows: Rows, accuracy: Accuracy, task_bytes: int, rng: np.random.Generator
+    rows: Rows, are_words: bool, accuracy: Accuracy, task_bytes: int, rng: np.random.Generator
 ) -> SpacePartition:
+    """Rows that `are_words` of bits are always too wide for a tree."""
     per_row = cell_bytes_per_row(rows.n_columns, task_bytes)
     if is_bounded(rows, accuracy):
-        return plan_voronoi(rows, rng, bucketed_cell_rows(rows.n_rows, per_row))
+        return plan_voronoi(rows, are_words, rng, bucketed_cell_rows(rows.n_rows, per_row))
     if accuracy == "approximate" or rows.n_columns > MOST_TREE_COLUMNS:
-        return plan_voronoi(rows, rng, None)
+        return plan_voronoi(rows, are_words, rng, None)
     return plan_axis_splits(rows, per_row)
 
 

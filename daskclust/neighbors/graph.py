@@ -19,7 +19,9 @@ from daskclust.data.source import Span
 from daskclust.neighbors.batches import over_cells
 from daskclust.neighbors.distinct import HASH_RANGE
 from daskclust.neighbors.index import Index
+from daskclust.neighbors.metrics import as_queries
 from daskclust.neighbors.search import NeighborSearch
+from daskclust.runtime.popcount import WORD
 from daskclust.runtime.tasks import name_of
 
 
@@ -58,6 +60,10 @@ class NeighborGraph:
     @property
     def points(self) -> ScratchArray:
         return self.index.tree.points
+
+    @property
+    def holds_bits(self) -> bool:
+        return self.points.dtype == WORD
 
     @property
     def keys(self) -> ScratchArray:
@@ -120,7 +126,7 @@ def _sample_cell(
     keys = all_keys.rows(*cell)
     own = groups.rows(*cell) if groups else np.zeros(len(keys), np.int32)
     chosen = np.flatnonzero(keys >= least_keys.take(own))
-    values = points.rows(*cell)[chosen].astype(float, copy=False)
+    values = as_queries(points.rows(*cell)[chosen], points.dtype)
     return PointSample(cell[0] + chosen, values, keys[chosen], own[chosen])
 
 

@@ -174,7 +174,7 @@ def _new_room(
     points, (capacity, n_columns) = _new_entries(scratch, shape, cells.dtype), shape
     n_nodes, buckets = 2 * capacity // LEAF + n_cells, None
     if cells.has_buckets:
-        n_nodes, buckets = 0, StoredBuckets.room(scratch, capacity, n_cells, n_columns)
+        n_nodes, buckets = 0, StoredBuckets.room(scratch, points.values, n_cells)
     tree = StoredTree(
         points=points.values,
         keys=scratch.array((capacity,), np.float64),

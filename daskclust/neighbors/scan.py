@@ -1,7 +1,8 @@
-"""Compares many queries with many points, as a matrix product.
+"""Compares many queries with many points.
 
-The product is taken in float32 and only rules pairs out, with a margin that covers its rounding.
-The few pairs that remain are measured in float64 by differences, so the result is exact.
+For numbers, that is a matrix product. It is taken in float32 and only rules pairs out, with a
+margin that covers its rounding. The few pairs that remain are measured in float64 by differences,
+so the result is exact. For bits, short folds rule pairs out, and the rest are counted in full.
 """
 
 import math
@@ -10,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.neighbors.found import Neighbors, insert, insert_by_vectors, nothing_found
+from daskclust.neighbors.tanimoto import are_bits, distance_from_counts, may_be_within
 from daskclust.runtime.jit import all_readonly, inline, kernel, readonly
+from daskclust.runtime.popcount import FOLD_LINES, by_dtype, differing_bits, fold, shared_bits
 from daskclust.runtime.simd import (
     LANES,
     Vector,
@@ -50,6 +53,11 @@ class Searched(NamedTuple):
     def ungrouped(values: np.ndarray) -> Searched:
         return Searched(values, np.full(len(values), np.nan))
 
+    @staticmethod
+    def numbered(centers: np.ndarray) -> Searched:
+        """Centres as points to search among. Their groups also serve as keys."""
+        return Searched(centers, np.arange(len(centers), dtype=float))
+
     def part(self, rows: slice | np.ndarray) -> Searched:
         return all_readonly(Searched(self.values[rows], self.groups[rows]))
 
@@ -63,7 +71,8 @@ class Workspace(NamedTuple):
     query_norms: np.ndarray
     limits: np.ndarray  # the largest norm plus product that can still be a neighbour
     chunk: np.ndarray  # (CHUNK, d), padded to whole vectors
-    chunk_norms: np.ndarray
+    chunk_norms: np.ndarray  # or the counts of bits
+    folds: np.ndarray  # of a chunk of bits, and then of one query
 
 
 def _new_workspace(n_queries: int, n_columns: int) -> Workspace:
@@ -76,6 +85,7 @@ def _new_workspace(n_queries: int, n_columns: int) -> Workspace:
         limits=aligned(n_panels * PANEL, dtype=np.float32),
         chunk=aligned(CHUNK, -(-n_columns // LANES) * LANES, dtype=np.float32),
         chunk_norms=aligned(CHUNK, dtype=np.float32),
+        folds=aligned(FOLD_LINES, CHUNK + LANES, dtype=np.uint64),
     )
 
 
@@ -96,6 +106,7 @@ def scan_nearest(
     extent = largest_offset(points.values, center)
     found = nothing_found(len(queries.values), count)
     runs, space = batches(*queries.values.shape)
+    scan = _scan_bits if are_bits(points.values) else _scan_numbers
     for run in runs:
         batch = queries.part(run)
         scan(points, keys, span, center, extent, batch, len(batch.values), space, found.part(run))
@@ -103,12 +114,14 @@ def scan_nearest(
 
 
 def largest_offset(values: np.ndarray, center: np.ndarray) -> float:
-    """How far the rows lie from the centre in any column."""
+    """How far the rows lie from the centre in any column. The scan of bits needs no such bound."""
+    if are_bits(values):
+        return 0.0
     return float(max((values.max(axis=0) - center).max(), (center - values.min(axis=0)).max()))
 
 
 @kernel
-def scan(
+def _scan_numbers(
     points: Searched,
     keys: np.ndarray,
     span: tuple[int, int],
@@ -166,6 +179,50 @@ def scan(
                         if not insert_by_vectors(found, query, point, square):
                             insert(found, query, point, square, keys)
                         _set_limit(i, query, scale, space, found)
+
+
+@kernel
+def _scan_bits(
+    points: Searched,
+    keys: np.ndarray,
+    span: tuple[int, int],
+    _center: np.ndarray,
+    _extent: float,
+    queries: Searched,
+    n_chosen: int,
+    space: Workspace,
+    found: Neighbors,
+) -> None:
+    """The same under the Tanimoto distance."""
+    rows, asking, last = points.values, queries.values, found.squares.shape[1] - 1
+    for start in range(span[0], span[1], CHUNK):
+        size = min(CHUNK, span[1] - start)
+        space.chunk_norms[size:] = np.nan
+        for row in range(size):
+            space.chunk_norms[row] = shared_bits(rows, start + row, rows, start + row)
+            fold(rows, start + row, space.folds, row)
+        for i in range(n_chosen):
+            prefetch_row(asking, space.chosen[min(i + 1, n_chosen - 1)])
+            query = space.chosen[i]
+            own, worst = shared_bits(asking, query, asking, query), found.squares[query, last]
+            fold(asking, query, space.folds, CHUNK)
+            for first in range(0, size, LANES):
+                both = load_lanes(space.chunk_norms, (first,)) + own
+                hits = lane_bits(
+                    may_be_within(differing_bits(space.folds, first, CHUNK), both, worst)
+                )
+                while hits:
+                    place = first + lowest_bit(hits)
+                    point, hits = start + place, hits & (hits - 1)
+                    shared = shared_bits(asking, query, rows, point)
+                    square = distance_from_counts(shared, own + item(space.chunk_norms, (place,)))
+                    if square <= worst and queries.groups[query] != item(points.groups, (point,)):
+                        if not insert_by_vectors(found, query, point, square):
+                            insert(found, query, point, square, keys)
+                        worst = found.squares[query, last]
+
+
+scan_for = by_dtype(_scan_numbers, _scan_bits)
 
 
 @inline

@@ -9,6 +9,7 @@ from daskclust.neighbors.bounded_search import search_buckets
 from daskclust.neighbors.buckets import StoredBuckets
 from daskclust.neighbors.found import Neighbors
 from daskclust.neighbors.index import StoredTree
+from daskclust.neighbors.metrics import as_queries
 from daskclust.neighbors.scan import Searched
 from daskclust.neighbors.tree import Tree, inverse, tree_order
 from daskclust.neighbors.tree_search import search_tree
@@ -64,6 +65,7 @@ class NeighborSearch(NamedTuple):
         if not self.cells:
             order, _ = tree_order(block)
             return _nearest_in_tree(tree, block.take(order, axis=0)).part(inverse(order))
+        block = as_queries(block, tree.points.dtype)
         cells, searched = self.cells.view(), (Searched(tree.points, tree.keys), tree.keys)
         if self.buckets:
             return search_buckets(cells, self.buckets, *searched, Searched.ungrouped(block), 1)
@@ -75,7 +77,8 @@ class NeighborSearch(NamedTuple):
 
 
 def _queries(everything: Searched, points: np.ndarray) -> Searched:
-    return Searched(*(pages.take(array, points).astype(float, copy=False) for array in everything))
+    values, groups = (pages.take(array, points) for array in everything)
+    return Searched(as_queries(values, values.dtype), groups.astype(float, copy=False))
 
 
 def _nearest_in_tree(tree: Tree, rows: np.ndarray) -> Neighbors:

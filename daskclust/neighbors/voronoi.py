@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskclust.centers.blocks import Clustering, lloyd_in_memory, nearest_centers
 from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
+from daskclust.neighbors.metrics import as_queries, nearest_center, round_off
 from daskclust.neighbors.tree import tree_order
-from daskclust.runtime.jit import readonly
+from daskclust.runtime.popcount import WORD
 
 SMALLEST_CELL_ROWS = 1024
 # A cell with buckets holds this many times the root of all rows, unless its task would then
@@ -19,8 +19,6 @@ BUCKETED_ROOTS, BUCKETED_BYTES = 8, 2**25
 # Large cells get a larger sample, which evens out their sizes.
 SAMPLE_ROWS_PER_CELL, SAMPLE_ROWS_PER_BUCKETED_CELL = 32, 128
 SAMPLE_VALUES = 2**22
-# Enough to round the cells off. More would move centres out to the sparse tails.
-LLOYD_STEPS = 4
 
 
 class Voronoi(NamedTuple):
@@ -36,7 +34,7 @@ class Voronoi(NamedTuple):
         """The nearest centre, exactly: the search relies on it."""
         if self.n_cells == 1:
             return np.zeros(len(block), np.int32)
-        return nearest_centers(readonly(block), self.centers)
+        return nearest_center(block, self.centers)[0]
 
 
 def bucketed_cell_rows(n_rows: int, bytes_per_row: int) -> int:
@@ -45,7 +43,9 @@ def bucketed_cell_rows(n_rows: int, bytes_per_row: int) -> int:
     return max(min(BUCKETED_ROOTS * root, BUCKETED_BYTES // bytes_per_row), root)
 
 
-def plan_voronoi(rows: Rows, rng: np.random.Generator, bucketed_rows: int | None) -> Voronoi:
+def plan_voronoi(
+    rows: Rows, are_words: bool, rng: np.random.Generator, bucketed_rows: int | None
+) -> Voronoi:
     """It follows from the data and `rng` alone, because an approximate result depends on it."""
     with_buckets = bucketed_rows is not None
     cell_rows = max(bucketed_rows or math.isqrt(rows.n_rows), SMALLEST_CELL_ROWS)
@@ -54,21 +54,15 @@ def plan_voronoi(rows: Rows, rng: np.random.Generator, bucketed_rows: int | None
     size = min(per_cell * wanted, max(4 * wanted, SAMPLE_VALUES // rows.n_columns))
     sample = rows.sample(size, rng)
     # Each type is compiled for, which only large data repays.
-    is_short = with_buckets and _is_float32(sample) and rows.reduce(ALL_FLOAT32)
-    settings = (with_buckets, "float32" if is_short else "float64")
+    is_short = with_buckets and not are_words and _is_float32(sample) and rows.reduce(ALL_FLOAT32)
+    dtype = WORD.name if are_words else "float32" if is_short else "float64"
     if wanted == 1:
-        return Voronoi(sample.mean(axis=0, keepdims=True), *settings)
-    seeds = sample[rng.choice(len(sample), wanted, replace=False)]
-    found = round_off(sample, seeds)
-    centers = found.centers[found.counts > 0]
+        return Voronoi(as_queries(sample.mean(axis=0, keepdims=True), dtype), with_buckets, dtype)
+    sample = as_queries(sample, dtype)
+    centers, counts = round_off(sample, sample[rng.choice(len(sample), wanted, replace=False)])
+    centers = centers[counts > 0]
     # Near numbers are near in space, so that successive tasks read the same cells.
-    return Voronoi(centers[tree_order(centers)[0]], *settings)
-
-
-def round_off(sample: np.ndarray, seeds: np.ndarray) -> Clustering:
-    """Move the seeds to centres whose Voronoi cells are roughly round."""
-    unweighted = readonly(np.empty(0))
-    return lloyd_in_memory(readonly(sample), unweighted, seeds, LLOYD_STEPS, tol=0.0)
+    return Voronoi(centers[tree_order(centers.astype(float))[0]], with_buckets, dtype)
 
 
 def _is_float32(block: np.ndarray, _: np.ndarray | None = None) -> bool:

@@ -13,10 +13,10 @@ import numpy as np
 
 from daskclust.data.source import Span
 from daskclust.neighbors.found import Neighbors, nothing_found
-from daskclust.neighbors.scan import Searched, Workspace, batches, scan
+from daskclust.neighbors.metrics import square_for
+from daskclust.neighbors.scan import Searched, Workspace, batches, scan_for
 from daskclust.runtime import pages
 from daskclust.runtime.jit import all_readonly, kernel, readonly
-from daskclust.runtime.simd import square_between
 
 EXACT = 1.0
 ROUNDING = 1e-12
@@ -81,6 +81,7 @@ def _search(
     at_home, (first_cell, stop_cell) = step
     centers, spans, extents = cells
     to_home, reaches, run_reaches = notes[0], notes[1], notes[2]
+    scan, square_between = scan_for(centers), square_for(centers)
     last, n_pairs = found.squares.shape[1] - 1, 0
 
     def visit(cell: int, n_chosen: int) -> int:

@@ -21,6 +21,7 @@ from daskclust.report.mixtures import animate, mixture_panels
 from daskclust.report.overview import overview_panels
 from daskclust.report.quality import quality_panels
 from daskclust.report.samples import abundance_panels
+from daskclust.report.structures import structure_panels
 from daskclust.report.style import SETTINGS, Panel
 from daskclust.report.trees import legclust_panels
 from daskclust.results.folder import read_summary, steps_of
@@ -95,6 +96,7 @@ def panels(found: Findings) -> list[Panel]:
     if found.sample and len(found.drawn):
         kinds = [
             image_panels,
+            structure_panels,
             marker_panels,
             overview_panels,
             energy_panels,

@@ -78,6 +78,12 @@ class Findings:
     def shares(self) -> np.ndarray:
         return self.described.shares
 
+    @property
+    def is_sketched(self) -> bool:
+        """Whether the features only stand for fingerprints, and mean nothing one by one."""
+        columns = self.profile.columns
+        return bool(np.isnan(columns.medians[:, : columns.n_features]).all())
+
     @cached_property
     def curved(self) -> np.ndarray:
         """The sample's values in all numeric columns, each on its curve."""

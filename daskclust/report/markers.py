@@ -20,6 +20,8 @@ BINS, SMOOTHING, TAIL = 48, 1.0, 0.005
 
 
 def marker_panels(found: Findings) -> Iterator[Panel]:
+    if found.is_sketched and np.isnan(found.profile.columns.effects[found.drawn]).all():
+        return
     columns, rest = _chosen(found, MOST_MEDIANS)
     caption = (
         "Numbers are in the input's units. Colour runs from each column's 1st to its 99th "

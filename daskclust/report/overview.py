@@ -29,7 +29,8 @@ def overview_panels(found: Findings) -> Iterator[Panel]:
     )
     if d > MOST_COLUMNS:
         caption += f" These are the {MOST_COLUMNS} of {d:,} columns that differ most."
-    yield Panel("centres", "", "Cluster centres", caption, partial(_heat_map, found))
+    if not found.is_sketched:
+        yield Panel("centres", "", "Cluster centres", caption, partial(_heat_map, found))
     fewest = 3 if "grid" in found.summary else FEWEST_IN_A_SPECTRUM
     if d >= fewest and (axis := _axis_of(found)) is not None:
         caption = "One line for each cluster."

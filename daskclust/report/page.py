@@ -129,7 +129,8 @@ def _clusters(found: Findings) -> Iterator[dict[str, Any]]:
 
 def _traits(found: Findings, label: int) -> Iterator[dict[str, Any]]:
     columns = found.profile.columns
-    if np.isnan(columns.effects[:, : len(found.names)]).all() and len(found.drawn) > 1:  # of genes
+    are_components = np.isnan(columns.effects[:, : len(found.names)]).all() and len(found.drawn) > 1
+    if are_components or found.is_sketched:
         for column in np.argsort(-columns.effects[label], kind="stable")[:MOST_TRAITS]:
             if columns.effects[label, column] > 0:
                 yield {"side": "high", "name": found.described.names[column][:80], "value": ""}

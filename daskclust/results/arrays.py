@@ -130,7 +130,7 @@ def _create(path: Path, like: RowValues) -> zarr.Array:
         chunks=(max(height, 1), *row),
         # Compression saves a few percent on measured values, at several times the cost.
         compressors=Crc32cCodec() if is_float else ZstdCodec(level=1, checksum=True),
-        fill_value=np.nan if is_float else -1,
+        fill_value=np.nan if is_float else -1 if like.dtype.kind == "i" else 0,
         config={"write_empty_chunks": True},
     )
 

@@ -14,6 +14,7 @@ from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.features import special_columns
 from daskclust.inputs.options import PreprocessOptions
 from daskclust.inputs.transforms import outline_preprocessing
+from daskclust.results.fingerprints import SKETCH_COLUMNS, sketches
 from daskclust.results.genes import Ranking
 
 WIDEST_DESCRIBED = 4096
@@ -30,12 +31,16 @@ class Group(NamedTuple):
 
 
 def features_of(raw: Rows, clustered: Rows) -> tuple[Group, Preprocessing | None]:
-    """Also what is left to do to them. Of genes, only the components are described."""
+    """Also what is left to do to them. Genes give way to their components, and bits to a sketch."""
     steps, names = clustered.preprocessing, raw.layout.labels
     if steps is None:
         source = raw.but(preprocessing=None).as_source() if raw.source.nonzeros else raw.source
         return Group(source, names, Preprocessing.none(len(names)), [True] * len(names)), None
-    if _is_of_genes(steps) and steps.axes is not None:
+    if is_sketched(steps):
+        names = [f"sketch {number + 1}" for number in range(SKETCH_COLUMNS)]
+        source = _copied(sketches(raw))
+        return Group(source, names, Preprocessing.none(len(names)), [False] * len(names)), None
+    if (steps.unpacks or _is_of_genes(steps)) and steps.axes is not None:
         names = [f"{'tIC' if steps.lag else 'PC'}{number + 1}" for number in range(steps.width)]
         source = clustered.source if clustered.is_resident else _copied(clustered)
         return Group(source, names, Preprocessing.none(len(names)), [False] * len(names)), None
@@ -43,6 +48,10 @@ def features_of(raw: Rows, clustered: Rows) -> tuple[Group, Preprocessing | None
     if steps.norm or steps.kept is not None or source.nonzeros:
         source = raw.but(preprocessing=steps.front).as_source()
     return Group(source, names, steps.back, [True] * len(names)), steps.back
+
+
+def is_sketched(steps: Preprocessing | None) -> bool:
+    return steps is not None and steps.unpacks and steps.axes is None
 
 
 def other_columns_of(data: Dataset) -> Iterator[Group]:
@@ -79,11 +88,12 @@ def telling_genes(genes: Rows, ranking: Ranking, described: Sequence[str]) -> Gr
 
 
 def _is_of_genes(steps: Preprocessing) -> bool:
-    return steps.kept is not None or bool(steps.norm and len(steps.curves) > WIDEST_DESCRIBED)
+    is_wide = steps.kept is not None or bool(steps.norm and len(steps.curves) > WIDEST_DESCRIBED)
+    return is_wide and not steps.unpacks
 
 
 def _copied(rows: Rows) -> Source:
     """These are far narrower than their input, and are read several times."""
     plan, shape = rows.plan(rows.n_columns), (rows.n_rows, rows.n_columns)
-    copy = collect_held("Describing the genes", rows.blocks(plan), plan.spans, float, shape[1:])
+    copy = collect_held("Describing the clusters", rows.blocks(plan), plan.spans, float, shape[1:])
     return StoredSource(shape=shape, read_rows=copy.rows_once)

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from daskclust.errors import ChangedInputError
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.features import matching
 from daskclust.inputs.files import explained
+from daskclust.inputs.molecules import Molecules
 from daskclust.inputs.table import IDENTIFYING_ROLES, Cells, spans_of
 from daskclust.results.arrow import as_arrow
 from daskclust.results.spreadsheets import MOST_SPREADSHEET_ROWS, write_csv
@@ -128,6 +130,18 @@ def write_states(folder: Path, data: Dataset, representatives: np.ndarray) -> No
     for label in np.flatnonzero(representatives[:MOST_STATES] >= 0):
         file = bisect_right(data.file_starts, row := int(representatives[label])) - 1
         tables[file].write_frame(folder / STATES / f"{label}.pdb", row - data.file_starts[file])
+
+
+def smiles_of(data: Dataset, rows: np.ndarray) -> list[str] | None:
+    """If the rows are molecules. That of row -1 is empty."""
+    tables = [table for table in data.tables if isinstance(table, Molecules)]
+    if len(tables) < len(data.tables):
+        return None
+    found: dict[int, str] = {}
+    for table, (start, stop) in zip(tables, pairwise(data.file_starts), strict=True):
+        own = table.smiles_at((rows[(start <= rows) & (rows < stop)] - start).tolist())
+        found |= {start + row: smiles for row, smiles in own.items()}
+    return [found.get(row, "") for row in rows.tolist()]
 
 
 def _write_labels(

@@ -20,7 +20,13 @@ from daskclust.errors import InputError
 from daskclust.inputs.dataset import Dataset
 from daskclust.inputs.joins import side_by_side
 from daskclust.results.arrays import chunk_spans, read_spans
-from daskclust.results.columns import features_of, genes_of, other_columns_of, telling_genes
+from daskclust.results.columns import (
+    features_of,
+    genes_of,
+    is_sketched,
+    other_columns_of,
+    telling_genes,
+)
 from daskclust.results.genes import Ranking, rank_columns
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.tasks import Tasks
@@ -44,6 +50,7 @@ class LabelledRows:
     curves: Preprocessing  # that of each column, without a shift, a scaling or a projection
     file_starts: np.ndarray  # in the input, and then its end
     ranking: Ranking | None  # of genes, of which only the telling ones are among the columns
+    n_unlisted: int  # the first columns, if they are a sketch, which no table lists
 
     @staticmethod
     def of(data: Dataset, missing: Missing, path: Path, n_clusters: int) -> LabelledRows:
@@ -73,6 +80,7 @@ class LabelledRows:
             curves=Preprocessing.of_curves([group.curves for group in groups]),
             file_starts=np.array(data.file_starts),
             ranking=ranking,
+            n_unlisted=len(features.names) if is_sketched(clustered.preprocessing) else 0,
         )
 
     def with_labels(self, path: Path) -> LabelledRows:

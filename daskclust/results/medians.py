@@ -53,12 +53,15 @@ class _Tally(NamedTuple):
 
 def measure_medians(labelled: LabelledRows, census: Census, are_by_file: bool) -> Medians:
     """They are weighted if the rows are. Histograms that exceed the budget take more passes."""
-    binning = _binning(census, labelled.curves)
     borders = labelled.file_borders if are_by_file else labelled.file_borders[[0, -1]]
-    (k, d), sizes = binning.centers.shape, np.diff(borders)
-    overall, per_file = np.empty((k, d)), np.full((len(sizes), k, d), np.nan)
+    k, d, sizes = len(census.moments.mean) - 1, len(labelled.names), np.diff(borders)
+    overall, per_file = np.full((k, d), np.nan), np.full((len(sizes), k, d), np.nan)
+    if labelled.n_unlisted == d:
+        return Medians(overall, per_file if are_by_file else None)
+    binning = _binning(census, labelled.curves)
     n_cells = max(min(current_budget().task // COPIES, LARGEST_HISTOGRAM_BYTES) // (24 * BINS), 1)
-    for labels, columns in product(_slices(k, n_cells), _slices(d, max(n_cells // k, 1))):
+    listed = _slices(labelled.n_unlisted, d, max(n_cells // k, 1))
+    for labels, columns in product(_slices(0, k, n_cells), listed):
         part = (labels, columns)
         own = _Binning(
             labels.start, *(each[part] for each in binning[1:4]), *(e[columns] for e in binning[4:])
@@ -120,8 +123,8 @@ def _from_offsets(binning: _Binning, curves: Preprocessing, offsets: np.ndarray)
     return np.round(medians * shift) / shift
 
 
-def _slices(count: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, count, step)]
+def _slices(first: int, stop: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(first, stop, step)]
 
 
 def _tally(binning: _Binning, borders: np.ndarray, blocks: Iterator[LabelledBlock]) -> _Tally:

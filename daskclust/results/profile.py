@@ -139,7 +139,8 @@ def read_profile(path: Path, features: Sequence[str]) -> tuple[Profile, Preproce
         profile = Profile._make([*(found[name] for name in Profile._fields[:-1]), None])
     stored_steps = (name for name in Preprocessing._fields if name in found)
     fields: Any = {
-        n: found[n].tolist() if n in ("curves", "lag") else found[n] for n in stored_steps
+        n: found[n].tolist() if n in ("curves", "lag", "unpacks") else found[n]
+        for n in stored_steps
     }
     steps = Preprocessing(**fields) if fields else None
     columns = _record(found, Columns) or _columns_of(profile, features, steps)

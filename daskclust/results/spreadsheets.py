@@ -25,7 +25,8 @@ def write_csv(path: Path, names: Sequence[str], batches: Iterable[Sequence[Any]]
     with path.open("wb") as file:
         is_ascii = _write(file, _joined(_cells(_distinct(names)), len(names), _COMMA))
         for batch in batches:
-            lines = pc.binary_join_element_wise(*map(_cells, batch), _COMMA)
+            columns = (each for each in batch if getattr(each, "shape", ())[1:] != (0,))
+            lines = pc.binary_join_element_wise(*map(_cells, columns), _COMMA)
             is_ascii &= _write(file, lines)
     if not is_ascii:  # Excel needs the mark to read UTF-8, and some other tools trip over it
         plain = path.rename(path.with_name(f".{path.name}"))

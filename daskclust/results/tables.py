@@ -49,19 +49,21 @@ class Tables:
     profile: Profile
     names: Sequence[str] | None  # of the clusters
     energies: tuple[np.ndarray, np.ndarray] | None  # their free energies, and the errors
+    representatives: np.ndarray  # their rows
+    smiles: list[str] | None  # of those
 
     def write(self, medians_by_file: np.ndarray | None) -> None:
         self._write_clusters()
         self._write_abundance()
         self._write_markers_and_template()
-        columns = self.profile.columns
+        columns, listed = self.profile.columns, slice(self.labelled.n_unlisted, None)
         leading = _cluster_columns(np.arange(len(columns.medians)), self.names)
-        header = [*leading, *columns.names.tolist()]
-        write_csv(self.folder / MEDIANS, header, [[*leading.values(), columns.medians]])
+        names, medians = columns.names[listed].tolist(), columns.medians[:, listed]
+        write_csv(self.folder / MEDIANS, [*leading, *names], [[*leading.values(), medians]])
         if len(self._files) > 1:
             self._write_counts()
         if medians_by_file is not None:
-            self._write_by_file(MEDIANS_BY_FILE, columns.names.tolist(), medians_by_file)
+            self._write_by_file(MEDIANS_BY_FILE, names, medians_by_file[..., listed])
 
     def write_outside(self, counts: np.ndarray) -> None:
         """`counts` has each file's rows that lie outside what the model has seen."""
@@ -80,7 +82,7 @@ class Tables:
 
     def _write_clusters(self) -> None:
         profile, data = self.profile, self.data
-        sizes, chosen = profile.counts.sum(axis=0)[:-1], profile.representatives()
+        sizes, chosen = profile.counts.sum(axis=0)[:-1], self.representatives
         starts = self.labelled.file_starts
         files, is_empty = np.searchsorted(starts, chosen, side="right") - 1, chosen < 0
         columns = _cluster_columns(np.arange(len(chosen)), self.names)
@@ -95,8 +97,11 @@ class Tables:
             wanted, places = np.unique(np.maximum(chosen, 0), return_inverse=True)
             values = Rows(times, False, Layout(["time"], [0], 1), missing="drop").take(wanted)
             columns["representative_time"] = np.where(is_empty, np.nan, values[places, 0])
-        means = centers(profile, self.labelled.steps)
-        header = [*columns, *self.labelled.names[: self.labelled.n_features]]
+        if self.smiles:
+            columns["representative_smiles"] = self.smiles
+        listed = slice(self.labelled.n_unlisted, self.labelled.n_features)
+        means = centers(profile, self.labelled.steps)[:, listed]
+        header = [*columns, *self.labelled.names[listed]]
         write_csv(self.folder / CLUSTERS, header, [[*columns.values(), means]])
 
     def _write_counts(self) -> None:
@@ -121,7 +126,7 @@ class Tables:
 
         def batch(start: int, stop: int) -> list[Any]:
             files, labels = divmod(np.arange(start * k, stop * k), k)
-            own = [each[start:stop].reshape(-1, *each.shape[2:]) for each in values]
+            own = [each[start:stop].reshape(len(files), *each.shape[2:]) for each in values]
             file, *described = (each.take(as_arrow(files)) for each in (origins, *cells))
             return [file, *_cluster_columns(labels, self.names).values(), *own, *described]
 

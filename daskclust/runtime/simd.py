@@ -57,6 +57,9 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)
 
 
+NARROW = _Vector(LANES)
+
+
 def aligned(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Zeros that start on a cache line: a vector that straddles two loads at half speed."""
     size = math.prod(shape)
@@ -148,7 +151,7 @@ for _function, _emit in (
     _elementwise(_function, 2, _emit, mask=True)
 
 
-def _address(
+def address_of(
     context: Any,
     builder: Any,
     signature: Any,
@@ -202,7 +205,7 @@ def _loader(n_doubles: int) -> Any:
         count = n_doubles * 64 // array.dtype.bitwidth
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _read(builder, _address(context, builder, signature, values, count), count)
+            return _read(builder, address_of(context, builder, signature, values, count), count)
 
         return _Vector(count, array.dtype)(array, index), emit
 
@@ -235,7 +238,7 @@ def load_lanes(_: Any, array: Any, index: Any) -> Any:
     """`LANES` elements of any size. float32 becomes float64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, LANES)
+        address = address_of(context, builder, signature, values, LANES)
         return _widened(builder, _read(builder, address, LANES))
 
     element = types.float64 if array.dtype == types.float32 else array.dtype
@@ -252,7 +255,7 @@ def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
         mask = builder.icmp_signed("<", lanes.llvm(list(range(LANES))), limit)
         wanted, most = context.cast(builder, values[2], count, types.intp), cgutils.intp_t(LANES)
         n_read = builder.select(builder.icmp_signed("<", wanted, most), wanted, most)
-        address = _address(context, builder, signature, values, n_read)
+        address = address_of(context, builder, signature, values, n_read)
         operands = (
             builder.bitcast(address, kind.as_pointer()),
             cgutils.int32_t(4),
@@ -301,7 +304,7 @@ def item(_: Any, array: Any, index: Any) -> Any:
     """One element, without the test for a negative index that `array[index]` pays for."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, 1))
+        return builder.load(address_of(context, builder, signature, values, 1))
 
     return array.dtype(array, index), emit
 
@@ -311,7 +314,9 @@ def item_stack(_: Any, array: Any, index: Any) -> Any:
     """A wide vector whose registers are each filled with one of successive elements."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        items = _read(builder, _address(context, builder, signature, values, REGISTERS), REGISTERS)
+        items = _read(
+            builder, address_of(context, builder, signature, values, REGISTERS), REGISTERS
+        )
         return _pick(builder, items, items, (i // LANES for i in range(WIDE)))
 
     return _Vector(WIDE)(array, index), emit
@@ -323,7 +328,7 @@ def load_stack(_: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         parts = [
-            _read(builder, _address(context, builder, signature, values, LANES, row), LANES)
+            _read(builder, address_of(context, builder, signature, values, LANES, row), LANES)
             for row in range(REGISTERS)
         ]
         while len(parts) > 1:
@@ -342,7 +347,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         stored = values[2]
         if (vector.element, array.dtype) == (types.float64, types.float32):
             stored = builder.fptrunc(stored, _Vector(vector.count, types.float32).llvm)
-        _write(builder, _address(context, builder, signature, values, vector.count), stored)
+        _write(builder, address_of(context, builder, signature, values, vector.count), stored)
 
     return types.void(array, index, vector), emit
 
@@ -362,7 +367,7 @@ def transpose_square(_: Any, source: Any, index: Any, target: Any, target_index:
     """Copy `LANES` by `LANES` elements, exchanging rows and columns."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = partial(_address, context, builder, signature, values, LANES)
+        address = partial(address_of, context, builder, signature, values, LANES)
         lines = [_read(builder, address(row), LANES) for row in range(LANES)]
         for _ in range(int(math.log2(LANES))):
             pairs = list(zip(lines[::2], lines[1::2], strict=True))
@@ -389,7 +394,7 @@ def add_sums(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         sums = _register_sums(builder, values[2])
-        address = _address(context, builder, signature, values, sums.type.count)
+        address = address_of(context, builder, signature, values, sums.type.count)
         _write(builder, address, builder.fadd(_read(builder, address, sums.type.count), sums))
 
     return types.void(array, index, vector), emit
@@ -453,7 +458,7 @@ def _low_bits_as_exponent(_: Any, vector: Any) -> Any:
 @intrinsic
 def prefetch_item(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        element = _address(context, builder, signature, values, count=0)  # a hint reads nothing
+        element = address_of(context, builder, signature, values, count=0)  # a hint reads nothing
         address = builder.bitcast(element, cgutils.voidptr_t)
         read, second_level, data = map(cgutils.int32_t, (0, 2, 1))
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])

@@ -18,7 +18,8 @@ from daskclust.results.batches import lopsided_clusters
 from daskclust.results.census import Census, take_census
 from daskclust.results.energies import free_energies, measure_surface, seldom_visited
 from daskclust.results.envelope import rows_outside
-from daskclust.results.exports import FileLabels, short_names, write_states
+from daskclust.results.exports import FileLabels, short_names, smiles_of, write_states
+from daskclust.results.fingerprints import medoids
 from daskclust.results.labelled import LabelledRows
 from daskclust.results.medians import LARGEST_ERROR, measure_medians
 from daskclust.results.profile import PROFILE, Profile, write_profile
@@ -67,9 +68,14 @@ def describe(
     profile = Profile.of(labelled, census, medians.overall)
     thermal_energy = data.reading.thermal_energy
     energies = free_energies(census.block_masses, thermal_energy) if thermal_energy else None
-    tables = Tables(folder, data, labelled, census, profile, model.cluster_names_, energies)
+    if labelled.n_unlisted:
+        chosen = medoids(rows, census.sample.rows, census.sample.labels, summary["n_clusters"])
+    else:
+        chosen = profile.representatives()
+    smiles, names = smiles_of(data, chosen), model.cluster_names_
+    tables = Tables(folder, data, labelled, census, profile, names, energies, chosen, smiles)
     tables.write(medians.by_file)
-    write_states(folder, data, profile.representatives())
+    write_states(folder, data, chosen)
     if "rows_outside" in summary:
         tables.write_outside(np.array(summary["rows_outside"]))
     summary["input"] = data.describe() | {"rows": data.file_sizes}
@@ -78,6 +84,7 @@ def describe(
         "rows_skipped": n_skipped,
         "weighted_shares": rows.weights and profile.shares[:-1].tolist(),
         "samples": data.contents.sheet,
+        "representative_smiles": smiles,
     }
     summary |= {key: value for key, value in optional.items() if value}
     sample, surface = Sample(summary, profile, labelled.steps), None

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from daskclust.data import checkpoints
 from daskclust.data.source import Source
 from daskclust.errors import InputError
 from daskclust.inputs.copies import copy_pieces, source_of
-from daskclust.inputs.joins import side_by_side
-from daskclust.inputs.table import Cells, Table, is_arrow_number, plain_columns
+from daskclust.inputs.derived import DerivedTable, beside_features
+from daskclust.inputs.table import Table, is_arrow_number, plain_columns
 
 type ReadLists = Callable[[int], Iterator[pa.Array]]  # those of one row group
 
@@ -34,11 +33,10 @@ def with_embedding(
     table: Table, field: pa.Field, width: int, sizes: Sequence[int], read: ReadLists
 ) -> Table:
     """`sizes` are those of the row groups. The file's other numbers are no features by default."""
-    others = [c._replace(role="annotation") if c.role == "feature" else c for c in table.columns]
     names = (f"{field.name}_{at}" for at in range(width))
     return _Embedded(
         origin=table.origin,
-        columns=[*others, *plain_columns(width, table.origin, names)],
+        columns=beside_features(table, plain_columns(width, table.origin, names)),
         n_rows=table.n_rows,
         notes=[f"Read the lists in {field.name!r} as an embedding."],
         has_records=True,
@@ -50,36 +48,18 @@ def with_embedding(
 
 
 @dataclass(kw_only=True)
-class _Embedded(Table):
-    plain: Table
+class _Embedded(DerivedTable):
     sizes: Sequence[int]
     read: ReadLists
     dtype: type
 
-    def numbers(self, positions: Sequence[int]) -> Source:
-        first, parts = len(self.plain.columns), []
-        listed, scalar = (
-            [at for at in positions if at >= first],
-            [at for at in positions if at < first],
-        )
-        if listed:
-            rows = partial(
-                _rows, self.origin, self.read, len(self.columns) - first, np.subtract(listed, first)
-            )
-            starts = accumulate(self.sizes, initial=0)
-            groups = enumerate(zip(starts, self.sizes, strict=False))
-            pieces = {at: partial(rows, group) for group, (at, size) in groups if size}
-            with checkpoints.within("lists"):
-                copy = copy_pieces(self.origin, (sum(self.sizes), len(listed)), pieces, self.dtype)
-            parts.append(source_of(copy, self.origin))
-        parts += [self.plain.numbers(scalar)] if scalar else []
-        place = {at: number for number, at in enumerate([*listed, *scalar])}
-        return reduce(side_by_side, parts).selected([place[at] for at in positions])
-
-    def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
-        if max(positions) < len(self.plain.columns):
-            return self.plain.cells(positions)
-        return super().cells(positions)
+    def _derive(self, places: np.ndarray) -> Source:
+        width = len(self.columns) - len(self.plain.columns)
+        rows = partial(_rows, self.origin, self.read, width, places)
+        groups = enumerate(zip(accumulate(self.sizes, initial=0), self.sizes, strict=False))
+        pieces = {at: partial(rows, group) for group, (at, size) in groups if size}
+        copy = copy_pieces(self.origin, (sum(self.sizes), len(places)), pieces, self.dtype)
+        return source_of(copy, self.origin)
 
 
 def _rows(

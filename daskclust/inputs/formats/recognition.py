@@ -23,10 +23,14 @@ class Format(NamedTuple):
 
 
 _OF_ARRAYS = ("array", "feature_axis")
-_OF_SHEETS = ("decimal", "header", "skip_rows")
+_OF_SHEETS = ("decimal", "header", "skip_rows", "smiles")
 ZARR = Format("zarr", (".zarr",), None, "formats.groups:open_zarr", _OF_ARRAYS)
 PARQUET = Format(
-    "Parquet", (".parquet", ".pq"), rb"PAR1\x15", "formats.parquet:open_parquet", ("array",)
+    "Parquet",
+    (".parquet", ".pq"),
+    rb"PAR1\x15",
+    "formats.parquet:open_parquet",
+    ("array", "smiles"),
 )
 FCS = Format(
     "FCS", (".fcs", ".lmd"), rb"FCS\d\.\d {4}[ \d]{16}", "formats.fcs.reader:open_fcs", ("fcs",)
@@ -46,6 +50,11 @@ TRAJECTORY = Format(
 NETCDF3 = Format(
     "NetCDF-3", (), rb"CDF[\x01\x02\x05]", "formats.trajectories:open_netcdf3", _OF_FRAMES
 )
+SMILES = Format(
+    "SMILES", (".smi", ".smiles", ".ism"), None, "formats.structures:open_smiles", ("encoding",)
+)
+SDF = Format("SD", (".sdf", ".sd"), None, "formats.structures:open_sdf", ("encoding",))
+_AS_STREAMS = (TEXT, MATRIX_MARKET, SMILES, SDF)  # which may be compressed
 FORMATS = (
     ZARR,
     PARQUET,
@@ -79,6 +88,8 @@ FORMATS = (
     ),
     TRAJECTORY,
     NETCDF3,
+    SMILES,
+    SDF,
     Format("HDF4", signature=rb"\x0e\x03\x13\x01", remedy="Convert it to HDF5, as with h4toh5"),
 )
 
@@ -95,6 +106,9 @@ def format_of(path: Path) -> Format:
 
 
 def format_by_ending(name: str) -> Format:
+    inner = _BY_ENDING.get(Path(Path(name).stem).suffix.lower())
+    if inner in _AS_STREAMS and infer_compression(name):
+        return inner
     return _BY_ENDING.get(Path(name).suffix.lower(), TEXT)
 
 
@@ -108,7 +122,7 @@ def is_zarr(path: Path) -> bool:
 def require_reader(path: Path, found: Format) -> str:
     if found.reader is None:
         raise InputError(f"{path} is a {found.name} file, which is not read. {found.remedy}.")
-    if found not in (TEXT, ZARR, MATRIX_MARKET) and infer_compression(shown(path)):
+    if found not in (ZARR, *_AS_STREAMS) and infer_compression(shown(path)):
         raise InputError(f"{path} is a compressed {found.name} file. Decompress it first.")
     return found.reader
 

@@ -94,7 +94,10 @@ def find_block(
     tried = [each for each in delimiters if reading.delimiter or _may_divide(lines, each)]
     blocks = [block for each in tried if (block := _block(lines, each, reading.decimal))]
     if not blocks:
-        raise InputError(f"{origin} holds no rows of numbers in its first {len(lines):,} lines.")
+        raise InputError(
+            f"{origin} holds no rows of numbers in its first {len(lines):,} lines. For molecules, "
+            "use --smiles COLUMN."
+        )
     best = max(blocks, key=_merit)
     if best.delimiter == "," and not reading.delimiter and _could_be_decimals(best, reading):
         by_spaces = next(block for block in blocks if block.delimiter == " ")

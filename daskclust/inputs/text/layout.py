@@ -15,6 +15,7 @@ from daskclust.inputs.text import simulation
 from daskclust.inputs.text.block import Block, find_block, is_comment
 from daskclust.inputs.text.comments import CHANGED_HEADER, Comments, name_shapes
 from daskclust.inputs.text.header import Header, find_header
+from daskclust.inputs.text.named import find_named_table
 from daskclust.inputs.text.numerals import MISSING, Numerals, holds_numbers
 
 _VECTORS_AS_CELLS = dict.fromkeys(simulation.VECTOR_MARKS, " ")
@@ -30,6 +31,8 @@ class TextLayout(NamedTuple):
 
 
 def find_layout(text: list[str], reading: Reading, origin: str) -> TextLayout:
+    if reading.smiles:
+        return _layout_of_molecules(text, reading, origin)
     layout = _layout(text, reading, origin)
     if marked := _marked_first_rows(text, layout):
         return _layout(text, reading, origin, marked)
@@ -65,6 +68,15 @@ def _layout(
         block.delimiter, columns, shapes, names_in_comment, declared if is_trajectory else None
     )
     return TextLayout(block, header, columns, comments, is_trajectory, has_vectors=is_colvars)
+
+
+def _layout_of_molecules(text: list[str], reading: Reading, origin: str) -> TextLayout:
+    """It need hold no number, so it is found by the name of its column of SMILES."""
+    block, header = find_named_table(text, reading.smiles or "", reading, origin)
+    cells = _cells_by_column(block, header, origin)
+    columns = _guessed_columns(header, block.numerals, cells)
+    comments = Comments(block.delimiter, columns, frozenset(), (), None)
+    return TextLayout(block, header, columns, comments, is_trajectory=False, has_vectors=False)
 
 
 def _marked_first_rows(text: list[str], layout: TextLayout) -> list[int]:

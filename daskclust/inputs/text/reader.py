@@ -1,10 +1,12 @@
 """Delimited text. Its first lines settle the layout, and then it is parsed once."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from daskclust.inputs.copies import copy_stream, source_of
 from daskclust.inputs.guesses import Audit
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Cells, Table
+from daskclust.inputs.text.block import cells_of
 from daskclust.inputs.text.layout import TextLayout, find_layout
 from daskclust.inputs.text.parser import Parser
 from daskclust.inputs.text.passes import TextPass
@@ -90,6 +93,16 @@ class _Text(Table):
     def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         with (text := self._new_pass()).blaming_lines():
             yield from (table.columns for table in text.texts(positions, _no_texts))
+
+    def place_of(self, row: int, cell: str) -> str:
+        """Comments, blank lines and cells of several lines may have pushed it further down."""
+        earliest = self.first_line + row
+        lines = (line for block in self.stream.blocks() for line in block.splitlines())
+        for number, line in islice(enumerate(lines, 1), earliest, None):
+            with suppress(csv.Error):
+                if cell.strip() in cells_of(decoded(line), self.parser.delimiter):
+                    return f"line {number}"
+        return super().place_of(row, cell)
 
     def _matrices(self, positions: Sequence[int], audit: Audit) -> Iterator[np.ndarray]:
         """It ends only once the file has passed every check, so a checkpoint vouches for those."""
