@@ -294,6 +294,6 @@ def _read_table(path: Path) -> pd.DataFrame:
         file.seek(0)
         texts = [at for at, cell in enumerate(first) if isinstance(cell, str)]
         blanks = {at: [] if at in texts else [""] for at in range(len(header))}
-        options = {"converters": dict.fromkeys(texts, as_typed), "float_precision": "round_trip"}
-        table = pd.read_csv(file, keep_default_na=False, na_values=blanks, **options)
+        converters = dict.fromkeys(texts, as_typed)
+        table = pd.read_csv(file, keep_default_na=False, na_values=blanks, converters=converters)
     return table.set_axis(list(map(as_typed, header)), axis=1)

@@ -42,3 +42,19 @@ def peptide():
         size=(600, 1, 3)
     )
     return mdtraj.Trajectory(xyz, topology, time=2.0 * np.arange(600))
+
+
+CORES = (
+    "O=C(Nc1nc2ccc({})cc2s1)C1CCN(S(=O)(=O){})CC1",
+    "CC12CCC3C(CCC4=CC(=O)C({})CC34C)C1CCC2(O){}",
+    "Nc1ncnc2c1nc({})n2C1OC(CO{})C(O)C1O",
+)
+SIDES = ("C", "CC", "CCC", "C(C)C", "CCO", "CF", "CCl")
+SMILES = [core.format(a, b) for core in CORES for a in SIDES for b in SIDES]
+SERIES = np.repeat(range(3), len(SIDES) ** 2)
+
+
+def library():
+    """Three chemical series, each of its own activity."""
+    names = [f"compound {number}" for number in range(len(SMILES))]
+    return pd.DataFrame({"name": names, "smiles": SMILES, "activity": SERIES + 5.5})

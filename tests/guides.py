@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from field_files import CELL_TYPES, STATES, cells, peptide
+from field_files import CELL_TYPES, SERIES, SMILES, STATES, cells, library, peptide
 from samples import TRUTH, ari, read, read_zarr, save_fcs
 
 from daskclust import open_result
@@ -76,6 +76,12 @@ def write_trajectories():
     frames[:300].save("run1.xtc"), frames[300:].save("run2.xtc")
 
 
+def write_molecules():
+    library().to_csv("library.csv", index=False)
+    Path("candidates.smi").write_text("\n".join(SMILES))
+    np.save("fingerprints.npy", np.packbits(read("candidates.smi") > 0, axis=1))
+
+
 def check_labels(truth, *folders):
     for folder in folders:
         assert ari(truth, read_zarr(f"{folder}/labels.zarr").ravel()) == 1
@@ -85,6 +91,10 @@ GUIDES = {
     "single-cells.md": (write_cells, partial(check_labels, CELL_TYPES, "types", "corrected")),
     "images.md": (write_cube, partial(check_labels, TRUTH, "regions", "materials")),
     "trajectories.md": (write_trajectories, partial(check_labels, STATES, "states", "longer")),
+    "molecules.md": (
+        write_molecules,
+        partial(check_labels, SERIES, "series", "candidates", "packed"),
+    ),
     "cytometry-study.md": (write_blood, check_blood),
     "simulation-study.md": (write_runs, check_runs),
 }

@@ -13,11 +13,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from daskclust.runtime.jit import inline
-from daskclust.runtime.simd import LANES, NARROW, Vector, address_of, item
+from daskclust.runtime.simd import LANES, NARROW, Vector, address_of
 
 WORD, WORD_BITS, RUN_WORDS = np.dtype(np.uint32), 32, 16
-FOLD_LINES = RUN_WORDS // 2
-_RUN = ir.VectorType(ir.IntType(64), FOLD_LINES)
+FOLD_LINES = 8  # of uint64
+_RUN, _FOLD = (ir.VectorType(ir.IntType(64), count) for count in (RUN_WORDS // 2, FOLD_LINES))
 
 
 def by_dtype(for_numbers: Any, for_bits: Any) -> Any:
@@ -38,21 +38,17 @@ def shared_bits(a: np.ndarray, i: int, b: np.ndarray, j: int) -> int:
 
 @inline
 def fold(rows: np.ndarray, row: int, folds: np.ndarray, place: int) -> None:
-    """Put the exclusive or of a row's runs into a column of `folds`, which holds uint64.
+    """Put the exclusive or of a row's parts into a column of `folds`.
 
     Two folds differ in no more bits than their rows do (Baldi, Hirschberg and Nasr, 2008).
     """
-    for line in range(FOLD_LINES):
-        low = high = np.uint64(0)
-        for column in range(2 * line, rows.shape[1], RUN_WORDS):
-            low, high = low ^ item(rows, (row, column)), high ^ item(rows, (row, column + 1))
-        folds[line, np.uint64(place)] = low | high << np.uint64(WORD_BITS)
+    _store_fold(rows, (row, 0), folds, (0, place), rows.shape[1] // (2 * FOLD_LINES))
 
 
 @inline
 def differing_bits(folds: np.ndarray, first: int, other: int) -> Vector:
     """Between `LANES` folds from `first` on and one other."""
-    return _count_differing(folds, (np.intp(0), np.intp(first)), (np.intp(0), np.intp(other)))
+    return _count_differing(folds, (0, first), (0, other))
 
 
 def _call(builder: Any, name: str, result: Any, vector: Any) -> Any:
@@ -73,6 +69,22 @@ def _count_shared(_: Any, a: Any, in_a: Any, b: Any, in_b: Any, n_runs: Any) -> 
         return _call(builder, "vector.reduce.add", _RUN.element, builder.load(sums))
 
     return types.int64(a, in_a, b, in_b, n_runs), emit
+
+
+@intrinsic
+def _store_fold(_: Any, rows: Any, row: Any, folds: Any, place: Any, n_parts: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = partial(address_of, context, builder, signature, values, 1)
+        parts = builder.bitcast(address(), _FOLD.as_pointer())
+        folded = cgutils.alloca_once_value(builder, _FOLD(None))
+        with cgutils.for_range(builder, values[4]) as loop:
+            part = builder.load(builder.gep(parts, [loop.index]), align=4)
+            builder.store(builder.xor(builder.load(folded), part), folded)
+        for line in range(FOLD_LINES):
+            single = builder.extract_element(builder.load(folded), cgutils.int32_t(line))
+            builder.store(single, address(line, at=2))
+
+    return types.void(rows, row, folds, place, n_parts), emit
 
 
 @intrinsic

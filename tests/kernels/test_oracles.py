@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 
 from daskclust import GaussianMixture, KMeans, LEGClust
 from daskclust.legclust.entropy import rank_by_entropy
@@ -126,6 +127,17 @@ def test_the_tree_and_the_scan():
         check_neighbors(
             scan_nearest(Searched(X, keys), keys, Searched(X, keys)), nearest_others(X, 1)
         )
+
+
+def test_the_scan_of_bits():
+    rng = np.random.default_rng(0)
+    for n, n_bits, density in ((67, 512, 0.5), (131, 2048, 0.02), (263, 1536, 0.001)):
+        bits, keys = rng.random((n, n_bits)) < density, np.arange(float(n))
+        points = Searched(np.packbits(bits, axis=1).view(np.uint32), keys)
+        distances = cdist(bits, bits, "jaccard") + np.diag(np.full(n, np.inf))
+        nearest = distances.argsort(axis=1, kind="stable")[:, :8]
+        expected = Neighbors(nearest, np.take_along_axis(distances, nearest, axis=1))
+        check_neighbors(scan_nearest(points, keys, points, 8), expected)
 
 
 def check_ranking(X, layers, bandwidth):

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from samples import BLOBS, ari, read_zarr
+from samples import BLOBS, CENTERS, TRUTH, ari, read_zarr
 from scipy.signal import lfilter
 
 from daskclust import InputError, LEGClust, configure
+from daskclust.legclust import hierarchy
+from daskclust.legclust.cluster_graph import cluster_graph
 from daskclust.legclust.dendrogram import clusters_of_groups
 from daskclust.legclust.evidence import small_sides
 from daskclust.legclust.ordering import ClusterGraph, convincing_first, split_gains
@@ -193,3 +195,11 @@ def test_a_distant_row_that_repeats_often_is_no_noise():
     labels = LEGClust(3, noise=True, min_cluster_size=50).fit_predict(X)
     assert (labels[600:-1] >= 0).all()
     assert labels[-1] == -1
+
+
+def test_clusters_that_have_lost_all_links_still_join(monkeypatch):
+    """Votes can move the only points that joined two groups."""
+    monkeypatch.setattr(hierarchy, "cluster_graph", lambda *given, gaps: cluster_graph(*given, []))
+    model = LEGClust().fit(BLOBS + 100 * CENTERS[TRUTH])
+    assert ari(TRUTH, model.labels_) == 1
+    assert model.linkage_[-1, 3] == len(model.linkage_) + 1

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from field_files import CELL_TYPES, STATES, cells, peptide
+from field_files import CELL_TYPES, SERIES, STATES, cells, library, peptide
 from samples import BLOBS, REPOSITORY, TRUTH, ari, read_zarr, save_fcs
 
 RNG = np.random.default_rng(0)
@@ -70,3 +70,9 @@ def test_trajectory(run):
     frames.save("data/dynamics/run1.xtc"), frames[0].save("data/dynamics/protein.pdb")
     run("trajectory")
     assert ari(STATES, read_zarr("results/trajectory/labels.zarr")) == 1
+
+
+def test_molecules(run):
+    library().to_csv("data/molecules.csv")
+    run("molecules")
+    assert ari(SERIES, read_zarr("results/molecules/labels.zarr")) == 1

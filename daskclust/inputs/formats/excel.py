@@ -36,7 +36,7 @@ def open_excel(path: Path, origin: str, reading: Reading) -> Table:
     shapes = {
         name: (sheet.height, sheet.width)
         for name, sheet in sheets.items()
-        if name == reading.array or (sheet.height > 1 and _has_digits(sheet))
+        if name == reading.array or (sheet.height > 1 and (reading.smiles or _has_digits(sheet)))
     }
     name = choose_array(shapes, reading.array, origin)
     rows = sheets[name].to_python(skip_empty_area=False)
