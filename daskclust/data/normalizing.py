@@ -18,18 +18,11 @@ def normalized(block: Any, norm: Norm | None, total: float, kept: np.ndarray | N
     if norm == "snv":
         block = block - block[:, :1]  # a constant row must come out as exactly 0
         block -= block.mean(axis=1, keepdims=True)
+    sizes = _sizes(block, norm, total)
+    if issparse(block) and (norm or kept is not None):
+        return _scaled_columns(block, sizes, kept)
     chosen = block if kept is None else block[:, kept]
-    if norm is None:
-        return chosen
-    if norm == "sum":
-        sizes = row_sums(block) / total
-    else:
-        sizes = np.sqrt(row_sums(block * block) / (block.shape[1] if norm == "snv" else 1))
-    sizes[sizes == 0] = 1
-    if not issparse(block):
-        return chosen / sizes[:, None]
-    _divide_rows(_starts(chosen), readonly(chosen.data), sizes, values := np.empty(chosen.nnz))
-    return with_values(chosen, values)
+    return chosen / sizes[:, None] if norm else chosen
 
 
 def row_sums(block: Any) -> np.ndarray:
@@ -45,15 +38,53 @@ def with_values(block: Any, values: np.ndarray) -> Any:
     return csr_array((values, block.indices, block.indptr), block.shape)
 
 
-def _starts(block: Any) -> np.ndarray:
-    return readonly(block.indptr.astype(np.uint64))
+def _sizes(block: Any, norm: Norm | None, total: float) -> np.ndarray:
+    """What each row is divided by."""
+    if norm is None:
+        return np.broadcast_to(1.0, block.shape[0])
+    if norm == "sum":
+        sizes = row_sums(block) / total
+    else:
+        sizes = np.sqrt(row_sums(block * block) / (block.shape[1] if norm == "snv" else 1))
+    return np.where(sizes == 0, 1, sizes)
+
+
+def _scaled_columns(block: Any, sizes: np.ndarray, kept: np.ndarray | None) -> Any:
+    """In one sweep, where SciPy takes three."""
+    kept = np.arange(block.shape[1]) if kept is None else kept
+    places = np.full(block.shape[1], -1, np.int32)
+    places[kept] = np.arange(len(kept))
+    given = (block.data, block.indices.astype(np.int32, copy=False), block.indptr.astype(np.uint64))
+    # Only the pages that are written take room.
+    out = (
+        np.empty(block.nnz + 1),
+        np.empty(block.nnz + 1, np.int32),
+        np.zeros(len(sizes) + 1, np.int32),
+    )
+    n_kept = _scale_and_pick(*map(readonly, (*given, sizes, places)), *out)
+    return csr_array((out[0][:n_kept], out[1][:n_kept], out[2]), (len(sizes), len(kept)))
 
 
 @kernel
-def _divide_rows(
-    starts: np.ndarray, values: np.ndarray, sizes: np.ndarray, out: np.ndarray
-) -> None:
+def _scale_and_pick(
+    values: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    places: np.ndarray,
+    new_values: np.ndarray,
+    new_columns: np.ndarray,
+    new_starts: np.ndarray,
+) -> int:
+    """A value that is not kept is overwritten by the next, which saves a branch."""
+    count = np.uint64(0)
     for row in range(len(sizes)):
-        size = sizes[row]
+        first = count
         for at in range(starts[row], starts[row + 1]):
-            out[at] = values[at] / size
+            place = places[np.uint32(columns[at])]
+            new_values[count], new_columns[count] = values[at], place
+            count += np.uint64(place >= 0)
+        for at in range(first, count):
+            new_values[at] /= sizes[row]
+        new_starts[row + 1] = count
+    return np.int64(count)

@@ -243,7 +243,7 @@ class Dataset:
     def _require_no_fingerprints(self) -> None:
         if self.preprocess.packed_bits is None and len(self.features) >= FEWEST_BYTES:
             first = self._parts[0].selected(range(len(self.features)))
-            if first.shape[0] and look_like_fingerprints(first_rows(first)):
+            if first.shape[0] and not first.nonzeros and look_like_fingerprints(first_rows(first)):
                 raise InputError(
                     f"The bytes in {first.origin} look like fingerprints, whose distances as "
                     "numbers mean nothing. Add --packed-bits, or --no-packed-bits if they are "

@@ -15,7 +15,7 @@ from daskclust.runtime.jit import kernel, readonly
 from daskclust.runtime.popcount import WORD
 from daskclust.runtime.simd import LANES, load, lowest_bit, store
 
-SKETCH_COLUMNS = 32
+SKETCH_COLUMNS = 64
 MOST_CANDIDATES = 200  # for a cluster's medoid
 
 
