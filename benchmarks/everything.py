@@ -9,6 +9,7 @@ import warnings
 from common import run_parts
 from paths.calls import calls, chunks, options, processes, small
 from paths.commands import features, scale, start
+from paths.fields import dynamics, metrics, molecules, sparse
 from paths.passes import disk, passes, spark
 from paths.readers import embeddings, objects, readers, transforms
 from paths.wide import avx2, wide
@@ -20,5 +21,6 @@ if __name__ == "__main__":
         *(calls, small, options, chunks, processes),
         *(wide, avx2),
         *(readers, objects, embeddings, transforms),
+        *(sparse, dynamics, molecules, metrics),
         *(start, features, scale),
     )

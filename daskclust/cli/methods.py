@@ -11,7 +11,7 @@ from daskclust.cli import options
 from daskclust.cli.actions import run_step
 from daskclust.methods import METHODS
 from daskclust.validation import Reference
-from daskclust.workflow.steps import FIT_STEPS, FitStep
+from daskclust.workflow.fit_steps import FIT_STEPS, FitStep
 
 # The options for these are shared by all methods, and `random_state` is --seed.
 _NOT_OPTIONS = (*FitStep.model_fields, "random_state")

@@ -8,8 +8,8 @@ from daskclust.inputs.versions import FilesVersion
 from daskclust.results.folder import STEP_FINGERPRINT
 from daskclust.validation import Section
 from daskclust.workflow.jobs import Job
+from daskclust.workflow.model_steps import RelabelStep
 from daskclust.workflow.schema import Workflow
-from daskclust.workflow.steps import RelabelStep
 
 # Other keys count only if they are set, so that a new one leaves stored results up to date.
 _ALWAYS_COUNTED = {

@@ -14,9 +14,10 @@ from daskclust.inputs.options import PreprocessOptions
 from daskclust.locations import WINE_EXAMPLE
 from daskclust.results.folder import read_summary
 from daskclust.validation import Reference, build
+from daskclust.workflow.model_steps import RelabelStep
 from daskclust.workflow.schema import Workflow
 from daskclust.workflow.sections import Input
-from daskclust.workflow.steps import RelabelStep, Step
+from daskclust.workflow.steps import Step
 
 
 @dataclass

@@ -37,12 +37,12 @@ from daskclust.runtime import progress
 from daskclust.runtime.settings import configure
 from daskclust.workflow.fingerprint import fingerprint, step_fingerprints
 from daskclust.workflow.jobs import Job, jobs_of, read_paths
+from daskclust.workflow.model_steps import NameStep, RelabelStep
 from daskclust.workflow.outputs import require_writable, step_files, write_outcome
 from daskclust.workflow.plan import StepPlan, plan_step
 from daskclust.workflow.reporting import add_report, redraw_report, require_drawable
 from daskclust.workflow.schema import Workflow
 from daskclust.workflow.scratch import local_parent, scratch_folders
-from daskclust.workflow.steps import NameStep, RelabelStep
 from daskclust.workflow.sweeps import SWEEP, sweep_rows, write_sweep
 
 Summary = dict[str, Any]

@@ -1,7 +1,9 @@
 """A workflow: the input, its preprocessing, the steps and the output."""
 
 from collections import Counter
-from typing import Any, Self
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
@@ -9,9 +11,17 @@ from pydantic import Field, PrivateAttr, model_validator
 from daskclust.estimator import Seed
 from daskclust.inputs.options import PreprocessOptions
 from daskclust.validation import Section, mistake_at
+from daskclust.workflow.fit_steps import FIT_STEPS, FitStep
+from daskclust.workflow.model_steps import CutStep, NameStep, PredictStep
 from daskclust.workflow.sections import InputSection, Output, OutputSection
-from daskclust.workflow.steps import AnyStep, FitStep, Step
+from daskclust.workflow.steps import Step
 from daskclust.workflow.sweeps import Variant, variants_of
+
+if TYPE_CHECKING:
+    AnyStep = Step
+else:
+    _STEPS = (*FIT_STEPS.values(), PredictStep, CutStep, NameStep)
+    AnyStep = Annotated[reduce(or_, _STEPS), Field(discriminator="method")]
 
 
 class Workflow(Section):

@@ -10,7 +10,7 @@ from samples import BLOBS, read_zarr
 
 from daskclust import figures, load_model
 from daskclust.results.record import FORMAT_VERSION
-from daskclust.workflow.steps import FIT_STEPS
+from daskclust.workflow.fit_steps import FIT_STEPS
 
 
 def unpack(version, folder):
