@@ -78,9 +78,8 @@ def molecules(targets):
 def metrics(targets):
     """A whole fit, beside the search for neighbours alone."""
     X, rng = blobs(20_000, 30, 6, spread=4), np.random.default_rng(0)
-    bits = (rng.random((20, 2048)) < 0.02)[np.arange(3000) % 20] ^ (
-        rng.random((3000, 2048)) < 0.005
-    )
+    series = rng.random((20, 2048)) < 0.02
+    bits = series.repeat(75, axis=0) ^ (rng.random((1500, 2048)) < 0.005)
     packed = open_data(np.packbits(bits, axis=1), packed_bits=True)
     for ours, data, theirs, rows in (
         ("cosine", X, "cosine", X),

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
-from daskclust.centers import kernels
+from daskclust.centers import kernels, sparse
 from daskclust.centers.bundles import bundle_centers
 from daskclust.centers.nearest import Workspace, new_workspace
 from daskclust.runtime.jit import readonly
@@ -32,10 +33,12 @@ def nearest_centers(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
 
 def nearest_with_squares(block: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The nearest centre of each row, and the squared distance to it."""
-    return _nearest(block, centers, squares := np.empty(len(block))), squares
+    return _nearest(block, centers, squares := np.empty(block.shape[0])), squares
 
 
 def _nearest(block: np.ndarray, centers: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    if issparse(block):
+        return sparse.nearest(block, centers, squares)
     (space, order), labels = _arranged(block, centers), np.empty(len(block), np.int32)
     kernels.assign(block, order, space, labels, squares)
     if len(order):
@@ -66,6 +69,8 @@ def distances(block: np.ndarray, centers: np.ndarray) -> np.ndarray:
 
 
 def assignment(centers: np.ndarray, block: np.ndarray, weights: np.ndarray) -> Assignment:
+    if issparse(block):
+        return Assignment(*sparse.assignment(centers, block, weights))
     return _iterate(block, weights, centers, 0, 0.0)[1]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import issparse
 
 from daskclust.errors import InputError
 from daskclust.runtime.jit import kernel, readonly
@@ -63,7 +64,8 @@ def rows_that_count(
 
 def without_rows(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`np.delete` takes several times as long on short rows."""
-    return readonly(block.take(np.delete(np.arange(len(block)), rows), axis=0))
+    kept = np.delete(np.arange(block.shape[0]), rows)
+    return block[kept] if issparse(block) else readonly(block.take(kept, axis=0))
 
 
 def on_complete_rows(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> np.ndarray:

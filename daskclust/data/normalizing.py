@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, issparse
 from daskclust.runtime.jit import kernel, readonly
 
 Norm = Literal["l2", "sum", "snv"]
+type Parts = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts of lines, indices and values
 
 
 def normalized(block: Any, norm: Norm | None, total: float, kept: np.ndarray | None = None) -> Any:
@@ -33,6 +34,12 @@ def row_sums(block: Any) -> np.ndarray:
     return sums
 
 
+def parts_of(block: Any) -> Parts:
+    """Of a sparse block, for a kernel."""
+    indices = block.indices.astype(np.int32, copy=False)
+    return readonly(block.indptr.astype(np.int64)), readonly(indices), readonly(block.data)
+
+
 def with_values(block: Any, values: np.ndarray) -> Any:
     """A sparse block with others in the place of its stored values."""
     return csr_array((values, block.indices, block.indptr), block.shape)
@@ -54,37 +61,31 @@ def _scaled_columns(block: Any, sizes: np.ndarray, kept: np.ndarray | None) -> A
     kept = np.arange(block.shape[1]) if kept is None else kept
     places = np.full(block.shape[1], -1, np.int32)
     places[kept] = np.arange(len(kept))
-    given = (block.data, block.indices.astype(np.int32, copy=False), block.indptr.astype(np.uint64))
+    stored = parts_of(block)
     # Only the pages that are written take room.
-    out = (
-        np.empty(block.nnz + 1),
-        np.empty(block.nnz + 1, np.int32),
-        np.zeros(len(sizes) + 1, np.int32),
-    )
-    n_kept = _scale_and_pick(*map(readonly, (*given, sizes, places)), *out)
-    return csr_array((out[0][:n_kept], out[1][:n_kept], out[2]), (len(sizes), len(kept)))
+    values, columns = np.empty(block.nnz + 1), np.empty(block.nnz + 1, np.int32)
+    starts = np.zeros(len(sizes) + 1, np.int32)
+    _scale_and_pick(stored, readonly(sizes), readonly(places), values, columns, starts)
+    return csr_array((values[: starts[-1]], columns[: starts[-1]], starts), (len(sizes), len(kept)))
 
 
 @kernel
 def _scale_and_pick(
-    values: np.ndarray,
-    columns: np.ndarray,
-    starts: np.ndarray,
+    stored: Parts,
     sizes: np.ndarray,
     places: np.ndarray,
     new_values: np.ndarray,
     new_columns: np.ndarray,
     new_starts: np.ndarray,
-) -> int:
+) -> None:
     """A value that is not kept is overwritten by the next, which saves a branch."""
-    count = np.uint64(0)
+    (starts, columns, values), count = stored, np.uint64(0)
     for row in range(len(sizes)):
         first = count
-        for at in range(starts[row], starts[row + 1]):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             place = places[np.uint32(columns[at])]
             new_values[count], new_columns[count] = values[at], place
             count += np.uint64(place >= 0)
         for at in range(first, count):
             new_values[at] /= sizes[row]
         new_starts[row + 1] = count
-    return np.int64(count)

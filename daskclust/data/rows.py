@@ -12,6 +12,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 from numpy.typing import DTypeLike
+from scipy.sparse import issparse
 
 from daskclust.data.grids import Grid
 from daskclust.data.loading import BlockLoader, Layout
@@ -79,6 +80,12 @@ class Rows:
         """Whether it can up to the shift of its preprocessing."""
         steps, is_whole = self.preprocessing, self.missing == "error"
         return bool(self.source.nonzeros) and is_whole and (steps is None or steps.keeps_zeros)
+
+    def sparse_if_possible(self) -> Rows:
+        """For passes that take either kind of block."""
+        steps = self.preprocessing
+        is_shifted = steps is not None and (steps.center is not None or steps.axes is not None)
+        return self.but(keeps_sparse=True) if self.can_keep_sparse and not is_shifted else self
 
     def as_source(self, change: BlockFunction = np.asarray, width: int | None = None) -> Source:
         """The preprocessed rows, to preprocess further or to put beside others.
@@ -297,7 +304,12 @@ def _values_at(partition: Sequence[Block], place: int) -> np.ndarray:
 
 def _summarize[T](reduction: Reduction[T], missing: Missing, partition: Partition) -> T:
     # An array that has travelled to another worker is writable again.
-    blocks = (rows_that_count(readonly(b.values), readonly(b.weights), missing) for b in partition)
+    blocks = (
+        rows_that_count(
+            values if issparse(values) else readonly(values), readonly(weights), missing
+        )
+        for values, _, weights in partition
+    )
     return reduce(reduction.combine, starmap(reduction.chunk, blocks))
 
 

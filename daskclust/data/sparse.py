@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from daskclust.data.normalizing import with_values
+from daskclust.data.normalizing import Parts, parts_of, with_values
 from daskclust.data.partitions import Block, in_groups
 from daskclust.data.rows import Rows
 from daskclust.data.scratch import ScratchArray
@@ -17,7 +17,6 @@ from daskclust.runtime.jit import kernel, readonly
 GROUPS_PER_WORKER = 2
 DENSEST = 0.2  # beyond this share of stored values, a dense product is quicker
 
-type Parts = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts of lines, indices and values
 type AddBlock = Callable[[np.ndarray, Block], None]
 
 
@@ -66,18 +65,13 @@ def _accumulate(step: AddBlock, shape: tuple[int, ...], blocks: Iterable[Block])
     return total
 
 
-def _parts(values: Any) -> Parts:
-    indices = values.indices.astype(np.int32, copy=False)
-    return readonly(values.indptr.astype(np.int64)), readonly(indices), readonly(values.data)
-
-
 def _add_sums(labels: ScratchArray | None, sums: np.ndarray, block: Block) -> None:
     own = (
         labels.rows(block.start, block.stop)
         if labels
         else np.zeros(block.stop - block.start, np.int32)
     )
-    _add_to_sums(sums, *_parts(block.values), readonly(own), readonly(block.weights))
+    _add_to_sums(sums, *parts_of(block.values), readonly(own), readonly(block.weights))
 
 
 def _add_product(basis: np.ndarray, product: np.ndarray, block: Block) -> None:
@@ -93,7 +87,7 @@ def _add_scatter(scatter: np.ndarray, block: Block) -> None:
         values.sort_indices()
         # The place of each stored value, column by column.
         by_column = with_values(values, np.arange(values.nnz, dtype=np.int64)).tocsc()
-        _add_to_scatter(scatter, _parts(values), _parts(by_column))
+        _add_to_scatter(scatter, parts_of(values), parts_of(by_column))
 
 
 @kernel

@@ -212,7 +212,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _fit(self, rows: Rows) -> None:
         start = Start(self.n_clusters, self.init, self._n_init, self.max_iter, self.tol)
         with progress.stage("start"):
-            rows = rows.resident()
+            rows = rows if rows.sparse_if_possible().keeps_sparse else rows.resident()
             find = partial(start.centers, rows, generator(self.random_state))
             centers = checkpointed("start", find)
         with progress.stage("k-means"):
@@ -370,7 +370,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """
         rows = weighted(self._model_rows(X), sample_weight)
         assign = Reduction("score", partial(assignment, self.cluster_centers_), add_fields)
-        return -rows.reduce(assign).inertia
+        return -rows.sparse_if_possible().reduce(assign).inertia
 
     @property
     def _n_features_out(self) -> int:
@@ -378,7 +378,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _labels(self, rows: Rows) -> RowValues:
         label = partial(_nearest_clusters, self.cluster_centers_, self.cluster_of_center_)
-        return rows.map_rows(label, np.int32)
+        return rows.sparse_if_possible().map_rows(label, np.int32)
 
 
 def _nearest_clusters(

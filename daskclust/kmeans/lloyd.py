@@ -11,6 +11,7 @@ from daskclust.centers.blocks import Assignment, assignment, moved_centers, near
 from daskclust.data.passes import Passes
 from daskclust.data.reduction import Reduction
 from daskclust.data.rows import Rows
+from daskclust.data.source import filled
 from daskclust.runtime.tasks import add_fields
 
 MOST_MOMENTUM = 0.9
@@ -30,7 +31,7 @@ def lloyd(rows: Rows, centers: np.ndarray, max_iter: int, tol: float, momentum: 
     With `momentum`, centres go on past their means in the direction in which those have moved
     (Nesterov, 1983). It builds up anew whenever the inertia rises, and the last step has none.
     """
-    passes = Passes(rows)
+    passes = Passes(rows.sparse_if_possible())
 
     def assign(centers: np.ndarray) -> Assignment:
         return passes.reduce(Reduction("assign", partial(assignment, centers), add_fields))
@@ -63,12 +64,12 @@ class _Farthest(NamedTuple):
 
 
 def _farthest(centers: np.ndarray, block: np.ndarray, weights: np.ndarray) -> _Farthest:
-    if len(block) == 0:
+    if block.shape[0] == 0:
         return _Farthest(-1.0, [], 0, 0.0)
     labels, squares = nearest_with_squares(block, centers)
     at = squares.argmax()
     weight = float(weights[at]) if len(weights) else 1.0
-    return _Farthest(float(squares[at]), block[at].tolist(), int(labels[at]), weight)
+    return _Farthest(float(squares[at]), filled(block[[at]])[0].tolist(), int(labels[at]), weight)
 
 
 _farther = partial(max, key=operator.itemgetter(0))

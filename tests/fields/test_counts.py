@@ -131,3 +131,21 @@ def test_a_cut_off_matrix_market_file_is_refused(daskclust):
     Path("x.mtx").write_text("".join(Path("x.mtx").read_text().splitlines(keepends=True)[:-3]))
     with pytest.raises(InputError, match="lacks 3 values"):
         read("x.mtx")
+
+
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_k_means_on_sparse_rows_is_that_on_dense_ones(offset):
+    """The last centre starts without rows, and some rows weigh nothing."""
+    rng = np.random.default_rng(0)
+    dense = rng.random((300, 400)) * (rng.random((300, 400)) < 0.05)
+    dense[:, 0] += offset
+    start, weights = np.r_[dense[:4], dense[:1] + 9], np.arange(300) % 3
+    found, expected = (
+        KMeans(5, init=start).fit(each, sample_weight=weights)
+        for each in (sparse.csr_array(dense), dense)
+    )
+    np.testing.assert_allclose(found.score(sparse.csr_array(dense)), found.score(dense))
+    np.testing.assert_array_equal(found.labels_, found.predict(dense))
+    if not offset:
+        np.testing.assert_allclose(found.cluster_centers_, expected.cluster_centers_, atol=1e-12)
+        np.testing.assert_allclose(found.inertia_, expected.inertia_)
