@@ -149,6 +149,20 @@ def jittered(_):
             print(f"{name}, {search} at {model.recall_:.2f}: without and with k {scores.tolist()}")
 
 
+def replicates(_):
+    """1,200 rows of each set, each several times over with a little noise."""
+    sets, rng = datasets.labelled(DATA / "labelled").values(), np.random.default_rng(0)
+    for copies in (1, 2, 3, 5, 10):
+        scores = []
+        for rows, (truth,) in sets:
+            drawn = np.tile(rng.permutation(len(rows))[:1200], copies)
+            noisy = rng.normal(rows[drawn], rows.std(axis=0) / 50)
+            scores.append([adjusted_rand_score(truth[drawn], unaided(noisy, None))])
+            with patch("daskclust.legclust.probe.REPLICATE_JUMP", 1e100):
+                scores[-1].append(adjusted_rand_score(truth[drawn], unaided(noisy, None)))
+        print(f"{copies} copies: mean ARI with the rule and without {np.mean(scores, 0).round(2)}")
+
+
 def battery(targets):
     sets = datasets.suite(DATA / "battery")
     targets.at_least(f"battery with k (Genie {mean(genie, sets):.3f})", mean(legclust, sets), 0.84)
@@ -232,6 +246,7 @@ if __name__ == "__main__":
     run_parts(
         labelled,
         bounded,
+        replicates,
         specks,
         jittered,
         battery,

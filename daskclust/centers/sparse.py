@@ -6,15 +6,18 @@ import numpy as np
 
 from daskclust.data.normalizing import Parts, parts_of, row_sums
 from daskclust.runtime.jit import kernel, readonly
+from daskclust.runtime.simd import LANES, fma, load, store
 
 
 def nearest(block: Any, centers: np.ndarray, squares: np.ndarray) -> np.ndarray:
     """`squares` gets the squared distances, unless it is empty."""
     # Beside the centres' mean, a column with a large offset does not drown the others.
     shifted = centers - (mean := centers.mean(axis=0))
-    biases, factors = ((centers + mean) * shifted).sum(axis=1), (-2 * shifted).T.copy()
+    (k, d), padded = centers.shape, -(-len(centers) // LANES) * LANES
+    biases, factors = np.full(padded, np.inf), np.zeros((d, padded))
+    biases[:k], factors[:, :k] = ((centers + mean) * shifted).sum(axis=1), -2 * shifted.T
     labels, least = np.empty(block.shape[0], np.int32), np.empty(block.shape[0])
-    _find_least(parts_of(block), factors, biases, np.empty(len(centers)), labels, least)
+    _find_least(parts_of(block), factors, biases, np.empty(padded), labels, least)
     if len(squares):
         squares[:] = least + row_sums(block * block) - 2 * (block @ mean) + mean @ mean
     return labels
@@ -44,12 +47,11 @@ def _find_least(
     """Of each row's product with `factors`, plus the biases."""
     starts, columns, values = stored
     for row in range(len(labels)):
-        for label in range(len(scores)):
-            scores[label] = biases[label]
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            value, line = values[at], factors[np.uint32(columns[at])]
-            for label in range(len(scores)):
-                scores[label] += value * line[label]
+        for first in range(0, len(scores), LANES):
+            sums = load(biases, (first,))
+            for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                sums = fma(load(factors, (columns[at], first)), values[at], sums)
+            store(scores, (first,), sums)
         labels[row], least[row] = 0, scores[0]
         for label in range(len(scores)):
             if scores[label] < least[row]:

@@ -10,6 +10,7 @@ import numpy as np
 from dask.task_spec import DataNode
 
 from daskclust.data.loading import BlockLoader
+from daskclust.data.source import rows_between
 from daskclust.runtime.budget import current_budget
 from daskclust.runtime.jit import readonly
 from daskclust.runtime.schedulers import shares_memory
@@ -40,7 +41,7 @@ def in_blocks(
     n_rows = values.shape[0]
     height = math.ceil(n_rows / math.ceil(n_rows / height))
     for top in range(0, n_rows, height):
-        part = values[top : top + height] if height < n_rows else values
+        part = rows_between(values, top, top + height) if height < n_rows else values
         prepared = loader.load(part, start + top) if loader else readonly(part)
         yield Block(prepared, start + top, readonly(weights[top : top + height]))
 

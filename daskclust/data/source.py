@@ -196,7 +196,9 @@ def _sparse_rows(read: Callable[[int, int], Any], stays_sparse: bool, start: int
 def _columns(positions: np.ndarray, block: Any) -> Any:
     if not sparse.issparse(block):
         return block.take(positions, axis=1)
-    return block[:, positions] if len(positions) > WIDEST_DENSE else block[:, positions].toarray()
+    # In one order, equal rows of two files have sums that are equal to the last bit.
+    (chosen := block[:, positions]).sort_indices()
+    return chosen if len(positions) > WIDEST_DENSE else chosen.toarray()
 
 
 def stack(stays_sparse: bool, *pieces: Any) -> Any:
@@ -206,6 +208,17 @@ def stack(stays_sparse: bool, *pieces: Any) -> Any:
         filled(pieces[0])
         if len(pieces) == 1
         else np.concatenate([*map(filled, pieces)], dtype=float)
+    )
+
+
+def rows_between(values: Any, start: int, stop: int) -> Any:
+    """SciPy's own slicing would test the column of each stored value."""
+    if not sparse.issparse(values):
+        return values[start:stop]
+    borders = values.indptr[start : stop + 1]
+    stored, shape = slice(borders[0], borders[-1]), (len(borders) - 1, values.shape[1])
+    return sparse.csr_array(
+        (values.data[stored], values.indices[stored], borders - borders[0]), shape
     )
 
 

@@ -93,7 +93,8 @@ class Contents:
         if option == "array":
             return is_anndata_object(self.data)
         if option == "smiles":
-            return hasattr(self.data, "columns")
+            frames = self.data if isinstance(self.data, list | tuple) else [self.data]
+            return all(hasattr(each, "columns") for each in frames)
         return option == "feature_axis" and is_cube(self.data, None)
 
     @cached_property
@@ -104,7 +105,11 @@ class Contents:
     @cached_property
     def tables(self) -> list[Table]:
         if not self.files:
-            table, smiles = object_table(self.data, self.reading), self.reading.smiles
+            if (smiles := self.reading.smiles) and not self.takes("smiles"):
+                raise InputError(
+                    "smiles names a column of a dataframe or a file. Give one of those."
+                )
+            table = object_table(self.data, self.reading)
             tables = [with_smiles(table, smiles) if smiles else table]
         elif self.files == [Path(WINE_EXAMPLE)]:
             tables = [wine_table()]

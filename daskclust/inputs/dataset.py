@@ -33,6 +33,7 @@ from daskclust.inputs.features import (
     require_same_treatment,
 )
 from daskclust.inputs.gates import Conditions, Gate, select, text_gate
+from daskclust.inputs.molecules import BYTE_NAMES, OTHER_FINGERPRINTS
 from daskclust.inputs.options import PreprocessOptions, Reading
 from daskclust.inputs.others import other_columns, readable
 from daskclust.inputs.restarts import describe_superseded, superseded_frames
@@ -225,8 +226,9 @@ class Dataset:
             self._rows.clear()  # there is room for one copy in memory
             rows = self.outline.but(missing=missing)
             steps = rows.preprocessing
-            for table in self.tables if missing == "error" else ():
-                table.require_complete()
+            for table, start in zip(self.tables, self.file_starts, strict=False):
+                if missing == "error":
+                    table.require_complete(partial(_counts, rows.selection, start))
             if not (self.fitted or self.is_read_once or (steps and steps.unpacks)):
                 self._require_no_fingerprints()
             if missing == "marginalize" and steps and (steps.axes is not None or steps.norm):
@@ -303,10 +305,9 @@ class Dataset:
     def describe(self) -> dict[str, Any]:
         """What is read and what is done to it, as plain values. It makes no pass over the rows."""
         self.check_options()
-        are_molecules = self.tables[0].columns[self.features[0]].is_packed
         return {
             "files": self.file_names,
-            "columns": ["fingerprint"] if are_molecules else self.layout.labels,
+            "columns": ["fingerprint"] if self._are_molecules else self.layout.labels,
             "has_names": bool(self.layout.names),
             "left_out": left_out(self.tables[0], self.features, self.reading),
             "preprocessing": describe_preprocessing(self._preprocessing, self.layout.labels),
@@ -427,6 +428,10 @@ class Dataset:
         return superseded_frames([part.selected(column) for part in self._parts])
 
     @property
+    def _are_molecules(self) -> bool:
+        return self.tables[0].columns[self.features[0]].is_packed
+
+    @property
     def _reader_notes(self) -> list[str]:
         return list(dict.fromkeys(note for table in self.tables for note in table.notes))
 
@@ -435,6 +440,8 @@ class Dataset:
         """What only the rows have shown. Nothing until they are read."""
         spans = self._superseded if "_superseded" in vars(self) else []
         notes = [describe_superseded(spans)] if spans else []
+        if self.fitted and (self.fitted.layout.names == BYTE_NAMES) != self._are_molecules:
+            notes.append(OTHER_FINGERPRINTS)
         is_known = "_numbers" in vars(self) or self.tables[0].holds_genes
         asked = self.preprocess
         is_untreated = not (self.fitted or asked.normalize or asked.log1p or asked.packed_bits)
@@ -445,6 +452,10 @@ class Dataset:
         if not any(self.file_sizes):
             raise InputError(f"{self.tables[0].origin} has no rows.")
         return self.contents.for_workers(self._parts, self._numeric_columns)
+
+
+def _counts(selection: Selection | None, start: int, row: int) -> bool:
+    return selection is None or len(selection.within((start + row, start + row + 1))) > 0
 
 
 def as_dataset(data: Any) -> Dataset:

@@ -10,12 +10,12 @@ import numpy as np
 from daskclust.data import checkpoints
 from daskclust.data.source import Source
 from daskclust.inputs.joins import side_by_side
-from daskclust.inputs.table import Cells, Column, Table
+from daskclust.inputs.table import Cells, Column, Role, Table
 
 
-def beside_features(table: Table, features: Sequence[Column]) -> list[Column]:
-    """The table's own numbers are no features by default."""
-    own = (c._replace(role="annotation") if c.role == "feature" else c for c in table.columns)
+def beside_features(table: Table, features: Sequence[Column], role: Role) -> list[Column]:
+    """The table's own numbers get that role, and so are no features by default."""
+    own = (c._replace(role=role) if c.role == "feature" else c for c in table.columns)
     return [*own, *features]
 
 

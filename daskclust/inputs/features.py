@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from daskclust.data.loading import Layout
 from daskclust.errors import InputError, spelling_hint
 from daskclust.inputs.columns import find_column, find_columns, find_named, label_of, names_of
+from daskclust.inputs.molecules import BYTE_NAMES
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import Column, Table
 
@@ -130,6 +131,8 @@ def _as_fitted(
         for positions in (within, _chosen(table, reading)):
             if names_of(table, positions) == names:
                 return positions
+        if names == BYTE_NAMES:
+            raise InputError("The model was fitted to molecules. Name their column with --smiles.")
         return _find_by_name(table, names)
     is_as_wide = len(table.columns) == fitted.input_width
     if is_as_wide and all(table.columns[at].role == "feature" for at in fitted.positions):
@@ -214,6 +217,8 @@ def left_out(table: Table, features: Sequence[int], reading: Reading) -> dict[st
     uses = {position: use for use, position in special_columns(table, reading).items()}
     reasons: dict[str, list[str]] = {}
     for position in sorted(set(range(len(table.columns))) - set(features)):
+        if table.columns[position].is_packed:  # it is none of the file's own
+            continue
         role = table.columns[position].role
         reason = uses.get(position, "not chosen" if role == "feature" else role)
         reasons.setdefault(reason, []).append(label_of(table, position))

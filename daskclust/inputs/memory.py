@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import starmap
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils import check_array
 
-from daskclust.data.source import WIDEST_DENSE, MemorySource, Source, Span, filled
+from daskclust.data.source import WIDEST_DENSE, MemorySource, Source, Span, filled, rows_between
 from daskclust.inputs.table import matrix_shape
 from daskclust.runtime.schedulers import shares_memory
 from daskclust.runtime.tasks import Tasks
@@ -44,7 +44,7 @@ class _SparseSource(MemorySource):
     def read(self, spans: Sequence[Span]) -> Tasks[np.ndarray]:
         """A slice of sparse rows is a copy, so on threads each task makes its own."""
         if shares_memory():
-            blocks = Tasks.over(self.array.__getitem__, starmap(slice, spans))
+            blocks = Tasks.over(partial(rows_between, self.array), *zip(*spans, strict=True))
         else:
             blocks = super().read(spans)
         return blocks.map(_canonical if self.nonzeros else filled)

@@ -1,17 +1,18 @@
 """A column of molecules as Morgan fingerprints (Rogers and Hahn, 2010), by RDKit."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
-from itertools import batched, chain
+from itertools import batched, islice
 from typing import Any
 
 import numpy as np
 
 from daskclust.data.source import Source
 from daskclust.errors import InputError
-from daskclust.inputs.columns import find_column
+from daskclust.inputs.columns import find_column, label_of
 from daskclust.inputs.copies import copy_stream, source_of
+from daskclust.inputs.dask_arrays import DaskTable
 from daskclust.inputs.derived import DerivedTable, beside_features
 from daskclust.inputs.table import Column, Table
 from daskclust.runtime import context, progress
@@ -19,11 +20,18 @@ from daskclust.runtime.budget import current_budget
 from daskclust.runtime.tasks import Tasks
 
 RADIUS, N_BITS = 2, 2048
+BYTE_NAMES = [f"bits {bit}-{bit + 7}" for bit in range(0, N_BITS, 8)]
+OTHER_FINGERPRINTS = (
+    "Only one of the model and this input was given as molecules. The labels are right only if the "
+    f"other holds Morgan fingerprints of radius {RADIUS}, packed by numpy.packbits."
+)
 MOLECULES_IN_A_TASK, TASKS_PER_WORKER = 500, 4
 _BYTE = np.float16  # the smallest type that holds a byte or a NaN
 
 
 def with_smiles(table: Table, name: str) -> Table:
+    if isinstance(table, DaskTable):
+        raise InputError("SMILES are not read from a Dask dataframe. Give the path of its files.")
     if table.columns[position := find_column(table, name)].is_numeric:
         raise InputError(f"Column {name!r} of {table.origin} holds no SMILES. Name one that does.")
     return with_fingerprints(table, position)
@@ -32,10 +40,10 @@ def with_smiles(table: Table, name: str) -> Table:
 def with_fingerprints(table: Table, position: int) -> Table:
     """The column at this position holds SMILES, or molfiles."""
     rdkit()
-    packed = [Column(f"bits {bit}-{bit + 7}", is_packed=True) for bit in range(0, N_BITS, 8)]
+    packed = [Column(name, is_packed=True) for name in BYTE_NAMES]
     return Molecules(
         origin=table.origin,
-        columns=[each._replace(guess=None) for each in beside_features(table, packed)],
+        columns=[each._replace(guess=None) for each in beside_features(table, packed, "property")],
         n_rows=table.n_rows,
         files=table.files,
         notes=table.notes,
@@ -50,15 +58,15 @@ def with_fingerprints(table: Table, position: int) -> Table:
 @dataclass(kw_only=True)
 class Molecules(DerivedTable):
     position: int
-    _first_unparsed: tuple[int, str] | None = None  # its row and its text
+    _unparsed: list[int] = field(default_factory=list)  # their rows
 
     @property
     def candidates(self) -> range:
         return range(len(self.plain.columns), len(self.columns))
 
-    def require_complete(self) -> None:
-        if self._first_unparsed:
-            row, text = self._first_unparsed
+    def require_complete(self, counts: Callable[[int], bool]) -> None:
+        if (row := next(filter(counts, self._unparsed), None)) is not None:
+            text = next(islice(self._texts(), row, None))
             shown = "" if "\n" in text else f" {text[:80]!r}"
             raise InputError(
                 f"{self.origin}, {self.plain.place_of(row, text)}: RDKit cannot parse the "
@@ -78,15 +86,20 @@ class Molecules(DerivedTable):
 
     def _blocks_of_bytes(self) -> Iterator[np.ndarray]:
         """This process reads the texts, and the workers parse them."""
+        self._unparsed.clear()
         n_rows, batches = 0, batched(self._texts(), MOLECULES_IN_A_TASK, strict=False)
         for texts in batched(batches, TASKS_PER_WORKER * current_budget().workers, strict=False):
             with _quietly(), context.changed(listeners=()):  # a round says nothing of the whole
                 block = np.concatenate(Tasks.over(_fingerprints, texts).compute())
-            for row in np.flatnonzero(np.isnan(block[:, 0]))[: not self._first_unparsed]:
-                self._first_unparsed = n_rows + int(row), [*chain(*texts)][row]
+            self._unparsed += (n_rows + np.flatnonzero(np.isnan(block[:, 0]))).tolist()
             n_rows += len(block)
             progress.report()
             yield block
+        if len(self._unparsed) == n_rows > 1:
+            name = label_of(self, self.position)
+            raise InputError(
+                f"RDKit can parse none of {name!r} in {self.origin}. Check that column."
+            )
 
     def _texts(self) -> Iterator[str]:
         cells: Any

@@ -1,8 +1,9 @@
 """Python objects as input: arrays, dataframes, AnnData, and lists of those."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from daskclust.inputs.joins import stacked
 from daskclust.inputs.memory import memory_columns, memory_source
 from daskclust.inputs.options import Reading
 from daskclust.inputs.table import (
+    Cells,
     Column,
     MatrixTable,
     Table,
@@ -174,6 +176,9 @@ class _Stacked(Table):
 
     def lasting_numbers(self, positions: Sequence[int]) -> Source:
         return stacked([part.lasting_numbers(own) for part, own in self._matched(positions)])
+
+    def cells(self, positions: Sequence[int]) -> Iterator[Cells]:
+        return chain.from_iterable(part.cells(own) for part, own in self._matched(positions))
 
     def _matched(self, positions: Sequence[int]) -> list[tuple[Table, Sequence[int]]]:
         return [(part, matching(self.parts[0], part, positions)) for part in self.parts]

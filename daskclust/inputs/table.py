@@ -25,10 +25,10 @@ PIECE_BYTES = 4 * MIB
 # Any but the first is a reason to leave a column out by default.
 Role = Literal[
     "feature", "text", "ID", "row number", "time", "bias", "empty", "metadata", "partition",
-    "scatter", "instrument", "no marker", "annotation", "no gene",
+    "scatter", "instrument", "no marker", "annotation", "no gene", "property",
     "repeat", "barcode", "DNA", "bead", "viability",
 ]  # fmt: skip
-IDENTIFYING_ROLES = ("text", "ID", "row number", "time", "metadata", "partition")
+IDENTIFYING_ROLES = ("text", "ID", "row number", "time", "metadata", "partition", "property")
 # What the values of the whole file must be like, where a role rests on a name or the first rows.
 Guess = Literal["whole", "label", "serial", "counter", "row count", "time", "blank", "words"]
 NO_SIGNAL_ROLES = ("time", "scatter", "instrument")  # of FCS channels that measure no stain
@@ -96,8 +96,8 @@ class Table(ABC):
         """Where a user finds this row, which has that cell."""
         return f"row {row} (counting from 0)"
 
-    def require_complete(self) -> None:  # noqa: B027 - most have nothing to add
-        """Once it is read, raise if it knows why a row lacks its values."""
+    def require_complete(self, counts: Callable[[int], bool]) -> None:  # noqa: B027 - optional
+        """Once it is read, raise if it knows why a row that `counts` lacks its values."""
 
     def _blocks(self, positions: Sequence[int]) -> Iterator[np.ndarray]:
         with checkpoints.kept_in(None):  # their names do not tell files or columns apart

@@ -46,6 +46,8 @@ def _unpacks(table: Table, features: Sequence[int], options: PreprocessOptions) 
     are_packed = [table.columns[at].is_packed for at in features]
     if any(are_packed) and not all(are_packed):
         raise InputError("Fingerprints cannot be clustered beside other columns. Choose one kind.")
+    if any(are_packed) and options.packed_bits is False:
+        raise InputError("The fingerprints of molecules are bits. Leave out --no-packed-bits.")
     return all(are_packed) if options.packed_bits is None else options.packed_bits
 
 

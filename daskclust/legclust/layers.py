@@ -79,7 +79,7 @@ def _new_layers(graph: NeighborGraph, plan: SearchPlan) -> Layers:
         radii=graph.new_values(np.float64),
         counts=graph.index.counts,
         spread=density_spread(graph.n_rows, plan.n_layers),
-        redundancy=plan.window,
+        redundancy=plan.redundancy,
     )
 
 

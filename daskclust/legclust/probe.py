@@ -16,6 +16,7 @@ PROBED_POINTS = 256
 # Replicates make tight clumps, which hide the dimension. So large data is also probed at a coarser
 # scale, among so many points that few of them share a clump.
 COARSE_POINTS, LEAST_THINNING = 1024, 32
+REPLICATE_JUMP = 4  # chance gives one to a third of the points on a line, and fewer elsewhere
 FEW_LAYERS, USUAL_LAYERS, MANY_LAYERS = 6, 15, 24
 # Neighbourhoods of fewer dimensions than the first are curves. From the second on, they are wide.
 CURVED, WIDE = 1.5, 4
@@ -26,8 +27,8 @@ WINDOWS, FEWEST_WINDOWS = [2**power for power in range(3, 20)], 40
 class SearchPlan(NamedTuple):
     n_layers: int
     coarse_dimension: float = 1.0
-    window: int = 1  # rows that follow each other, of which none is a neighbour of another
-    windows: ScratchArray | None = None  # that of each point
+    redundancy: int = 1  # the points in a clump of replicates, or the rows in a window
+    windows: ScratchArray | None = None  # that of each point. Neighbours come from other ones
 
     def apart(self, graph: NeighborGraph) -> ScratchArray:
         """For each point, a value that none of its neighbours may share."""
@@ -58,10 +59,19 @@ def plan_search(graph: NeighborGraph, most: int, is_fixed: bool) -> SearchPlan:
     if may_be_series and (in_time := _search_across_time(graph, probed, found)):
         return SearchPlan(most, 1.0, *in_time)
     coarse = _coarse_dimension(graph)
+    if graph.n_columns > WIDE and (copies := _replicates(found.squares)) > 1:
+        return SearchPlan(most, max(coarse, _dimension(found.squares[:, copies - 1 :])), copies)
     if is_fixed or max(near, coarse) >= WIDE:  # in noisy columns, one neighbour says little
         return SearchPlan(most, coarse)
     # Curves that look wider from afar lie side by side, and more layers would join them.
     return SearchPlan(FEW_LAYERS if near < CURVED <= far else min(most, USUAL_LAYERS))
+
+
+def _replicates(squares: np.ndarray) -> int:
+    """How many points most clumps hold, as told by a jump in the distances to the neighbours."""
+    is_jump = squares[:, 1:] > REPLICATE_JUMP**2 * squares[:, :-1]
+    sizes = np.where(is_jump.any(axis=1), squares.shape[1] - is_jump[:, ::-1].argmax(axis=1), 1)
+    return int(np.median(sizes))
 
 
 def _coarse_dimension(graph: NeighborGraph) -> float:

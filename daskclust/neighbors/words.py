@@ -26,7 +26,7 @@ def in_words(rows: Rows) -> Rows:
 def _words(origin: str, value_bits: int, width: int, block: np.ndarray) -> np.ndarray:
     if (bad := _pack(block, value_bits, words := np.zeros((len(block), width)))) < 0:
         return words
-    kind = "Packed bits are whole numbers from 0 to 255"
+    kind = "Packed bits are whole numbers from 0 to 255, as from .view(numpy.uint8)"
     kind = kind if value_bits > 1 else "The Tanimoto distance takes 0 and 1, or --packed-bits"
     raise InputError(f"{kind}, but {origin} gives the value {block.flat[bad]:g}.")
 

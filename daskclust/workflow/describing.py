@@ -69,7 +69,8 @@ def describe(
     thermal_energy = data.reading.thermal_energy
     energies = free_energies(census.block_masses, thermal_energy) if thermal_energy else None
     if labelled.n_unlisted:
-        chosen = medoids(rows, census.sample.rows, census.sample.labels, summary["n_clusters"])
+        packed = data.outline.but(missing=model.missing)
+        chosen = medoids(packed, census.sample.rows, census.sample.labels, summary["n_clusters"])
     else:
         chosen = profile.representatives()
     smiles, names = smiles_of(data, chosen), model.cluster_names_

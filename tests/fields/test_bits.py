@@ -69,7 +69,7 @@ def test_other_methods_see_each_bit():
 
 
 @pytest.mark.draws
-@pytest.mark.parametrize("options", [(), ("--pca", 3)])
+@pytest.mark.parametrize("options", [("--standardize",), ("--pca", 3)])
 def test_their_results_are_whole(daskclust, options):
     np.save("x.npy", PACKED)
     printed = daskclust("kmeans", "x.npy", "--packed-bits", "-k", 4, *options, "-o", "out")

@@ -203,3 +203,13 @@ def test_clusters_that_have_lost_all_links_still_join(monkeypatch):
     model = LEGClust().fit(BLOBS + 100 * CENTERS[TRUTH])
     assert ari(TRUTH, model.labels_) == 1
     assert model.linkage_[-1, 3] == len(model.linkage_) + 1
+
+
+@pytest.mark.parametrize("noise", [1e-13, 0.01])
+def test_replicates_are_no_clusters(noise):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(8 * np.eye(10)[TRUTH])
+    assert (
+        ari(np.tile(TRUTH, 3), LEGClust().fit_predict(rng.normal(np.tile(rows, (3, 1)), noise)))
+        == 1
+    )

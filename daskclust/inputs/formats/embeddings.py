@@ -36,7 +36,7 @@ def with_embedding(
     names = (f"{field.name}_{at}" for at in range(width))
     return _Embedded(
         origin=table.origin,
-        columns=beside_features(table, plain_columns(width, table.origin, names)),
+        columns=beside_features(table, plain_columns(width, table.origin, names), "annotation"),
         n_rows=table.n_rows,
         notes=[f"Read the lists in {field.name!r} as an embedding."],
         has_records=True,

@@ -29,7 +29,7 @@ class Comments:
         cells, first = cells_of(line, self.delimiter), self.columns[0]
         is_all_text = len(cells) > 1 and not any(each.is_numeric for each in self.columns)
         if len(cells) == len(self.columns) and is_all_text:
-            return "either"
+            return "row" if cells[0][1:2].strip() else "either"
         if len(cells) != len(self.columns) or not self._has_values(cells):
             return "comment"
         name = cells[0].lstrip(_MARKS)

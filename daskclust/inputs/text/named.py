@@ -18,8 +18,8 @@ def find_named_table(
     by_position = name.isdecimal()
     if by_position and reading.header is None:
         raise InputError(f"Say with --header or --no-header whether {origin} names its columns.")
-    text = ["\n" if is_comment(line) else line for line in text]
-    first = next((line for line in text if line.strip()), "")
+    text = ["\n" if by_position and is_comment(line) else line for line in text]
+    first = next((line for line in text if line.strip() and not is_comment(line)), "")
     delimiters = [DELIMITERS[reading.delimiter]] if reading.delimiter else [*DELIMITERS.values()]
     for delimiter in sorted(delimiters, key=lambda each: by_position and each not in first):
         with suppress(csv.Error):  # a long line that this delimiter does not divide

@@ -55,7 +55,10 @@ class Parser:
     def texts(self, positions: Sequence[int], block: bytes) -> Parsed:
         block, n_empty = self._trimmed(self._spaced(block))
         block, n_more = self._rows_alone(block)
-        return Parsed(self._cells.texts(block, positions), n_empty + n_more)
+        try:
+            return Parsed(self._cells.texts(block, positions), n_empty + n_more)
+        except pa.ArrowInvalid as error:
+            raise self._first_mistake(block, ()) or error from None
 
     def check_ending(self, text: bytes, positions: Sequence[int]) -> None:
         """`text` is the last blocks of the file."""
@@ -165,7 +168,7 @@ class Parser:
                     f"it has {count}, but the table has {len(self.columns)} columns. "
                     "Correct or delete the line",
                 )
-            if len(cells) > 1 and not has_values:
+            if len(cells) > 1 and positions and not has_values:
                 remedy = "Correct it or, if the table begins here, use --skip-rows"
                 return LineError(line, f"it holds only words, such as {cells[-1][:60]!r}. {remedy}")
             for position in positions if cells else ():
