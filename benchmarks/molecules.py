@@ -19,7 +19,6 @@ from rdkit.ML.Cluster.Butina import ClusterData
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 from daskclust import LEGClust, open_data, open_result
-from daskclust.legclust import evidence
 
 WANTED_ARI = {"mol_chembl_series": 0.88, "mol_dud": 0.55}
 MUTATED_SHARE = 0.1  # of a fingerprint's bits
@@ -78,7 +77,7 @@ def conductance(_):
         half = rng.random(len(truth)) < 0.5
         sets[f"{name}, a third of the classes"] = bits[some], truth[some]
         sets[f"{name}, half of the rows"] = bits[half], truth[half]
-    for n_rows in (300, 3000, 30_000, 100_000):
+    for n_rows in (300, 3000, 30_000, 70_000):
         for kind, chances in (("even", 0.025), ("uneven", rng.beta(0.1, 4, 2048))):
             bits = rng.random((n_rows, 2048), np.float32) < chances
             sets[f"{n_rows:,} rows of {kind} noise"] = bits, np.zeros(n_rows)
@@ -87,7 +86,7 @@ def conductance(_):
     for name, (bits, truth) in sets.items():
         print(f"{name:44}", end="")
         for value in values:
-            with patch.object(evidence, "EVEN_CONDUCTANCE", value):
+            with patch("daskclust.legclust.conductance.EVEN_CONDUCTANCE", value):
                 labels = clustered(bits)
             print(f" {labels.max() + 1:6}: {adjusted_rand_score(truth, labels):.2f}", end="")
         print(flush=True)

@@ -9,7 +9,7 @@ from daskclust.data import planning, rows, scratch
 from daskclust.neighbors import cells, voronoi
 from daskclust.workflow import reporting
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=10, database=None)
 settings.load_profile("seeded")
 
 

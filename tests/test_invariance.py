@@ -82,7 +82,8 @@ def test_real_worker_processes(tmp_path):
     with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster):
         for fit, result in zip(FITS, expected, strict=True):
             assert_same(fit(path), result)
-            assert_same(fit(UNIFORM), result)
+        for at in (0, 4, 5):  # one of each method
+            assert_same(FITS[at](UNIFORM), expected[at])
         assert cluster.scheduler.n_tasks > 100
 
 

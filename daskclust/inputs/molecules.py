@@ -74,11 +74,12 @@ class Molecules(DerivedTable):
             )
 
     def smiles_at(self, rows: Sequence[int]) -> dict[int, str]:
-        """By row, in RDKit's canonical form."""
+        """By row, in RDKit's canonical form. Those that it cannot parse are left out."""
         wanted, chem = set(rows), rdkit()
         texts = zip(range(max(rows, default=-1) + 1), self._texts(), strict=False)
         with _quietly():
-            return {row: chem.MolToSmiles(_parsed(text)) for row, text in texts if row in wanted}
+            found = {row: _parsed(text) for row, text in texts if row in wanted}
+        return {row: chem.MolToSmiles(each) for row, each in found.items() if each is not None}
 
     def _derive(self, places: np.ndarray) -> Source:
         copy = copy_stream(self._blocks_of_bytes(), N_BITS // 8, _BYTE)

@@ -178,7 +178,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             require_shape("init", self.init, (self.n_clusters, rows.n_columns))
         (k, d), remedy = (self.n_clusters, rows.n_columns), "use --pca, or a lower -k"
         purpose = f"Fitting {k:,} centres over {d:,} columns"
-        current_budget().require(purpose, task=TASK_COPIES * 8 * k * d, remedy=remedy)
+        copies = TASK_COPIES * (2 if rows.sparse_if_possible().keeps_sparse else 1)
+        current_budget().require(purpose, task=copies * 8 * k * d, remedy=remedy)
         require_spare(purpose, 8 * d * (ALL_COPIES * k + WORKING_ROWS), remedy)
         between_centers = 3 * 8 * min(k, CENTERS_AT_A_TIME) * k
         return Footprint(driver=sample_bytes(rows, k) + between_centers, n_clusters=k)

@@ -63,7 +63,6 @@ PSEUDOCOUNT, DAMPING_POINTS = 0.3, 2
 # A dip is looked for if the smaller side has this share of the points, or the border is a neck.
 NOTABLE_SHARE = 0.01
 SPECK_SHARE = 0.05  # of the other side. benchmarks/accuracy.py scores other values
-EVEN_CONDUCTANCE = 0.03  # of a split of bits with no evidence either way. benchmarks/molecules.py
 HOPELESS_DEBT = 2.5  # evidence against the splits above, below which no dip is looked for
 
 
@@ -144,18 +143,6 @@ def with_dips(
 def weigh(signs: Signs, dimension: float, is_apart: np.ndarray) -> np.ndarray:
     """The evidence for each split."""
     return squashed(_weights(dimension) @ np.array(signs), is_apart)
-
-
-def weigh_conductance(
-    linkage: np.ndarray, sums: GroupSums, borders: Borders, layers: Layers
-) -> np.ndarray:
-    """The evidence for each split of bits, from the share of its smaller side's edges that it cuts.
-
-    Fingerprints have valleys at every scale, so those say nothing.
-    """
-    points = _weaker_sides(linkage[:, :2].astype(np.intp), sums, layers.n_layers)[0]
-    ratios = borders.overlaps / (layers.n_layers * points * EVEN_CONDUCTANCE)
-    return (1 - ratios**2) / (1 + ratios**2)
 
 
 def _weights(dimension: float) -> np.ndarray:

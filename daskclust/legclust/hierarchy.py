@@ -13,6 +13,7 @@ from daskclust.errors import InputError
 from daskclust.legclust.agglomeration import merge_graph
 from daskclust.legclust.cluster_graph import cluster_graph
 from daskclust.legclust.condense import Condensed, Limits, condense
+from daskclust.legclust.conductance import weigh_conductance
 from daskclust.legclust.dendrogram import Dendrogram
 from daskclust.legclust.dips import dip_meter
 from daskclust.legclust.elementary import Elementary, elementary_clusters
@@ -21,7 +22,6 @@ from daskclust.legclust.evidence import (
     share_of_many,
     small_sides,
     weigh,
-    weigh_conductance,
     with_dips,
 )
 from daskclust.legclust.forest import in_leaf_order, join_components, order_branches
@@ -93,7 +93,8 @@ def _gains(
         return np.empty(0)
     is_apart, small = borders.edges == 0, small_sides(linkage, sums.points)
     if graph.holds_bits:
-        return split_gains(linkage, weigh_conductance(linkage, sums, borders, layers), small)
+        evidence = weigh_conductance(graph, layers, groups, sums.points, linkage, borders)
+        return split_gains(linkage, evidence, small)
     signs = measure_signs(linkage, n_components, sums, borders, layers)
     if layers.dimension < CURVED:
         is_apart |= clear_gaps(graph, layers, groups, sums.points, linkage)

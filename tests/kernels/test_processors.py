@@ -40,9 +40,9 @@ def run_tests(width, *options, **variables):
 
 @pytest.mark.parametrize("width", [each for each in WIDTHS if each != OWN_WIDTH])
 def test_kernels_agree_with_numpy_at_other_widths(width):
-    """Without AVX2 the kernels have the same four lanes, and only the vectors' operations differ."""
+    """Without AVX2 the kernels have the same four lanes, and only the vectors differ."""
     chosen = "vectors" if width == "128-bit" else "not whole"
-    assert "passed" in run_tests(width, "-k", chosen)
+    assert "passed" in run_tests(width, "-k", chosen, NUMBA_OPT="1")
 
 
 def test_kernels_stay_within_their_arrays():

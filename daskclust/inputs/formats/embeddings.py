@@ -55,7 +55,9 @@ class _Embedded(DerivedTable):
 
     def _derive(self, places: np.ndarray) -> Source:
         width = len(self.columns) - len(self.plain.columns)
-        rows = partial(_rows, self.origin, self.read, width, places)
+        rows = partial(
+            _rows, self.origin, self.read, pa.from_numpy_dtype(self.dtype), width, places
+        )
         groups = enumerate(zip(accumulate(self.sizes, initial=0), self.sizes, strict=False))
         pieces = {at: partial(rows, group) for group, (at, size) in groups if size}
         copy = copy_pieces(self.origin, (sum(self.sizes), len(places)), pieces, self.dtype)
@@ -63,7 +65,7 @@ class _Embedded(DerivedTable):
 
 
 def _rows(
-    origin: str, read: ReadLists, width: int, positions: np.ndarray, group: int
+    origin: str, read: ReadLists, kind: pa.DataType, width: int, positions: np.ndarray, group: int
 ) -> Iterator[np.ndarray]:
     """A list that is absent is a row of missing values."""
     for lists in read(group):
@@ -72,7 +74,11 @@ def _rows(
             raise InputError(
                 f"The lists in {origin} should all hold {width:,} numbers, as the first do."
             )
-        rows = np.full((len(lists), width), np.nan)
-        values = lists.flatten().cast(pa.float64(), safe=False)
-        rows[is_present] = values.to_numpy(zero_copy_only=False).reshape(-1, width)
-        yield rows.take(positions, axis=1)
+        values = lists.flatten().cast(kind, safe=False).to_numpy(zero_copy_only=False)
+        rows = values.reshape(-1, width).take(positions, axis=1)
+        absent = np.flatnonzero(~is_present)
+        yield (
+            np.insert(rows, absent - np.arange(len(absent)), np.nan, axis=0)
+            if len(absent)
+            else rows
+        )
