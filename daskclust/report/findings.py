@@ -120,6 +120,11 @@ class Findings:
     def drawn(self) -> np.ndarray:
         return detailed_clusters(self.summary)
 
+    def largest(self, count: int) -> np.ndarray:
+        """So many of the drawn clusters, in the order of their numbers."""
+        by_share = np.argsort(-self.cluster_shares[self.drawn], kind="stable")
+        return self.drawn[np.sort(by_share[:count])]
+
     @cached_property
     def centers(self) -> np.ndarray:
         return centers(self.profile, self.preprocessing)

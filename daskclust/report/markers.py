@@ -91,8 +91,7 @@ def _similar_together(rows: np.ndarray) -> np.ndarray:
 
 def _distributions(found: Findings, columns: np.ndarray) -> Figure:
     """All in one pair of axes, because hundreds of them would take many seconds."""
-    largest = np.argsort(-found.cluster_shares[found.drawn], kind="stable")[:MOST_CLUSTERS]
-    labels, ends = found.drawn[np.sort(largest)], _ends(found, columns, TAIL)
+    labels, ends = found.largest(MOST_CLUSTERS), _ends(found, columns, TAIL)
     n_bands = math.ceil(len(columns) / IN_A_BAND)
     across, band_height = math.ceil(len(columns) / n_bands), len(labels) + 2.2
     line = 0.36 if n_bands * len(labels) <= 12 else 0.2

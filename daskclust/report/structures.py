@@ -21,11 +21,11 @@ TITLE_HEIGHT = 0.14  # of a drawing's
 
 def structure_panels(found: Findings) -> Iterator[Panel]:
     if "representative_smiles" in found.summary and find_spec("rdkit"):
-        largest = np.argsort(-found.cluster_shares[found.drawn], kind="stable")[:MOST_DRAWN]
+        largest = found.largest(MOST_DRAWN)
         caption = "The molecule that is most like the others of its cluster, from a sample."
         if len(largest) < len(found.sizes):
             caption += f" These are the {len(largest)} largest clusters, and clusters.csv has all."
-        draw = partial(_structures, found, found.drawn[np.sort(largest)])
+        draw = partial(_structures, found, largest)
         yield Panel("structures", "answer", "Representatives", caption, draw)
 
 

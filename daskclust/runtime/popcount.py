@@ -16,8 +16,8 @@ from daskclust.runtime.jit import inline
 from daskclust.runtime.simd import LANES, NARROW, Vector, address_of
 
 WORD, WORD_BITS, RUN_WORDS = np.dtype(np.uint32), 32, 16
-FOLD_LINES = 8  # of uint64
-_RUN, _FOLD = (ir.VectorType(ir.IntType(64), count) for count in (RUN_WORDS // 2, FOLD_LINES))
+FOLD_LINES = RUN_WORDS // 2  # a fold is one run, as uint64
+_RUN = ir.VectorType(ir.IntType(64), FOLD_LINES)
 
 
 def by_dtype(for_numbers: Any, for_bits: Any) -> Any:
@@ -38,11 +38,11 @@ def shared_bits(a: np.ndarray, i: int, b: np.ndarray, j: int) -> int:
 
 @inline
 def fold(rows: np.ndarray, row: int, folds: np.ndarray, place: int) -> None:
-    """Put the exclusive or of a row's parts into a column of `folds`.
+    """Put the exclusive or of a row's runs into a column of `folds`.
 
     Two folds differ in no more bits than their rows do (Baldi, Hirschberg and Nasr, 2008).
     """
-    _store_fold(rows, (row, 0), folds, (0, place), rows.shape[1] // (2 * FOLD_LINES))
+    _store_fold(rows, (row, 0), folds, (0, place), rows.shape[1] // RUN_WORDS)
 
 
 @inline
@@ -75,8 +75,8 @@ def _count_shared(_: Any, a: Any, in_a: Any, b: Any, in_b: Any, n_runs: Any) -> 
 def _store_fold(_: Any, rows: Any, row: Any, folds: Any, place: Any, n_parts: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = partial(address_of, context, builder, signature, values, 1)
-        parts = builder.bitcast(address(), _FOLD.as_pointer())
-        folded = cgutils.alloca_once_value(builder, _FOLD(None))
+        parts = builder.bitcast(address(), _RUN.as_pointer())
+        folded = cgutils.alloca_once_value(builder, _RUN(None))
         with cgutils.for_range(builder, values[4]) as loop:
             part = builder.load(builder.gep(parts, [loop.index]), align=4)
             builder.store(builder.xor(builder.load(folded), part), folded)
