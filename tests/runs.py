@@ -41,7 +41,17 @@ def start(*arguments, **options):
     return psutil.Popen([*COMMAND, *map(str, arguments)], text=True, **options)
 
 
-def wait_until(condition, seconds=120):
+def read_until(driver, title):
+    """The log of a run up to a stage. Unlike its status, it is never stale and skips nothing."""
+    log = ""
+    while not log.endswith(f" {title}\n"):
+        log += (line := driver.stderr.readline())
+        assert line, f"The run ended with code {driver.wait()} before {title!r}:\n{log}"
+    return log
+
+
+def wait_until(condition, seconds=600):
+    """The limit only ends a hang: compiling on a busy machine can take minutes."""
     deadline = (asked := time.monotonic()) + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

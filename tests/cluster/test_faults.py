@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runs import assert_same_labels, reaches, start, wait_until, workers_of
+from runs import assert_same_labels, reaches, read_until, start, wait_until, workers_of
 from samples import BLOBS, REPOSITORY, read_zarr, save_csv
 
 from daskclust.data import checkpoints
@@ -21,20 +21,23 @@ PROCESSES = ("--config", REPOSITORY / "configs/processes.yaml", "--workers", 2)
 
 def test_workers_and_the_driver_are_killed_in_turn(flow, daskclust):
     command = ("run", flow, "-o", "out", *PROCESSES)
-    driver = start(*command)
-    wait_until(lambda: reaches("out", "gmm: EM"))
+    driver = start(*command, stderr=subprocess.PIPE)
+    read_until(driver, "gmm: EM")
     assert "Another run" in daskclust(*command, code=2)
     workers_of(driver)[0].kill()
-    wait_until(lambda: reaches("out", "legclust: neighbours"))
+    read_until(driver, "legclust: neighbours")
     driver.kill()
     driver.wait()
     assert "killed\n  stage    legclust" in daskclust("status", "out", code=1)
 
     driver = start(*command, stderr=subprocess.PIPE)
-    wait_until(lambda: reaches("out", "legclust: merge"))
-    workers_of(driver)[1].kill()
-    assert "gmm" not in driver.communicate()[1]
-    assert driver.returncode == 0
+    log = read_until(driver, "legclust: read")
+    victim = workers_of(driver)[1]  # looking for it takes longer than the merge may
+    log += read_until(driver, "legclust: merge")
+    victim.kill()
+    log += driver.stderr.read()
+    assert driver.wait() == 0, log
+    assert "gmm" not in log
     assert_same_labels("out", flow.with_name("laptop"))
     assert daskclust("status", "out").startswith("finished")
     assert list(Path().glob("**/.daskclust*")) == [Path("out/.daskclust-files.json")]
