@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import cache
 
 import dask
 import dask.array as da
@@ -16,6 +17,7 @@ from daskclust import GaussianMixture, KMeans, LEGClust, configure, open_data
 
 UNIFORM = np.random.default_rng(1).uniform(size=(600, 3))
 LATTICE = np.random.default_rng(2).integers(12, size=(600, 3)).astype(float)
+ROWS = {"uniform": UNIFORM, "lattice": LATTICE}
 
 
 def mixture(X, covariance_type="full"):
@@ -43,6 +45,11 @@ FITS = [
 ]
 
 
+@cache
+def in_memory(fit, name):
+    return fit(ROWS[name])
+
+
 def assert_same(found, expected):
     for a, b in zip(found, expected, strict=True):
         np.testing.assert_allclose(np.asarray(a), b, rtol=1e-9, atol=1e-12)
@@ -56,20 +63,20 @@ def chunks(draw, length):
 
 @pytest.mark.parametrize("fit", FITS)
 @given(
-    X=st.sampled_from([UNIFORM, LATTICE]),
+    name=st.sampled_from(list(ROWS)),
     layout=st.tuples(chunks(600), chunks(3)),
     scheduler=st.sampled_from(["threads", "sync"]),
     workers=st.integers(1, 7),
 )
-def test_chunks_schedulers_and_workers(fit, X, layout, scheduler, workers):
-    expected = fit(X)
+def test_chunks_schedulers_and_workers(fit, name, layout, scheduler, workers):
+    expected = in_memory(fit, name)
     with dask.config.set(scheduler=scheduler), configure(workers=workers):
-        assert_same(fit(da.from_array(X, chunks=layout)), expected)
+        assert_same(fit(da.from_array(ROWS[name], chunks=layout)), expected)
 
 
 @pytest.mark.parametrize("fit", FITS)
 def test_data_larger_than_memory(fit, request, tmp_path):
-    expected = fit(LATTICE)
+    expected = in_memory(fit, "lattice")
     request.getfixturevalue("on_disk")
     with configure(memory="330MiB", scratch=tmp_path):
         assert_same(fit(save_zarr(tmp_path / "x.zarr", LATTICE, chunks=(7, 2))), expected)
@@ -77,7 +84,7 @@ def test_data_larger_than_memory(fit, request, tmp_path):
 
 def test_real_worker_processes(tmp_path):
     path = save_zarr(tmp_path / "x.zarr", UNIFORM)
-    expected = [fit(UNIFORM) for fit in FITS]
+    expected = [in_memory(fit, "uniform") for fit in FITS]
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster):
         for fit, result in zip(FITS, expected, strict=True):
