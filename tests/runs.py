@@ -50,8 +50,7 @@ def read_until(driver, title):
     return log
 
 
-def wait_until(condition, seconds=600):
-    """The limit only ends a hang: compiling on a busy machine can take minutes."""
+def wait_until(condition, seconds=120):
     deadline = (asked := time.monotonic()) + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

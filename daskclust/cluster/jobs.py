@@ -20,7 +20,8 @@ from distributed import Client, Status
 
 from daskclust.cluster import worker
 from daskclust.cluster.config import Config, Job
-from daskclust.cluster.network import scheduler_options, temporary_keys, without_http_pages
+from daskclust.cluster.keys import temporary_keys
+from daskclust.cluster.network import scheduler_options, without_http_pages
 from daskclust.errors import ClusterError, InputError
 from daskclust.runtime import stopping
 from daskclust.runtime.budget import MIB

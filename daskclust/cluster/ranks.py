@@ -9,7 +9,8 @@ from pathlib import Path
 from distributed import Client, Scheduler, SpecCluster
 
 from daskclust.cluster.config import Config
-from daskclust.cluster.network import scheduler_options, temporary_keys, without_http_pages
+from daskclust.cluster.keys import temporary_keys
+from daskclust.cluster.network import scheduler_options, without_http_pages
 from daskclust.cluster.worker import serve
 from daskclust.errors import ClusterError, InputError
 from daskclust.runtime import stopping

@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster
 
 from daskclust.cluster.config import BATCH_SYSTEMS, Config
 from daskclust.cluster.jobs import worker_jobs
+from daskclust.cluster.keys import Keys
 from daskclust.cluster.network import scheduler_http, without_http_pages
 from daskclust.cluster.watch import watching
 from daskclust.cluster.worker import NO_MEMORY_POLICING
@@ -65,12 +66,14 @@ def _local_processes(config: Config, workers: int, memory_each: int) -> Iterator
             host="127.0.0.1",
             dashboard_address=scheduler_http(config)["dashboard_address"],
             scheduler_kwargs=scheduler_http(config),
-            security=True,  # temporary keys, which reach the workers through pipes
+            security=Keys.temporary(),  # they reach the workers through pipes
             silence_logs=logging.CRITICAL,
         ) as cluster,
         stopping.on_stop(cluster.close),
         Client(cluster),
     ):
+        # A nanny gives up on a worker that has closed itself, or that is slow to start again.
+        cluster.adapt(minimum=workers, maximum=workers)
         yield
 
 

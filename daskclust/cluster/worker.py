@@ -11,7 +11,8 @@ from distributed import Worker
 from distributed.comm import get_address_host_port
 from distributed.utils import get_ip
 
-from daskclust.cluster.network import PRIVATE_HTTP, stored_keys, without_http_pages
+from daskclust.cluster.keys import stored_keys
+from daskclust.cluster.network import PRIVATE_HTTP, without_http_pages
 from daskclust.runtime.blas import one_blas_thread
 
 KEYS_VARIABLE = "DASKCLUST_KEYS"

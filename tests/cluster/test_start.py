@@ -47,6 +47,17 @@ def test_local_processes_admit_nobody_without_their_key(flow, daskclust):
     driver.wait()
 
 
+def test_a_local_worker_that_closes_itself_is_replaced(tmp_path):
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "0.1s"}),
+        activated(Config(cluster="processes", workers=1), tmp_path, tmp_path),
+    ):
+        client = Client.current()
+        (first,) = client.nthreads()
+        client.retire_workers([first])
+        wait_until(lambda: client.nthreads().keys() - {first})
+
+
 def test_a_dashboard_is_served_on_request(tmp_path):
     config = Config(cluster="processes", workers=1, dashboard="127.0.0.1:0")
     with activated(config, tmp_path, tmp_path):
