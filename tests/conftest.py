@@ -2,6 +2,7 @@ import os
 
 import pytest
 from click.testing import CliRunner
+from fsspec.implementations.memory import MemoryFileSystem
 from hypothesis import settings
 
 from daskclust.cli.commands import cli
@@ -36,6 +37,19 @@ def no_cloud():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ENDPOINT_URL", "unset://")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def memory_for_threads():
+    """memory:// stands in for a server, but fails if one thread writes while another opens."""
+
+    class Store(dict):
+        def __iter__(self):
+            return iter(tuple(self.keys()))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(MemoryFileSystem, "store", Store())
         yield
 
 
